@@ -1,0 +1,70 @@
+# Needs only Go and make.
+
+GOLANGCI_LINT_VERSION := v2.15.0
+CONTROLLER_GEN_VERSION := v0.22.0
+GOLANGCI_LINT := bin/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+CONTROLLER_GEN := bin/tools/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
+
+GUESTS := $(patsubst %/main.go,%,$(wildcard examples/*/main.go plugins/*/main.go))
+GUEST_PACKAGES := ./api/abi/... ./sdk/... ./examples/... ./host/internal/testenv/puppet/... ./host/bench/guest/...
+WASM := GOOS=wasip1 GOARCH=wasm
+
+.PHONY: build cluster demo test test-race bench fuzz lint vet generate check-generated clean $(GUESTS)
+
+build: $(GUESTS)
+	go build -o bin/stagehost ./host/cmd/stagehost
+
+$(GUESTS):
+	$(WASM) go build -buildmode=c-shared -o bin/$@.wasm ./$@
+
+cluster:
+	@go run ./host/internal/testenv/cmd/build-cluster bin/stagehost-cluster
+
+demo: build cluster
+	@go run ./host/demo
+
+test: cluster
+	go test -timeout 30m ./...
+
+test-race: cluster
+	go test -race -timeout 60m ./host/...
+
+bench: cluster
+	go run ./host/bench $(BENCH)
+
+# Every fuzz target, for FUZZTIME each.
+FUZZTIME ?= 30s
+fuzz:
+	@set -e; for file in $$(git grep -l '^func Fuzz' -- '*_test.go'); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file); \
+		done; \
+	done
+
+vet:
+	go vet ./...
+	GOOS=darwin GOARCH=arm64 go vet ./host/internal/sandbox/...
+	$(WASM) go vet $(GUEST_PACKAGES)
+	cd host/controlplane && CGO_ENABLED=0 go vet -trimpath ./...
+
+lint: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run ./...
+	$(WASM) $(GOLANGCI_LINT) run $(GUEST_PACKAGES)
+	cd host/controlplane && CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" ../../$(GOLANGCI_LINT) run ./...
+
+generate: $(CONTROLLER_GEN)
+	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=api/v1alpha1/crds
+
+check-generated: generate
+	go mod tidy -diff
+	cd host/controlplane && go mod tidy -diff
+	@test -z "$$(git status --porcelain -- api/v1alpha1)" || { git status --short -- api/v1alpha1; echo "Run make generate and commit the result."; exit 1; }
+
+clean:
+	rm -rf bin dist
+
+$(GOLANGCI_LINT):
+	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(CONTROLLER_GEN):
+	GOBIN=$(abspath $(@D)) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)

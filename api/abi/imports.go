@@ -1,0 +1,196 @@
+package abi
+
+import "encoding/json"
+
+// The host's functions, in module extism:host/user. Each takes a JSON request and returns a [Response].
+const (
+	ImportRequeue      = "requeue"
+	ImportKubeGet      = "kube_get"
+	ImportKubeList     = "kube_list"
+	ImportKubeApply    = "kube_apply"
+	ImportKubeChildren = "kube_children"
+	ImportKubeCreate   = "kube_create"
+	ImportKubePatch    = "kube_patch"
+	ImportKubeDelete   = "kube_delete"
+	ImportKubeDiscover = "kube_discover"
+	ImportEvent        = "event"
+	ImportStateGet     = "state_get"
+	ImportStateSet     = "state_set"
+	ImportCacheGet     = "cache_get"
+	ImportCacheSet     = "cache_set"
+	ImportHTTPFetch    = "http_fetch"
+)
+
+// Response is what every import returns: a result or an error.
+type Response struct {
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *Error          `json:"error,omitempty"`
+}
+
+// Error is a failed import call.
+type Error struct {
+	// Reason is a Kubernetes status reason, or ReasonNoKindMatch.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Failures lists each object that kube_apply could not apply. The others were applied.
+	Failures []ApplyFailure `json:"failures,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// The reasons that plugins commonly act on.
+const (
+	ReasonNotFound      = "NotFound"
+	ReasonNoKindMatch   = "NoKindMatch"
+	ReasonAlreadyExists = "AlreadyExists"
+	ReasonConflict      = "Conflict"
+	ReasonForbidden     = "Forbidden"
+	ReasonInvalid       = "Invalid"
+	ReasonBadRequest    = "BadRequest"
+)
+
+// ApplyFailure is one object that kube_apply could not apply.
+type ApplyFailure struct {
+	// Index is the object's place in [ApplyRequest.Objects].
+	Index int `json:"index"`
+	ObjectRef
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// ObjectRef names an object, and is the request of kube_get and kube_discover.
+type ObjectRef struct {
+	Cluster    string `json:"cluster,omitempty"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	// Namespace defaults to the reconciled object's, for a namespaced kind.
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+}
+
+// RequeueRequest is the request of requeue.
+type RequeueRequest struct {
+	// AfterMillis of 0 means at once, rate-limited.
+	AfterMillis int64 `json:"afterMillis"`
+}
+
+// ListRequest is the request of kube_list.
+type ListRequest struct {
+	Cluster       string   `json:"cluster,omitempty"`
+	APIVersion    string   `json:"apiVersion"`
+	Kind          string   `json:"kind"`
+	Namespace     string   `json:"namespace,omitempty"`
+	AllNamespaces bool     `json:"allNamespaces,omitempty"`
+	LabelSelector Selector `json:"labelSelector,omitempty"`
+	Limit         int      `json:"limit,omitempty"`
+	Continue      string   `json:"continue,omitempty"`
+}
+
+// ListResult is the result of kube_list and kube_children.
+type ListResult struct {
+	Items    []json.RawMessage `json:"items"`
+	Continue string            `json:"continue,omitempty"`
+}
+
+// ApplyRequest is the request of kube_apply.
+type ApplyRequest struct {
+	Cluster string            `json:"cluster,omitempty"`
+	Objects []json.RawMessage `json:"objects"`
+	ApplyOptions
+}
+
+// ApplyOptions hold for every object of an [ApplyRequest].
+type ApplyOptions struct {
+	// Adopt takes over an existing object that is nobody's child. It needs the adopt verb.
+	Adopt bool `json:"adopt,omitempty"`
+	// PreviousManagers are field managers whose fields an adoption takes over too.
+	PreviousManagers []string `json:"previousManagers,omitempty"`
+	// Retain means no owner reference, and never pruned or deleted. It defaults to true for CRDs and Namespaces.
+	Retain *bool `json:"retain,omitempty"`
+	// CreateOnly never updates the object, and returns what is stored.
+	CreateOnly bool `json:"createOnly,omitempty"`
+	// IgnoreFields are set at creation only. Each is a dotted path (spec.replicas) or a JSON pointer.
+	IgnoreFields []string `json:"ignoreFields,omitempty"`
+	// OwnerReference defaults to true wherever Kubernetes allows one.
+	OwnerReference *bool `json:"ownerReference,omitempty"`
+}
+
+// ApplyResult is the result of kube_apply: the objects as stored, in the order of the request.
+type ApplyResult struct {
+	Objects []json.RawMessage `json:"objects"`
+}
+
+// CreateRequest is the request of kube_create.
+type CreateRequest struct {
+	Cluster string          `json:"cluster,omitempty"`
+	Object  json.RawMessage `json:"object"`
+}
+
+// PatchRequest is the request of kube_patch.
+type PatchRequest struct {
+	ObjectRef
+	Subresource string `json:"subresource,omitempty"`
+	// Type defaults to PatchMerge.
+	Type  PatchType       `json:"type,omitempty"`
+	Patch json.RawMessage `json:"patch"`
+}
+
+// PatchType is the format of a patch.
+type PatchType string
+
+// The patch formats: RFC 7386 and RFC 6902.
+const (
+	PatchMerge PatchType = "merge"
+	PatchJSON  PatchType = "json"
+)
+
+// DeleteRequest is the request of kube_delete.
+type DeleteRequest struct {
+	ObjectRef
+	// UID, if set, deletes only the object that has it.
+	UID string `json:"uid,omitempty"`
+}
+
+// DeleteResult is the result of kube_delete.
+type DeleteResult struct {
+	// Gone is false while finalizers or a grace period hold the object.
+	Gone bool `json:"gone"`
+}
+
+// DiscoverResult is the result of kube_discover.
+type DiscoverResult struct {
+	Resource   string `json:"resource"`
+	Namespaced bool   `json:"namespaced"`
+}
+
+// EventRequest is the request of event.
+type EventRequest struct {
+	// Type is Normal, the default, or Warning.
+	Type    string `json:"type,omitempty"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// KeyRequest is the request of state_get, state_set, cache_get and cache_set.
+type KeyRequest struct {
+	Key   string          `json:"key"`
+	Value json.RawMessage `json:"value,omitempty"`
+	// TTLMillis is for cache_set. Zero keeps the value until there is no room for it.
+	TTLMillis int64 `json:"ttlMillis,omitempty"`
+}
+
+// FetchRequest is the request of http_fetch.
+type FetchRequest struct {
+	// Method defaults to GET.
+	Method  string              `json:"method,omitempty"`
+	URL     string              `json:"url"`
+	Headers map[string][]string `json:"headers,omitempty"`
+	Body    []byte              `json:"body,omitempty"`
+}
+
+// FetchResult is the result of http_fetch, whatever the status code.
+type FetchResult struct {
+	Status  int                 `json:"status"`
+	Headers map[string][]string `json:"headers"`
+	Body    []byte              `json:"body"`
+}

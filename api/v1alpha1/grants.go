@@ -1,0 +1,78 @@
+package v1alpha1
+
+// Grants is what a plugin may do. A plugin gets only what it both asks for and is granted.
+type Grants struct {
+	// +optional
+	// +listType=atomic
+	Kube []KubeGrant `json:"kube,omitempty"`
+	// +optional
+	// +listType=atomic
+	HTTP []HTTPGrant `json:"http,omitempty"`
+	// +optional
+	// +listType=atomic
+	State []StateGrant `json:"state,omitempty"`
+	// Kinds are the kinds that the plugin may take part in reconciling. If this is left out, a file in the plugin
+	// directory gets the kinds that it asks for.
+	// +optional
+	// +listType=atomic
+	Kinds []KindGrant `json:"kinds,omitzero"`
+}
+
+// KubeGrant allows verbs on resources, by default only in the reconciled object's namespace.
+type KubeGrant struct {
+	// +kubebuilder:validation:MinItems=1
+	APIGroups []string `json:"apiGroups"`
+	// +kubebuilder:validation:MinItems=1
+	Resources []string `json:"resources"`
+	// +optional
+	ResourceNames []string `json:"resourceNames,omitempty"`
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:items:Enum=get;list;apply;adopt;create;patch;delete;"*"
+	Verbs []string `json:"verbs"`
+	// Namespaces are where the grant holds, in place of the reconciled object's namespace.
+	// +optional
+	Namespaces []string `json:"namespaces,omitempty"`
+	// Scope "cluster" covers every namespace, and cluster-scoped objects.
+	// +optional
+	// +kubebuilder:validation:Enum=cluster;namespace
+	Scope string `json:"scope,omitempty"`
+	// Clusters are where the grant holds, in place of the reconciled object's cluster.
+	// +optional
+	Clusters []string `json:"clusters,omitempty"`
+	// Optional marks, in status.requested, what the plugin can load without. A grant ignores it.
+	// +optional
+	Optional bool `json:"optional,omitempty"`
+}
+
+// HTTPGrant allows http_fetch to reach an origin.
+type HTTPGrant struct {
+	// Origin is scheme://host[:port]. A label of the host may be * or hold {namespace}.
+	// +kubebuilder:validation:Pattern=`^https?://[^/?#@]+/?$`
+	Origin string `json:"origin"`
+	// +optional
+	Optional bool `json:"optional,omitempty"`
+}
+
+// StateGrant allows access to another plugin's state. Writing to it borrows that plugin's rights.
+type StateGrant struct {
+	// Key is "plugin/key".
+	// +kubebuilder:validation:Pattern=`^[^/]+/.+$`
+	Key string `json:"key"`
+	// +optional
+	Write bool `json:"write,omitempty"`
+	// +optional
+	Optional bool `json:"optional,omitempty"`
+}
+
+// KindGrant allows a plugin a part in reconciling a kind.
+type KindGrant struct {
+	// Group is an API group, or *.
+	Group string `json:"group"`
+	// Kind is a kind, or *.
+	// +kubebuilder:validation:MinLength=1
+	Kind string `json:"kind"`
+	// Verbs: provide the kind, extend its pipeline, replace one of its phases, be bound to it, install its CRD.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:items:Enum=provide;extend;replace;bind;install;"*"
+	Verbs []string `json:"verbs"`
+}

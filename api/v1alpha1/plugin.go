@@ -1,0 +1,185 @@
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Plugin is one wasm module, under the name that it gives itself.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=stagehost
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.serving.version`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="File",type=string,JSONPath=`.status.file`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+type Plugin struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec PluginSpec `json:"spec"`
+	// +optional
+	Status PluginStatus `json:"status,omitzero"`
+}
+
+// PluginSpec is what an administrator decides about a plugin.
+type PluginSpec struct {
+	// Config is given to every phase. A change reloads the plugin like a new version.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Config *runtime.RawExtension `json:"config,omitempty"`
+	// Grants is what the plugin may do. Without it, a file in the plugin directory gets what it asks for.
+	// +optional
+	Grants *Grants `json:"grants,omitempty"`
+	// +optional
+	Limits Limits `json:"limits,omitzero"`
+	// +optional
+	Rollout Rollout `json:"rollout,omitzero"`
+	// +optional
+	HTTP HTTPSettings `json:"http,omitzero"`
+}
+
+// Limits bound what a plugin may use. Each has a finite default.
+type Limits struct {
+	// ModuleSize bounds the wasm file. The default is 64Mi.
+	// +optional
+	ModuleSize *resource.Quantity `json:"moduleSize,omitempty"`
+	// Memory bounds the linear memory, tables and host buffers of one pass. The default is 128Mi.
+	// +optional
+	Memory *resource.Quantity `json:"memory,omitempty"`
+	// Stack bounds the call stack, as estimated from the functions on it. The default is 8Mi.
+	// +optional
+	Stack *resource.Quantity `json:"stack,omitempty"`
+	// Timeout bounds the time that one phase runs, not counting time spent in host calls. The default is 10s.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration such as 30s"
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	// Output bounds the output of one phase. The default is 1Mi.
+	// +optional
+	Output *resource.Quantity `json:"output,omitempty"`
+	// State bounds the state that the plugin sets in one pass. The default is 16Mi.
+	// +optional
+	State *resource.Quantity `json:"state,omitempty"`
+	// Cache bounds what the plugin keeps with cache_set, over all namespaces. The default is 16Mi.
+	// +optional
+	Cache *resource.Quantity `json:"cache,omitempty"`
+	// Logs bounds the log output of one pass. The default is 256Ki.
+	// +optional
+	Logs *resource.Quantity `json:"logs,omitempty"`
+	// Events bounds the Events of one pass. The default is 20.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	Events *int32 `json:"events,omitempty"`
+	// HostCalls bounds the host calls of one pass. Each object of a kube_apply counts as one. The default is 10000.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	HostCalls *int32 `json:"hostCalls,omitempty"`
+	// Watches bounds the watches that the plugin's reads and applies need in one pass. The default is 50.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	Watches *int32 `json:"watches,omitempty"`
+	// HTTPBody bounds the body of an http_fetch request or response. The default is 16Mi.
+	// +optional
+	HTTPBody *resource.Quantity `json:"httpBody,omitempty"`
+	// HTTPTimeout bounds one http_fetch, redirects included. The default is 30s.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration such as 30s"
+	HTTPTimeout *metav1.Duration `json:"httpTimeout,omitempty"`
+}
+
+// Rollout says how a new version replaces the last good one.
+type Rollout struct {
+	// Selector gives a new version only to the objects it picks. Remove it to give that version to all.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+	// Probation is the least time for which a new version is watched, with its pruning held. The default is 10s.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration such as 30s"
+	Probation *metav1.Duration `json:"probation,omitempty"`
+}
+
+// HTTPSettings configure the client behind http_fetch.
+type HTTPSettings struct {
+	// Proxy is the URL of a proxy. It defaults to the host's HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
+	// +optional
+	// +kubebuilder:validation:Pattern=`^(https?|socks5)://.+`
+	Proxy string `json:"proxy,omitempty"`
+	// CABundle holds PEM certificates to trust besides the system's.
+	// +optional
+	CABundle string `json:"caBundle,omitempty"`
+	// ClientCertificate names a Secret with tls.crt and tls.key. The plugin cannot read it through this.
+	// +optional
+	ClientCertificate SecretReference `json:"clientCertificate,omitzero"`
+}
+
+// SecretReference names a Secret.
+type SecretReference struct {
+	// +kubebuilder:validation:MinLength=1
+	Namespace string `json:"namespace"`
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+}
+
+// PluginStatus is what the host knows of a plugin.
+type PluginStatus struct {
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// File is the name of the module in the plugin directory.
+	// +optional
+	File string `json:"file,omitempty"`
+	// Wanted is the version that the file and the spec ask for.
+	// +optional
+	Wanted *Revision `json:"wanted,omitempty"`
+	// Serving is the newest version that objects get.
+	// +optional
+	Serving *Revision `json:"serving,omitempty"`
+	// LastGood is what the host falls back to. During a canary it serves the objects that are not picked.
+	// +optional
+	LastGood *Revision `json:"lastGood,omitempty"`
+	// RolledBack is set from an automatic rollback until another version is wanted.
+	// +optional
+	RolledBack *Rollback `json:"rolledBack,omitempty"`
+	// Requested is what the wanted version asks for, in the form of spec.grants.
+	// +optional
+	Requested *Grants `json:"requested,omitempty"`
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Revision is a module with the settings that it runs under.
+type Revision struct {
+	// Digest is the SHA-256 of the module.
+	// +optional
+	Digest string `json:"digest,omitempty"`
+	// Version is what the module calls itself.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Config *runtime.RawExtension `json:"config,omitempty"`
+	// +optional
+	Limits Limits `json:"limits,omitzero"`
+}
+
+// Rollback records a version that the host took out of service.
+type Rollback struct {
+	Revision `json:",inline"`
+	// Cause names an object that the version crashed on, and how.
+	Cause string `json:"cause"`
+}
+
+// PluginList is a list of Plugins.
+//
+// +kubebuilder:object:root=true
+type PluginList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Plugin `json:"items"`
+}
