@@ -1,0 +1,181 @@
+package instrument
+
+import "fmt"
+
+// A unit of fuel is a byte of code, or 8 bytes of a bulk operation.
+const (
+	bulkShift = 3
+	// smallBulk is the longest constant length that is not worth a check of its own.
+	smallBulk = 256
+	// frameWeight makes stack burn fuel fast, because the host sees the stack only when fuel runs out.
+	frameWeight = 4
+)
+
+func (w *rewriter) code(r *reader) {
+	out := &w.out[sectionCode]
+	defined := w.funcTypes[len(w.Imports):]
+	if int(r.count()) != len(defined) {
+		r.fail("%w: some functions have no code", ErrTruncated)
+		return
+	}
+	*out = make(buffer, 0, len(r.data)+len(r.data)/8)
+	out.u32(uint32(len(defined)) + 2)
+	var f function
+	var body buffer
+	var allLocals int
+	for i, typeIndex := range defined {
+		f = function{rewriter: w, r: &reader{data: r.bytes()}, out: f.out[:0], blocks: f.blocks[:0]}
+		if r.err != nil {
+			return
+		}
+		body = f.rewrite(w.types[typeIndex], body[:0])
+		if f.r.err != nil {
+			r.fail("%w", fmt.Errorf("function %d: %w", len(w.Imports)+i, f.r.err))
+			return
+		}
+		// A few bytes can declare many locals, and the compiler allocates for each.
+		if allLocals += int(f.locals); allLocals > maxLocals+len(w.in[sectionCode]) {
+			r.fail("it declares more locals than its code can use")
+			return
+		}
+		out.bytes(body)
+	}
+	out.bytes([]byte{0, opEnd}) // Attach
+	out.bytes(w.startBody())
+}
+
+// function rewrites one function body.
+type function struct {
+	*rewriter
+	r      *reader
+	out    buffer
+	blocks []block
+
+	locals   uint32 // also the index of the scratch local that is added
+	cost     uint32 // of running the whole body once
+	branched bool   // whether control may have left the straight line from the entry
+	charged  bool   // whether a loop on that line pays for the entry
+	calls    bool
+	lastI32  int64 // the previous instruction's value if it was a constant, else -1
+}
+
+type block struct {
+	costAt    int // where a loop's cost is to be filled in, else 0
+	remaining int // unread bytes at the loop's head
+}
+
+func (f *function) rewrite(t funcType, body buffer) buffer {
+	size := uint32(len(f.r.data))
+	if size > maxFunctionSize {
+		f.r.fail("its %d bytes are more than the %d allowed", size, maxFunctionSize)
+		return nil
+	}
+	f.copyLocals(t, &body)
+	// Spill slots are not known here, so the frame is estimated from what there is to spill.
+	frame := 64 + 16*f.locals + size/4
+	f.cost = size + frameWeight*frame
+
+	f.blocks = append(f.blocks, block{})
+	for len(f.blocks) > 0 && f.r.err == nil {
+		f.instruction()
+	}
+	if len(f.r.data) > 0 {
+		f.r.fail("code follows its end")
+	}
+
+	if f.calls {
+		f.adjust(&body, f.stackGlobal(), opI32Add, frame)
+	}
+	if !f.charged && (f.calls || size > smallBulk) {
+		f.adjust(&body, f.fuelGlobal(), opI32Sub, f.cost)
+		f.yieldIfEmpty(&body)
+	}
+	// The original body becomes a block, so that every way out passes the code after it.
+	body.op(opBlock)
+	switch len(t.results) {
+	case 0:
+		body.op(typeEmpty)
+	case 1:
+		body.op(t.results[0])
+	default:
+		body.signed(int64(f.addType(nil, t.results)))
+	}
+	body.op(f.out...)
+	if f.calls {
+		f.adjust(&body, f.stackGlobal(), opI32Sub, frame)
+	}
+	return append(body, opEnd)
+}
+
+func (f *function) copyLocals(t funcType, out *buffer) {
+	total := uint64(len(t.params))
+	groups := f.r.count()
+	out.u32(groups + 1)
+	for range groups {
+		n := f.r.u32()
+		total += uint64(n)
+		out.u32(n)
+		out.op(f.r.typeOf(isValue))
+	}
+	if total > maxLocals {
+		f.r.fail("its %d locals are more than the %d allowed", total, maxLocals)
+	}
+	f.locals = uint32(total)
+	out.op(1, typeI32)
+}
+
+func (f *function) adjust(out *buffer, global uint32, op byte, amount uint32) {
+	out.opIndex(opGlobalGet, global)
+	out.constant(amount)
+	out.op(op)
+	out.opIndex(opGlobalSet, global)
+}
+
+func (f *function) yieldIfEmpty(out *buffer) {
+	out.opIndex(opGlobalGet, f.fuelGlobal())
+	out.constant(0)
+	out.op(opI32LtS, opIf, typeEmpty)
+	out.opIndex(opGlobalGet, f.stackGlobal())
+	out.opIndex(opCall, f.runtimeFunc(importYield))
+	out.opIndex(opGlobalSet, f.fuelGlobal())
+	out.op(opEnd)
+}
+
+// chargeLoop makes each turn pay for the loop's whole body. Go wraps a function in one loop, which then pays for
+// the entry too.
+func (f *function) chargeLoop() block {
+	var loop block
+	if !f.branched && !f.charged {
+		f.charged = true
+		f.adjust(&f.out, f.fuelGlobal(), opI32Sub, f.cost)
+	} else {
+		f.out.opIndex(opGlobalGet, f.fuelGlobal())
+		loop = block{costAt: f.out.placeholder(), remaining: len(f.r.data)}
+		f.out.op(opI32Sub)
+		f.out.opIndex(opGlobalSet, f.fuelGlobal())
+	}
+	f.yieldIfEmpty(&f.out)
+	return loop
+}
+
+// chargeBulk pays for the length on top of the stack.
+func (f *function) chargeBulk(constant int64, shift uint32) {
+	if constant >= 0 && constant <= smallBulk {
+		return
+	}
+	f.out.opIndex(opLocalTee, f.locals)
+	f.out.opIndex(opGlobalGet, f.fuelGlobal())
+	f.out.opIndex(opLocalGet, f.locals)
+	f.out.constant(shift)
+	f.out.op(opI32ShrU, opI32Sub)
+	f.out.opIndex(opGlobalSet, f.fuelGlobal())
+	f.yieldIfEmpty(&f.out)
+}
+
+func (f *function) closeBlock() {
+	last := f.blocks[len(f.blocks)-1]
+	f.blocks = f.blocks[:len(f.blocks)-1]
+	if last.costAt != 0 {
+		f.out.fill(last.costAt, uint32(last.remaining-len(f.r.data))+16)
+	}
+}

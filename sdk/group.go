@@ -1,0 +1,171 @@
+package sdk
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/sdk/internal/bridge"
+)
+
+// Group is what a phase works with. It is valid until the phase returns.
+type Group[P any] struct {
+	// Object is the reconciled object. Changes to its status are stored at the end of the pass, whatever the
+	// phase returns. Other changes are dropped; use [Kube.Patch] with [Group.Ref] for those.
+	Object P
+	// Previous is how the stages before the status stage ended. It is empty in those stages.
+	Previous abi.Previous
+	Kube     Kube
+	State    State
+	Cache    Cache
+	Log      *slog.Logger
+
+	call       *call
+	conditions []abi.Condition
+}
+
+func (p Phase[P]) handler(h handler) handler {
+	if p.Run == nil {
+		panic(fmt.Sprintf("phase %q has no function", p.Name))
+	}
+	status := statusAccessor[P]()
+	h.phase = p.Name
+	h.run = func(ctx context.Context, c *call) abi.RunOutput {
+		g := &Group[P]{Kube: Kube{c.host}, State: State{c.host}, Cache: Cache{c.host}, Log: slog.New(logHandler{host: c.host}), call: c}
+		patch, err := g.run(ctx, p, status)
+		out := abi.RunOutput{Status: patch, Conditions: g.conditions}
+		if err != nil {
+			out.Outcome, out.Reason = OutcomeOf(err)
+			out.Message = err.Error()
+		}
+		return out
+	}
+	h.warm = func() {
+		var object P
+		_ = json.Unmarshal([]byte(`{"metadata":{"labels":{"":""}}}`), &object)
+		_, _ = json.Marshal(object)
+		_, _ = json.Marshal(status(object))
+	}
+	return h
+}
+
+func (g *Group[P]) run(ctx context.Context, phase Phase[P], status func(P) any) (statusPatch []byte, err error) {
+	if err := decode(g.call.object, &g.Object); err != nil {
+		return nil, Stop("InvalidObject", "the object does not fit the plugin's type %T: %w", g.Object, err)
+	}
+	if err := decode(g.call.previous, &g.Previous); err != nil {
+		return nil, err
+	}
+	before, err := json.Marshal(status(g.Object))
+	if err != nil {
+		return nil, fmt.Errorf("encoding the status: %w", err)
+	}
+	outcome := phase.Run(ctx, g)
+	after, err := json.Marshal(status(g.Object))
+	if err != nil {
+		return nil, fmt.Errorf("encoding the status: %w", err)
+	}
+	return mergePatch(g.call.object.Get("status"), gjson.ParseBytes(before), gjson.ParseBytes(after)), outcome
+}
+
+// Ref names the reconciled object.
+func (g *Group[P]) Ref() abi.ObjectRef {
+	object := g.call.object
+	return abi.ObjectRef{
+		Cluster: g.call.cluster, APIVersion: object.Get("apiVersion").Str, Kind: object.Get("kind").Str,
+		Namespace: object.Get("metadata.namespace").Str, Name: object.Get("metadata.name").Str,
+	}
+}
+
+// Config decodes the plugin's config into a value. Fields that the config lacks keep what they hold.
+func (g *Group[P]) Config(into any) error {
+	if err := decode(g.call.config, into); err != nil {
+		return Stop("InvalidConfig", "the plugin's config does not fit %T: %w", into, err)
+	}
+	return nil
+}
+
+// SetCondition sets a condition. The host adds the time and generation. Setting Ready overrides the host's own.
+func (g *Group[P]) SetCondition(conditionType string, status bool, reason, message string) {
+	text := "False"
+	if status {
+		text = "True"
+	}
+	g.conditions = append(g.conditions, abi.Condition{Type: conditionType, Status: text, Reason: reason, Message: message})
+}
+
+// SetConditionUnknown is [Group.SetCondition] with status Unknown.
+func (g *Group[P]) SetConditionUnknown(conditionType, reason, message string) {
+	g.conditions = append(g.conditions, abi.Condition{Type: conditionType, Status: "Unknown", Reason: reason, Message: message})
+}
+
+// RequeueAfter asks for another pass within the delay; zero means at once. If this phase ends the pass, the delay
+// takes the place of its outcome's.
+func (g *Group[P]) RequeueAfter(delay time.Duration) {
+	millis := (max(delay, 0) + time.Millisecond - 1).Milliseconds()
+	g.logFailure(invoke(g.call.host, abi.ImportRequeue, abi.RequeueRequest{AfterMillis: millis}, nil))
+}
+
+// Event records a Normal Event on the object.
+func (g *Group[P]) Event(reason, format string, args ...any) {
+	g.event("Normal", reason, fmt.Sprintf(format, args...))
+}
+
+// Warning records a Warning Event on the object.
+func (g *Group[P]) Warning(reason, format string, args ...any) {
+	g.event("Warning", reason, fmt.Sprintf(format, args...))
+}
+
+func (g *Group[P]) event(eventType, reason, message string) {
+	g.logFailure(invoke(g.call.host, abi.ImportEvent, abi.EventRequest{Type: eventType, Reason: reason, Message: message}, nil))
+}
+
+func (g *Group[P]) logFailure(err error) {
+	if err != nil {
+		g.Log.Error(err.Error())
+	}
+}
+
+// Fetch sends an HTTP request to a granted origin. A response with any status code is not an error.
+func (g *Group[P]) Fetch(_ context.Context, request abi.FetchRequest) (abi.FetchResult, error) {
+	var result abi.FetchResult
+	err := invoke(g.call.host, abi.ImportHTTPFetch, request, &result)
+	return result, err
+}
+
+// ask makes a host call, and returns its result undecoded.
+func ask(host bridge.Host, name string, request any) (gjson.Result, error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return gjson.Result{}, fmt.Errorf("encoding the request of %s: %w", name, err)
+	}
+	response := gjson.ParseBytes(host.Call(name, encoded))
+	if result := response.Get("result"); result.Exists() {
+		return result, nil
+	}
+	failure := &abi.Error{}
+	if err := decode(response.Get("error"), failure); err != nil {
+		return gjson.Result{}, fmt.Errorf("decoding the error of %s: %w", name, err)
+	}
+	return gjson.Result{}, failure
+}
+
+func invoke(host bridge.Host, name string, request, into any) error {
+	result, err := ask(host, name, request)
+	if err != nil {
+		return err
+	}
+	return decode(result, into)
+}
+
+func decode(value gjson.Result, into any) error {
+	if into == nil || !value.Exists() {
+		return nil
+	}
+	return json.Unmarshal([]byte(value.Raw), into)
+}

@@ -1,0 +1,120 @@
+package sdk
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/sdk/internal/bridge"
+)
+
+// Kube reaches the API server through the host, under the plugin's grants. Objects are any values that encode to
+// JSON with apiVersion and kind set. Every read becomes a watch: when its answer changes, the object gets a pass.
+type Kube struct{ host bridge.Host }
+
+// Get decodes an object into a value. See [IsNotFound].
+func (k Kube) Get(_ context.Context, ref abi.ObjectRef, into any) error {
+	return invoke(k.host, abi.ImportKubeGet, ref, into)
+}
+
+// List decodes the matching objects, sorted by namespace and name, into a pointer to a slice.
+func (k Kube) List(ctx context.Context, request abi.ListRequest, into any) error {
+	_, err := k.ListPage(ctx, request, into)
+	return err
+}
+
+// ListPage is [Kube.List] for a request with a limit. It returns the token for the next page, or "" after the last.
+func (k Kube) ListPage(_ context.Context, request abi.ListRequest, into any) (next string, err error) {
+	result, err := ask(k.host, abi.ImportKubeList, request)
+	if err != nil {
+		return "", err
+	}
+	return result.Get("continue").Str, decode(result.Get("items"), into)
+}
+
+// Apply makes objects children of the reconciled object: the host keeps them as given, and prunes them once a
+// complete pass no longer applies them. Each object that is passed as a pointer is replaced by what is stored.
+func (k Kube) Apply(ctx context.Context, objects ...any) error {
+	return k.ApplyWith(ctx, abi.ApplyOptions{}, objects...)
+}
+
+type applyRequest struct {
+	Objects []any `json:"objects"`
+	abi.ApplyOptions
+}
+
+// ApplyWith is [Kube.Apply] with options.
+func (k Kube) ApplyWith(_ context.Context, options abi.ApplyOptions, objects ...any) error {
+	result, err := ask(k.host, abi.ImportKubeApply, applyRequest{objects, options})
+	if err != nil {
+		return err
+	}
+	var stored []gjson.Result
+	for i, object := range objects {
+		if !isPointer(object) {
+			continue
+		}
+		if stored == nil {
+			stored = result.Get("objects").Array()
+		}
+		if err := replace(object, stored[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Children returns this plugin's children of the reconciled object.
+func (k Kube) Children(_ context.Context) ([]Metadata, error) {
+	var result struct {
+		Items []Metadata `json:"items"`
+	}
+	err := invoke(k.host, abi.ImportKubeChildren, struct{}{}, &result)
+	return result.Items, err
+}
+
+// Create creates an object that the host does not track. A pointer is replaced by what is stored.
+func (k Kube) Create(_ context.Context, object any) error {
+	result, err := ask(k.host, abi.ImportKubeCreate, Object{"object": object})
+	if err != nil || !isPointer(object) {
+		return err
+	}
+	return replace(object, result)
+}
+
+// Patch changes an object at once, and decodes the result into a value unless that is nil. A provider may patch
+// its own object with no grant. For another object, the result needs the get verb.
+func (k Kube) Patch(_ context.Context, request abi.PatchRequest, into any) error {
+	return invoke(k.host, abi.ImportKubePatch, request, into)
+}
+
+// MergePatch is [Kube.Patch] with a value as the merge patch, and no result.
+func (k Kube) MergePatch(_ context.Context, ref abi.ObjectRef, patch any) error {
+	return invoke(k.host, abi.ImportKubePatch, struct {
+		abi.ObjectRef
+		Type  abi.PatchType `json:"type"`
+		Patch any           `json:"patch"`
+	}{ref, abi.PatchMerge, patch}, nil)
+}
+
+// Delete deletes an object, and reports whether it is gone. If it is not, the object gets a pass when it goes.
+func (k Kube) Delete(_ context.Context, request abi.DeleteRequest) (gone bool, err error) {
+	result, err := ask(k.host, abi.ImportKubeDelete, request)
+	return result.Get("gone").Bool(), err
+}
+
+// Discover looks a kind up. One that is not served fails with [abi.ReasonNoKindMatch].
+func (k Kube) Discover(_ context.Context, apiVersion, kind string) (abi.DiscoverResult, error) {
+	var result abi.DiscoverResult
+	err := invoke(k.host, abi.ImportKubeDiscover, abi.ObjectRef{APIVersion: apiVersion, Kind: kind}, &result)
+	return result, err
+}
+
+func isPointer(value any) bool { return reflect.ValueOf(value).Kind() == reflect.Pointer }
+
+func replace(pointer any, stored gjson.Result) error {
+	reflect.ValueOf(pointer).Elem().SetZero()
+	return decode(stored, pointer)
+}

@@ -1,0 +1,103 @@
+package sdktest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/stagehost/stagehost/api/abi"
+)
+
+// phaseRun answers the host calls of one phase.
+type phaseRun struct {
+	*Host
+	stage  abi.Stage
+	self   abi.ObjectRef
+	result Result
+}
+
+func (r *phaseRun) Log(level slog.Level, message string) { r.t.Logf("%s %s", level, message) }
+
+func (r *phaseRun) Call(name string, request []byte) []byte {
+	result, err := r.dispatch(name, request)
+	if err == nil {
+		return r.encode(abi.Response{Result: r.encode(result)})
+	}
+	failure, ok := errors.AsType[*abi.Error](err)
+	if !ok {
+		failure = &abi.Error{Reason: "InternalError", Message: err.Error()}
+	}
+	return r.encode(abi.Response{Error: failure})
+}
+
+func (r *phaseRun) dispatch(name string, request []byte) (any, error) {
+	writes := slices.Contains([]string{abi.ImportKubeApply, abi.ImportKubeCreate, abi.ImportKubePatch, abi.ImportKubeDelete}, name)
+	if writes && r.stage == abi.StagePreflight || name == abi.ImportKubeApply && r.stage == abi.StageStatus {
+		return nil, fail(abi.ReasonForbidden, "the %s stage may not call %s", r.stage, name)
+	}
+	handlers := map[string]func([]byte) (any, error){
+		abi.ImportKubeGet:      handle(r.get),
+		abi.ImportKubeList:     handle(r.list),
+		abi.ImportKubeApply:    handle(r.apply),
+		abi.ImportKubeChildren: handle(r.listChildren),
+		abi.ImportKubeCreate:   handle(r.create),
+		abi.ImportKubePatch:    handle(r.patch),
+		abi.ImportKubeDelete:   handle(r.delete),
+		abi.ImportKubeDiscover: handle(r.discover),
+		abi.ImportRequeue:      handle(r.requeue),
+		abi.ImportEvent:        handle(r.event),
+		abi.ImportStateGet:     getter(r.state),
+		abi.ImportStateSet:     setter(r.state),
+		abi.ImportCacheGet:     getter(r.cache),
+		abi.ImportCacheSet:     setter(r.cache),
+		abi.ImportHTTPFetch:    handle(r.fetch),
+	}
+	return handlers[name](request)
+}
+
+func handle[Request, Result any](call func(Request) (Result, error)) func([]byte) (any, error) {
+	return func(data []byte) (any, error) {
+		var request Request
+		if err := json.Unmarshal(data, &request); err != nil {
+			return nil, err
+		}
+		return call(request)
+	}
+}
+
+func fail(reason, format string, args ...any) error {
+	return &abi.Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func getter(values map[string]json.RawMessage) func([]byte) (any, error) {
+	return handle(func(request abi.KeyRequest) (json.RawMessage, error) { return values[request.Key], nil })
+}
+
+func setter(values map[string]json.RawMessage) func([]byte) (any, error) {
+	return handle(func(request abi.KeyRequest) (struct{}, error) {
+		values[request.Key] = request.Value
+		return struct{}{}, nil
+	})
+}
+
+func (r *phaseRun) requeue(request abi.RequeueRequest) (struct{}, error) {
+	if delay := time.Duration(request.AfterMillis) * time.Millisecond; r.result.RequeueAfter == nil || delay < *r.result.RequeueAfter {
+		r.result.RequeueAfter = &delay
+	}
+	return struct{}{}, nil
+}
+
+func (r *phaseRun) event(request abi.EventRequest) (struct{}, error) {
+	r.result.Events = append(r.result.Events, request)
+	return struct{}{}, nil
+}
+
+func (r *phaseRun) fetch(request abi.FetchRequest) (abi.FetchResult, error) {
+	if r.Fetch == nil {
+		return abi.FetchResult{}, fail(abi.ReasonForbidden, "set Host.Fetch to answer %s", request.URL)
+	}
+	return r.Fetch(request)
+}
