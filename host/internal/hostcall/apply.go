@@ -1,0 +1,144 @@
+package hostcall
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+)
+
+// maxNamedFailures keeps the message of a large apply readable. The error's failures list them all.
+const maxNamedFailures = 10
+
+func refOf(cluster string, m *kube.Manifest) abi.ObjectRef {
+	return abi.ObjectRef{Cluster: cluster, APIVersion: m.GetAPIVersion(), Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
+}
+
+func (p *Phase) apply(ctx context.Context, request abi.ApplyRequest) (json.RawMessage, error) {
+	if err := p.count(max(len(request.Objects)-1, 0)); err != nil {
+		return nil, err
+	}
+	application := kube.Application{Author: kube.Author{Plugin: p.plugin.Name, Phase: p.name}, Options: request.ApplyOptions, Superseded: p.pass.Superseded}
+	for _, object := range request.Objects {
+		item := &kube.Item{}
+		if item.Err = p.admit(ctx, request, object, item); errors.As(item.Err, new(*sandbox.Fault)) {
+			return nil, item.Err
+		}
+		application.Items = append(application.Items, item)
+	}
+	if err := p.pass.Children.Apply(ctx, application); err != nil {
+		return nil, err
+	}
+
+	var stored [][]byte
+	var failures []abi.ApplyFailure
+	for i, item := range application.Items {
+		if item.Err == nil {
+			stored = append(stored, item.Stored.Body)
+			continue
+		}
+		explained := p.explain(item.Err)
+		failure := abi.ApplyFailure{Index: i, Reason: explained.Reason, Message: explained.Message}
+		if item.Manifest != nil {
+			failure.ObjectRef = refOf(request.Cluster, item.Manifest)
+		}
+		failures = append(failures, failure)
+	}
+	if len(failures) > 0 {
+		return nil, &abi.Error{Reason: failures[0].Reason, Message: summarize(failures), Failures: failures}
+	}
+	return append(joinArray(`{"objects":`, stored), '}'), nil
+}
+
+func (p *Phase) admit(ctx context.Context, request abi.ApplyRequest, object []byte, item *kube.Item) (err error) {
+	if item.Manifest, err = kube.ParseManifest(object); err != nil {
+		return err
+	}
+	t, err := p.locateNamed(ctx, refOf(request.Cluster, item.Manifest), grant.Apply)
+	if err != nil {
+		return err
+	}
+	item.Ref, item.Place = t.Ref, t.place
+	if request.Adopt {
+		_, item.AdoptErr = p.check(t, grant.Adopt)
+	}
+	return p.vetBinding(t, item.Manifest)
+}
+
+// vetBinding lets a plugin make ProviderTypes only to bind its own entries.
+func (p *Phase) vetBinding(t *target, m *kube.Manifest) error {
+	if t.Resource.Group != v1alpha1.GroupVersion.Group || t.Resource.Kind != "ProviderType" {
+		return nil
+	}
+	if plugin, _, _ := unstructured.NestedString(m.Object, "spec", "binding", "plugin"); plugin != p.plugin.Name {
+		return forbidden("plugin %s may bind only its own entries; set spec.binding.plugin to its name", p.plugin.Name)
+	}
+	return nil
+}
+
+func summarize(failures []abi.ApplyFailure) string {
+	var parts []string
+	for _, f := range failures[:min(len(failures), maxNamedFailures)] {
+		what := fmt.Sprint("object ", f.Index)
+		if f.Kind != "" && f.Name != "" {
+			what = f.Kind + " " + strings.TrimPrefix(f.Namespace+"/"+f.Name, "/")
+		}
+		parts = append(parts, "cannot apply "+what+": "+f.Message)
+	}
+	if more := len(failures) - len(parts); more > 0 {
+		parts = append(parts, fmt.Sprint("and ", more, " more"))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (p *Phase) children(ctx context.Context, request abi.ObjectRef) (json.RawMessage, error) {
+	if request.Cluster != "" {
+		_, err := p.resolve(ctx, request)
+		return nil, err
+	}
+	children, err := p.pass.Children.Children(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var items [][]byte
+	for _, child := range children {
+		if child.Author().Plugin == p.plugin.Name {
+			items = append(items, child.MetadataJSON())
+		}
+	}
+	return append(joinArray(`{"items":`, items), '}'), nil
+}
+
+func (p *Phase) create(ctx context.Context, request abi.CreateRequest) (json.RawMessage, error) {
+	manifest, err := kube.ParseManifest(request.Object)
+	if err != nil {
+		return nil, err
+	}
+	t, err := p.locate(ctx, refOf(request.Cluster, manifest))
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(p.authorize(t, grant.Create), manifest.RefuseReserved(), p.vetBinding(t, manifest)); err != nil {
+		return nil, err
+	}
+	manifest.SetNamespace(t.Key.Namespace)
+	body, err := json.Marshal(manifest.Object)
+	if err != nil {
+		return nil, err
+	}
+	created, err := p.pass.Kube.Create(ctx, t.Resource, t.Key.Namespace, body)
+	if err != nil {
+		return nil, err
+	}
+	return created.Body, nil
+}

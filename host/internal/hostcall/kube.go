@@ -1,0 +1,230 @@
+package hostcall
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+)
+
+// Kube is a pass's cluster. See [kube.Session].
+type Kube interface {
+	Resolve(ctx context.Context, apiVersion, kind string) (kube.Resource, error)
+	Metadata(ctx context.Context, ref kube.Ref) (*kube.Object, error)
+	Get(ctx context.Context, ref kube.Ref) (*kube.Object, error)
+	GetLive(ctx context.Context, ref kube.Ref) (*kube.Object, error)
+	List(ctx context.Context, query kube.Query) (objects []*kube.Object, more bool, err error)
+	Create(ctx context.Context, resource kube.Resource, namespace string, body []byte) (*kube.Object, error)
+	Patch(ctx context.Context, ref kube.Ref, patch kube.Patch) (*kube.Object, error)
+	Delete(ctx context.Context, ref kube.Ref, preconditions metav1.Preconditions) (gone bool, err error)
+}
+
+// Children is the reconciled object's children. See [kube.Family].
+type Children interface {
+	Apply(ctx context.Context, application kube.Application) error
+	Children(ctx context.Context) ([]kube.Child, error)
+}
+
+type watched struct {
+	resource kube.Resource
+	scope    kube.Scope
+}
+
+// target is what a call is about, before any grant is checked.
+type target struct {
+	kube.Ref
+	subresource string
+	place       kube.Place // set by authorize, as is the Ref's scope
+}
+
+func (p *Phase) home() string { return kube.HomeNamespace(p.pass.Resource, p.pass.Object.Key()) }
+
+func (p *Phase) resolve(ctx context.Context, ref abi.ObjectRef) (kube.Resource, error) {
+	if ref.Cluster != "" {
+		return kube.Resource{}, forbidden("plugin %s cannot reach cluster %q: this host is connected to its own cluster only", p.plugin.Name, ref.Cluster)
+	}
+	return p.pass.Kube.Resolve(ctx, ref.APIVersion, ref.Kind)
+}
+
+// locate resolves the kind and defaults the namespace.
+func (p *Phase) locate(ctx context.Context, ref abi.ObjectRef) (*target, error) {
+	resource, err := p.resolve(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	t := &target{Ref: kube.Ref{Resource: resource, Key: types.NamespacedName{Name: ref.Name}}}
+	if problems := content.IsPathSegmentName(ref.Name); len(problems) > 0 {
+		return nil, badRequest("name %q %s", ref.Name, problems[0])
+	}
+	if !resource.Namespaced {
+		return t, nil
+	}
+	if t.Key.Namespace = cmp.Or(ref.Namespace, p.home()); t.Key.Namespace == "" {
+		return nil, badRequest("a %s needs a namespace, and the reconciled object has none to lend it", ref.Kind)
+	}
+	if len(content.IsDNS1123Label(t.Key.Namespace)) > 0 {
+		return nil, badRequest("%q is not the name of a namespace", t.Key.Namespace)
+	}
+	return t, nil
+}
+
+// locateNamed is locate, then authorize, for one object.
+func (p *Phase) locateNamed(ctx context.Context, ref abi.ObjectRef, verb string) (*target, error) {
+	t, err := p.locate(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	if ref.Name == "" {
+		return nil, badRequest("the %s to %s has no name", ref.Kind, verb)
+	}
+	return t, p.authorize(t, verb)
+}
+
+// check is the one grant check for kube access.
+func (p *Phase) check(t *target, verb string) (grant.Reach, error) {
+	resource := t.Resource
+	if _, group, _ := strings.Cut(t.Key.Name, "."); resource.GroupKind() == kube.CRDs.GroupKind() && group == v1alpha1.GroupVersion.Group && verb != grant.Get {
+		return grant.Reach{}, forbidden("no grant covers changes to the host's own CRD %s", t.Key.Name)
+	}
+	return p.plugin.Grants.Kube(grant.Access{
+		Verb: verb, Group: resource.Group, Resource: strings.TrimSuffix(resource.Plural+"/"+t.subresource, "/"), Name: t.Key.Name,
+		Namespace: kube.HomeNamespace(resource, t.Key), Namespaced: resource.Namespaced, Home: p.home(),
+	})
+}
+
+// authorize checks a verb, and picks the watch that reaches no further than the grant.
+func (p *Phase) authorize(t *target, verb string) error {
+	reach, err := p.check(t, verb)
+	if err != nil {
+		return err
+	}
+	t.place = kube.Place{APIVersion: t.Resource.APIVersion(), Kind: t.Resource.Kind, Namespace: reach.Namespace, Name: reach.Name}
+	t.Scope = kube.ScopeOf(t.Resource, t.place, p.home())
+	if verb == grant.Create || verb == grant.Patch {
+		return nil
+	}
+	if p.usage.watches[watched{t.Resource, t.Scope}] = struct{}{}; len(p.usage.watches) > p.plugin.Limits.Watches {
+		return sandbox.OverLimit("watches", strconv.Itoa(p.plugin.Limits.Watches))
+	}
+	return nil
+}
+
+func (p *Phase) get(ctx context.Context, request abi.ObjectRef) (json.RawMessage, error) {
+	t, err := p.locateNamed(ctx, request, grant.Get)
+	if err != nil {
+		return nil, err
+	}
+	object, err := p.pass.Kube.Get(ctx, t.Ref)
+	if err != nil {
+		return nil, err
+	}
+	if object == nil {
+		return nil, apierrors.NewNotFound(t.Resource.GroupResource(), t.Key.Name)
+	}
+	return object.Body, nil
+}
+
+func (p *Phase) list(ctx context.Context, request abi.ListRequest) (json.RawMessage, error) {
+	selector, err := labels.Parse(string(request.LabelSelector))
+	if err != nil {
+		return nil, badRequest("labelSelector: %v", err)
+	}
+	ref := abi.ObjectRef{Cluster: request.Cluster, APIVersion: request.APIVersion, Kind: request.Kind, Namespace: request.Namespace}
+	t := &target{}
+	if request.AllNamespaces {
+		t.Resource, err = p.resolve(ctx, ref)
+	} else {
+		t, err = p.locate(ctx, ref)
+	}
+	if err == nil {
+		err = p.authorize(t, grant.List)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	query := kube.Query{Resource: t.Resource, Namespace: t.Key.Namespace, Selector: selector, Scope: t.Scope, Limit: request.Limit}
+	if request.Continue != "" {
+		var valid bool
+		if query.After.Namespace, query.After.Name, valid = strings.Cut(request.Continue, "/"); !valid {
+			return nil, badRequest("continue is not a token that kube_list returned")
+		}
+	}
+	objects, more, err := p.pass.Kube.List(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	var size int64
+	bodies := make([][]byte, len(objects))
+	for i, object := range objects {
+		bodies[i], size = object.Body, size+int64(len(object.Body))
+	}
+	if size > p.plugin.Limits.Memory {
+		return nil, sandbox.OverLimit("memory", sandbox.Size(p.plugin.Limits.Memory))
+	}
+	result := joinArray(`{"items":`, bodies)
+	if more && len(objects) > 0 {
+		token, _ := json.Marshal(objects[len(objects)-1].Key().String()) // a string
+		result = slices.Concat(result, []byte(`,"continue":`), token)
+	}
+	return append(result, '}'), nil
+}
+
+// joinArray writes JSON that is already valid without checking it again.
+func joinArray(prefix string, items [][]byte) []byte {
+	size := len(prefix) + 3
+	for _, item := range items {
+		size += len(item) + 1
+	}
+	joined := append(append(make([]byte, 0, size), prefix...), '[')
+	for i, item := range items {
+		if i > 0 {
+			joined = append(joined, ',')
+		}
+		joined = append(joined, item...)
+	}
+	return append(joined, ']')
+}
+
+func (p *Phase) discover(ctx context.Context, request abi.ObjectRef) (json.RawMessage, error) {
+	resource, err := p.resolve(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(abi.DiscoverResult{Resource: resource.Plural, Namespaced: resource.Namespaced})
+}
+
+func (p *Phase) delete(ctx context.Context, request abi.DeleteRequest) (json.RawMessage, error) {
+	t, err := p.locateNamed(ctx, request.ObjectRef, grant.Delete)
+	if err != nil {
+		return nil, err
+	}
+	var preconditions metav1.Preconditions
+	if request.UID != "" {
+		preconditions.UID = new(types.UID(request.UID))
+	}
+	gone, err := p.pass.Kube.Delete(ctx, t.Ref, preconditions)
+	if err != nil {
+		return nil, err
+	}
+	if !gone {
+		// The read wakes the object when this one goes, unless it already has.
+		held, err := p.pass.Kube.Metadata(ctx, t.Ref)
+		gone = held == nil && err == nil
+	}
+	return json.Marshal(abi.DeleteResult{Gone: gone})
+}

@@ -1,0 +1,188 @@
+package kube
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// ReservedPrefix begins the labels, annotations and finalizers that only the host may set.
+const ReservedPrefix = "stagehost.dev/"
+
+// The marks on a child. They are a stored format, whose version leads each hash.
+const (
+	marksVersion = "v1"
+
+	labelParent = ReservedPrefix + "parent"
+	labelPlugin = ReservedPrefix + "plugin"
+
+	// annotationParent is apiVersion, kind, namespace and name, for people and for finding the parent.
+	annotationParent = ReservedPrefix + "parent"
+	annotationPhase  = ReservedPrefix + "phase"
+	// annotationMember ties the marks to one object. Controllers and people copy labels and annotations from one
+	// object to another, and a copy must never be pruned.
+	annotationMember    = ReservedPrefix + "member"
+	annotationLifecycle = ReservedPrefix + "lifecycle"
+	annotationApplied   = ReservedPrefix + "applied"
+)
+
+var (
+	markLabels      = []string{labelParent, labelPlugin}
+	markAnnotations = []string{annotationParent, annotationPhase, annotationMember, annotationLifecycle, annotationApplied}
+)
+
+// lifecycle is what becomes of a child that is no longer wanted.
+type lifecycle string
+
+const (
+	owned    lifecycle = "owned"    // deleted, and has an owner reference
+	tracked  lifecycle = "tracked"  // deleted by the host, which holds a finalizer on the parent for that
+	retained lifecycle = "retained" // kept
+)
+
+func hash(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return marksVersion + "-" + hex.EncodeToString(sum[:16])
+}
+
+// Identity is what makes two objects the same parent or child. It leaves out the version and the UID.
+type Identity struct {
+	schema.GroupKind
+	types.NamespacedName
+}
+
+// String is how messages name the object.
+func (i Identity) String() string { return describe(i.Kind, i.NamespacedName) }
+
+func identityOf(o *Object) Identity { return Identity{o.GroupVersionKind().GroupKind(), o.Key()} }
+
+func memberHash(parentID string, child Identity) string {
+	return hash(parentID, child.Group, child.Kind, child.Namespace, child.Name)
+}
+
+// parentID returns the parent that an object's marks name, or "" if it has none of its own.
+func parentID(o *Object) string {
+	if id := o.Labels[labelParent]; id != "" && o.Annotations[annotationMember] == memberHash(id, identityOf(o)) {
+		return id
+	}
+	return ""
+}
+
+func parentAnnotation(parent *Object) string {
+	return parent.APIVersion + " " + parent.String()
+}
+
+// namedParent reads what parentAnnotation wrote.
+func namedParent(child *Object) (apiVersion, kind string, key types.NamespacedName) {
+	fields := strings.SplitN(child.Annotations[annotationParent], " ", 3)
+	if len(fields) < 3 {
+		return "", "", key
+	}
+	if namespace, name, namespaced := strings.Cut(fields[2], "/"); namespaced {
+		return fields[0], fields[1], types.NamespacedName{Namespace: namespace, Name: name}
+	}
+	return fields[0], fields[1], types.NamespacedName{Name: fields[2]}
+}
+
+// Author is the phase that applied a child.
+type Author struct{ Plugin, Phase string }
+
+// Child is an object that bears a parent's marks.
+type Child struct {
+	*Object
+	ref Ref
+}
+
+// Author is the phase that last applied the child.
+func (c Child) Author() Author { return Author{c.Labels[labelPlugin], c.Annotations[annotationPhase]} }
+
+// Identity is the child's group, kind, namespace and name.
+func (c Child) Identity() Identity { return identityOf(c.Object) }
+
+func (c Child) lifecycle() lifecycle { return lifecycle(c.Annotations[annotationLifecycle]) }
+
+// isKept errs on the side of keeping a child whose lifecycle is missing or of a later format.
+func (c Child) isKept() bool { return c.lifecycle() != owned && c.lifecycle() != tracked }
+
+// marks is the metadata that the host keeps on a child.
+type marks struct {
+	labels, annotations map[string]string
+	owner               *metav1.OwnerReference
+}
+
+func (f *Family) marksFor(child Identity, author Author, life lifecycle) marks {
+	m := marks{
+		labels: map[string]string{labelParent: f.id, labelPlugin: author.Plugin},
+		annotations: map[string]string{
+			annotationParent: parentAnnotation(f.parent), annotationPhase: author.Phase,
+			annotationMember: memberHash(f.id, child), annotationLifecycle: string(life),
+		},
+	}
+	if life == owned {
+		m.owner = metav1.NewControllerRef(f.parent, f.parent.GroupVersionKind())
+	}
+	return m
+}
+
+// namesParent reports whether a reference is to the parent, under this UID or an earlier one.
+func (f *Family) namesParent(ref metav1.OwnerReference) bool {
+	return ref.Name == f.parent.Name && schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == f.parent.GroupVersionKind().GroupKind()
+}
+
+func (f *Family) ownedByParent(child *Object) bool {
+	return slices.ContainsFunc(child.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == f.parent.UID })
+}
+
+type metadataPatch struct {
+	Labels          map[string]*string       `json:"labels,omitempty"`
+	Annotations     map[string]*string       `json:"annotations,omitempty"`
+	OwnerReferences *[]metav1.OwnerReference `json:"ownerReferences,omitempty"`
+}
+
+// patchFor returns what would give a child the marks, or nil if it has them.
+func (f *Family) patchFor(child *Object, want marks) *metadataPatch {
+	differing := func(have, want map[string]string) map[string]*string {
+		changes := map[string]*string{}
+		for key, value := range want {
+			if have[key] != value {
+				changes[key] = &value
+			}
+		}
+		return changes
+	}
+	patch := metadataPatch{Labels: differing(child.Labels, want.labels), Annotations: differing(child.Annotations, want.annotations)}
+	others := slices.DeleteFunc(append([]metav1.OwnerReference{}, child.OwnerReferences...), f.namesParent)
+	switch references := len(child.OwnerReferences) - len(others); {
+	case want.owner == nil && references > 0:
+		patch.OwnerReferences = &others
+	case want.owner != nil && (references != 1 || !f.ownedByParent(child)):
+		patch.OwnerReferences = new(append(others, *want.owner))
+	}
+	if len(patch.Labels) == 0 && len(patch.Annotations) == 0 && patch.OwnerReferences == nil {
+		return nil
+	}
+	return &patch
+}
+
+// ReservedKeys returns the labels, annotations and finalizers of an object that only the host may set.
+func ReservedKeys(meta metav1.ObjectMeta) map[string]string {
+	keys := map[string]string{}
+	add := func(what string, values map[string]string) {
+		for key, value := range values {
+			if strings.HasPrefix(key, ReservedPrefix) {
+				keys[what+" "+key] = value
+			}
+		}
+	}
+	add("label", meta.Labels)
+	add("annotation", meta.Annotations)
+	for _, finalizer := range meta.Finalizers {
+		add("finalizer", map[string]string{finalizer: ""})
+	}
+	return keys
+}

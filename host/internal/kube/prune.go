@@ -1,0 +1,147 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Prune deletes the children that this pass did not apply, except those that keep picks.
+func (f *Family) Prune(ctx context.Context, keep func(Child) bool) error {
+	children, err := f.Children(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = f.delete(ctx, slices.DeleteFunc(children, func(child Child) bool {
+		_, applied := f.applied[child.Identity()]
+		return applied || child.isKept() || child.DeletionTimestamp != nil || keep(child)
+	}))
+	return err
+}
+
+// DeleteAll deletes every child that is not retained, and returns those that are not gone yet.
+func (f *Family) DeleteAll(ctx context.Context) (remaining []Child, err error) {
+	_, _ = f.Children(ctx) // to be woken as they go
+	children, err := f.LiveChildren(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return f.delete(ctx, slices.DeleteFunc(children, Child.isKept))
+}
+
+func (f *Family) delete(ctx context.Context, children []Child) (remaining []Child, err error) {
+	if len(children) == 0 {
+		return nil, nil
+	}
+	if err := f.confirmParent(ctx); err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	err = each(children, func(child Child) (err error) {
+		var gone bool
+		if child.DeletionTimestamp == nil {
+			// The version guards against a child that has just been released or retained.
+			gone, err = f.session.Delete(ctx, child.ref, metav1.Preconditions{UID: &child.UID, ResourceVersion: &child.ResourceVersion})
+		}
+		if err != nil && !apierrors.IsConflict(err) { // a conflict's change wakes the parent
+			return fmt.Errorf("deleting %s: %w", child, err)
+		}
+		if !gone {
+			mu.Lock()
+			defer mu.Unlock()
+			remaining = append(remaining, child)
+		}
+		return nil
+	})
+	slices.SortFunc(remaining, func(a, b Child) int { return byKey(a.Object, b.Object) })
+	return remaining, err
+}
+
+// confirmParent checks with the API server that the parent still asks for what the pass took it to.
+func (f *Family) confirmParent(ctx context.Context) error {
+	live, err := f.session.client.GetLive(ctx, f.resource, f.parent.Key())
+	if err != nil {
+		return err
+	}
+	seen := f.parent
+	switch {
+	case live == nil || live.UID != seen.UID:
+	case live.ResourceVersion == seen.ResourceVersion:
+		return nil
+	case live.Generation > 0 && live.Generation == seen.Generation && slices.Equal(live.Finalizers, seen.Finalizers) &&
+		maps.Equal(live.Labels, seen.Labels) && maps.Equal(live.Annotations, seen.Annotations):
+		return nil // only its status changed
+	}
+	return ErrParentChanged
+}
+
+// WereOrphaned reports whether the garbage collector has taken the parent's owner reference off any of the
+// children. That is the only trace of --cascade=orphan once the collector has removed its finalizer.
+func (f *Family) WereOrphaned(children []Child) bool {
+	return slices.ContainsFunc(children, func(child Child) bool {
+		return child.lifecycle() == owned && !slices.ContainsFunc(child.OwnerReferences, f.namesParent)
+	})
+}
+
+// Release takes the marks and the parent's owner reference off every child.
+func (f *Family) Release(ctx context.Context) error {
+	children, err := f.LiveChildren(ctx)
+	if err != nil {
+		return err
+	}
+	return each(children, func(child Child) error {
+		for attempt := 1; ; attempt++ {
+			_, err := f.patchMetadata(ctx, child, f.releasePatch(child))
+			if apierrors.IsConflict(err) && attempt < maxAttempts { // the garbage collector is at it too
+				if child.Object, err = f.session.GetLive(ctx, child.ref); child.Object != nil && parentID(child.Object) == f.id {
+					continue
+				}
+			}
+			if err != nil && !apierrors.IsNotFound(err) {
+				return fmt.Errorf("releasing %s: %w", child.ref, err)
+			}
+			return nil
+		}
+	})
+}
+
+func (f *Family) releasePatch(child Child) *metadataPatch {
+	removing := func(keys []string) map[string]*string {
+		removed := map[string]*string{}
+		for _, key := range keys {
+			removed[key] = nil
+		}
+		return removed
+	}
+	patch := &metadataPatch{Labels: removing(markLabels), Annotations: removing(markAnnotations)}
+	if owners := f.patchFor(child.Object, marks{}); owners != nil {
+		patch.OwnerReferences = owners.OwnerReferences
+	}
+	return patch
+}
+
+// Parents returns the objects of a resource that have children in the places, in any namespace.
+func (s *Session) Parents(ctx context.Context, parents Resource, places []Place) ([]types.NamespacedName, error) {
+	var keys []types.NamespacedName
+	for _, place := range places {
+		resource, err := s.resolve(ctx, place.APIVersion, place.Kind, true)
+		if err == nil {
+			query := listQuery{resource: resource, scope: ScopeOf(resource, place, ""), selector: labelParent, metadataOnly: true}
+			_, err = s.client.listLive(ctx, query, func(child *Object) {
+				if _, kind, key := namedParent(child); kind == parents.Kind && parentID(child) != "" {
+					keys = append(keys, key)
+				}
+			})
+		}
+		if err != nil && apierrors.ReasonForError(err) != ReasonNoKindMatch {
+			return keys, err
+		}
+	}
+	return keys, nil
+}

@@ -1,0 +1,237 @@
+package kube
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// tombstoneLife outlasts any watch event that may still be on its way.
+const tombstoneLife = 5 * time.Minute
+
+type watchKey struct {
+	resource Resource
+	scope    Scope
+	// summary is the watch of all CRDs, which drops their schemas.
+	summary bool
+}
+
+func (k watchKey) metadataOnly() bool { return k.resource.isSecret() }
+
+func (k watchKey) trim(o *Object) *Object {
+	if k.summary || k.metadataOnly() {
+		o.Body = nil
+	}
+	return o
+}
+
+// indexValue is what an object is looked up by besides its name: its parent, or for a CRD summary its kind.
+func (k watchKey) indexValue(o *Object) string {
+	switch {
+	case o == nil:
+		return ""
+	case k.summary:
+		return o.CRD.GroupKind().String()
+	}
+	return o.Labels[labelParent]
+}
+
+// Change is an object that came, changed or went.
+type Change struct {
+	// Old is nil for a new object, and New for one that is gone.
+	Old, New *Object
+	// Initial is set for what was there when the watch or subscription began.
+	Initial bool
+}
+
+// Latest is New, or else Old.
+func (c Change) Latest() *Object {
+	if c.New != nil {
+		return c.New
+	}
+	return c.Old
+}
+
+// watch is the cache of one resource in one scope. Its reflector and the host's own requests both feed it, and
+// the newer resource version wins.
+type watch struct {
+	key  watchKey
+	stop context.CancelFunc
+
+	users  int // guarded by the client's lock, as is expiry
+	expiry *time.Timer
+
+	mu      sync.Mutex
+	objects map[types.NamespacedName]entry
+	index   map[string]sets.Set[types.NamespacedName]
+	// version is the last that the reflector delivered.
+	version string
+	// tombstones are objects that the host deleted, and that the reflector may yet report as alive.
+	tombstones map[types.UID]time.Time
+	purgeAt    int
+	// clock ticks with each change, to tell what was read before it.
+	clock   uint64
+	synced  bool
+	err     error
+	settled chan struct{} // closed once synced or err is first set
+	readers
+}
+
+type entry struct {
+	object *Object
+	// aheadSince is the clock when a request of the host stored this version, until the reflector confirms it.
+	aheadSince uint64
+}
+
+func newWatch(key watchKey, stop context.CancelFunc) *watch {
+	return &watch{
+		key: key, stop: stop, settled: make(chan struct{}),
+		objects: map[types.NamespacedName]entry{}, index: map[string]sets.Set[types.NamespacedName]{},
+		tombstones: map[types.UID]time.Time{},
+	}
+}
+
+// set changes the cache and tells those who care. A nil object removes the key.
+func (w *watch) set(key types.NamespacedName, object *Object, ahead bool) {
+	old := w.objects[key].object
+	w.clock++
+	if before, after := w.key.indexValue(old), w.key.indexValue(object); before != after {
+		if w.index[before].Delete(key); len(w.index[before]) == 0 {
+			delete(w.index, before)
+		}
+		if after != "" {
+			if w.index[after] == nil {
+				w.index[after] = sets.Set[types.NamespacedName]{}
+			}
+			w.index[after].Insert(key)
+		}
+	}
+	switch {
+	case object == nil:
+		delete(w.objects, key)
+	case ahead:
+		w.objects[key] = entry{object, w.clock}
+	default:
+		w.objects[key] = entry{object: object}
+	}
+	if w.synced {
+		w.notify(Change{Old: old, New: object}, w.clock)
+	}
+}
+
+// learn takes in an object that a request returned.
+func (w *watch) learn(object *Object) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	key := object.Key()
+	current, exists := w.objects[key]
+	switch _, deleted := w.tombstones[object.UID]; {
+	case deleted:
+	case exists && current.object.ResourceVersion == object.ResourceVersion:
+		if object.Body != nil && (current.object.Body == nil || object.answered != "") {
+			w.objects[key] = entry{object, current.aheadSince}
+		}
+	case exists && compareVersions(object.ResourceVersion, current.object.ResourceVersion) < 0:
+	case w.version != "" && compareVersions(object.ResourceVersion, w.version) <= 0:
+		// The reflector is past this version, so the object has since been deleted.
+	default:
+		w.set(key, object, true)
+	}
+}
+
+func (w *watch) learnGone(key types.NamespacedName, uid types.UID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.tombstones) >= w.purgeAt {
+		maps.DeleteFunc(w.tombstones, func(_ types.UID, at time.Time) bool { return time.Since(at) > tombstoneLife })
+		w.purgeAt = 2*len(w.tombstones) + 64
+	}
+	w.tombstones[uid] = time.Now()
+	if current, exists := w.objects[key]; exists && current.object.UID == uid {
+		w.set(key, nil, true)
+	}
+}
+
+// observe takes in an object from the reflector.
+func (w *watch) observe(object *Object) {
+	if _, deleted := w.tombstones[object.UID]; deleted {
+		return
+	}
+	key := object.Key()
+	current, exists := w.objects[key]
+	order := 1
+	if exists {
+		order = compareVersions(object.ResourceVersion, current.object.ResourceVersion)
+	}
+	switch {
+	case order > 0:
+		w.set(key, object, false)
+	case order < 0:
+		// The host's write overtook this change, which is still news to whoever read before that write.
+		w.notify(Change{Old: current.object, New: object}, current.aheadSince)
+	case current.object.Body == nil:
+		w.objects[key] = entry{object: object}
+	default:
+		w.objects[key] = entry{object: current.object}
+	}
+}
+
+// Add, Update, Delete, Replace and Resync make a watch the store of a reflector.
+
+func (w *watch) Add(object any) error { return w.Update(object) }
+func (w *watch) Resync() error        { return nil }
+
+func (w *watch) Update(updated any) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	object := updated.(*Object)
+	w.version = object.ResourceVersion
+	w.observe(object)
+	return nil
+}
+
+func (w *watch) Delete(deleted any) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	object := deleted.(*Object)
+	w.version = object.ResourceVersion
+	delete(w.tombstones, object.UID)
+	if current, exists := w.objects[object.Key()]; exists && current.object.UID == object.UID {
+		w.set(object.Key(), nil, false)
+	}
+	return nil
+}
+
+func (w *watch) Replace(items []any, version string) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.version = version
+	listed := make(sets.Set[types.NamespacedName], len(items))
+	for _, item := range items {
+		object := item.(*Object)
+		listed.Insert(object.Key())
+		current := w.objects[object.Key()]
+		switch {
+		case current.aheadSince != 0:
+			// A change just before the host's own write may have fallen in the gap between two watches.
+			w.wakeReaders(Change{Old: current.object, New: object}, current.aheadSince, change{})
+			w.observe(object)
+		case current.object != nil && current.object.ResourceVersion != object.ResourceVersion:
+			w.set(object.Key(), object, false) // even if older, as after a restore of etcd
+		default:
+			w.observe(object)
+		}
+	}
+	for key, current := range w.objects {
+		newer := current.aheadSince != 0 && compareVersions(current.object.ResourceVersion, version) > 0
+		if !listed.Has(key) && !newer {
+			w.set(key, nil, false)
+		}
+	}
+	w.recover()
+	return nil
+}

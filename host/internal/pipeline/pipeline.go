@@ -1,0 +1,49 @@
+// Package pipeline decides which phases run, in what order, and what their outcomes mean for an object and its
+// status. It knows neither wasm nor an API server.
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/stagehost/stagehost/api/abi"
+)
+
+// Stages lists the stages in the order in which they are shown.
+var Stages = []abi.Stage{abi.StagePreflight, abi.StageNormal, abi.StageStatus, abi.StageDelete}
+
+// PhaseID names a phase within a stage.
+type PhaseID struct{ Plugin, Name string }
+
+func (id PhaseID) String() string { return id.Plugin + "/" + id.Name }
+
+// Step is a phase in its place.
+type Step struct {
+	PhaseID
+	Stage abi.Stage
+	// Replaces lists the phases that this one runs in place of, nearest first.
+	Replaces      []PhaseID
+	IgnoreFailure bool
+	Disabled      bool
+	// Unavailable says why the phase's plugin cannot run, if it cannot.
+	Unavailable string
+}
+
+// Pipeline is a type's resolved phases. It does not change once made.
+type Pipeline struct {
+	Steps map[abi.Stage][]Step
+	// sidelined are extensions that exist but do not run. Their children are kept.
+	sidelined map[string]bool
+}
+
+// HasDeletePhases counts those that cannot run now, since they may by the time that an object is deleted.
+func (p *Pipeline) HasDeletePhases() bool { return len(p.Steps[abi.StageDelete]) > 0 }
+
+// Supersedes reports whether a phase is out of the pipeline for good: replaced, or dropped with its plugin.
+func (p *Pipeline) Supersedes(id PhaseID) bool {
+	for _, steps := range p.Steps {
+		if slices.ContainsFunc(steps, func(step Step) bool { return step.PhaseID == id }) {
+			return false
+		}
+	}
+	return !p.sidelined[id.Plugin]
+}
