@@ -106,6 +106,9 @@ func (c Child) Identity() Identity { return identityOf(c.Object) }
 
 func (c Child) lifecycle() lifecycle { return lifecycle(c.Annotations[annotationLifecycle]) }
 
+// NeedsFinalizer reports whether only the host can delete the child with its parent.
+func (c Child) NeedsFinalizer() bool { return c.lifecycle() == tracked }
+
 // isKept errs on the side of keeping a child whose lifecycle is missing or of a later format.
 func (c Child) isKept() bool { return c.lifecycle() != owned && c.lifecycle() != tracked }
 

@@ -66,19 +66,20 @@ func (f *Family) delete(ctx context.Context, children []Child) (remaining []Chil
 // confirmParent checks with the API server that the parent still asks for what the pass took it to.
 func (f *Family) confirmParent(ctx context.Context) error {
 	live, err := f.session.client.GetLive(ctx, f.resource, f.parent.Key())
-	if err != nil {
-		return err
+	if err == nil && (!SameIntent(f.parent, live) || !slices.Equal(live.Finalizers, f.parent.Finalizers)) {
+		return ErrParentChanged
 	}
-	seen := f.parent
-	switch {
-	case live == nil || live.UID != seen.UID:
-	case live.ResourceVersion == seen.ResourceVersion:
-		return nil
-	case live.Generation > 0 && live.Generation == seen.Generation && slices.Equal(live.Finalizers, seen.Finalizers) &&
-		maps.Equal(live.Labels, seen.Labels) && maps.Equal(live.Annotations, seen.Annotations):
-		return nil // only its status changed
+	return err
+}
+
+// SameIntent reports whether an object, which may be nil, differs from an earlier version in no more than its
+// status and finalizers. For a kind with no generation, any change counts.
+func SameIntent(earlier, now *Object) bool {
+	if now == nil || now.UID != earlier.UID {
+		return false
 	}
-	return ErrParentChanged
+	return now.ResourceVersion == earlier.ResourceVersion ||
+		now.Generation > 0 && now.Generation == earlier.Generation && maps.Equal(now.Labels, earlier.Labels) && maps.Equal(now.Annotations, earlier.Annotations)
 }
 
 // WereOrphaned reports whether the garbage collector has taken the parent's owner reference off any of the

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -149,4 +150,13 @@ func (s *Session) withBodies(ctx context.Context, live listQuery, objects []*Obj
 		}
 	}
 	return whole, nil
+}
+
+// CanWatch returns why a resource cannot be watched in all namespaces, and wakes the reader when that changes.
+func (s *Session) CanWatch(ctx context.Context, resource Resource) error {
+	if resource.Unwatchable {
+		return Errorf(metav1.StatusReasonMethodNotAllowed, "the API server does not offer to watch %s", resource.GroupResource())
+	}
+	_, err := s.indexed(ctx, watchKey{resource: resource}, "(no parent)")
+	return err
 }

@@ -129,4 +129,3 @@ func (s *Session) claim(id change) {
 	s.own.Insert(id)
 	s.writes++
 }
-

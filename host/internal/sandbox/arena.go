@@ -27,7 +27,9 @@ type block struct {
 
 func (a *arena) size() int64 { return int64(len(a.data) + len(a.blocks)*blockCost) }
 
-func (a *arena) growthFor(length uint64) int64 { return int64(min(length, math.MaxInt64/2)) + blockCost }
+func (a *arena) growthFor(length uint64) int64 {
+	return int64(min(length, math.MaxInt64/2)) + blockCost
+}
 
 func (a *arena) alloc(length uint64) block {
 	if length == 0 {

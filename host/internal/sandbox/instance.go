@@ -40,13 +40,13 @@ func (e *ReportedError) Error() string { return e.Message }
 
 // Instance is a module's memory for one pass. It is not safe for concurrent use.
 type Instance struct {
-	image    *image
-	plugin   *extism.Plugin
-	guest    api.Module
-	globals  []api.MutableGlobal
-	kernel   linearMemory
-	memory   linearMemory
-	spoiled  bool // holds state that rewind cannot undo
+	image   *image
+	plugin  *extism.Plugin
+	guest   api.Module
+	globals []api.MutableGlobal
+	kernel  linearMemory
+	memory  linearMemory
+	spoiled bool // holds state that rewind cannot undo
 
 	limits Limits
 	// pages is the memory size that the guest sees. wazero's own can only grow, so it may be larger.

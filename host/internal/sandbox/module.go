@@ -59,6 +59,16 @@ func (m *Module) Retire() {
 	m.engine.cache.release(m.cacheKey)
 }
 
+// Revive undoes [Module.Retire].
+func (m *Module) Revive() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.retired {
+		m.retired, m.idleAfter = false, m.engine.options.IdleAfter
+		m.engine.cache.use(m.cacheKey)
+	}
+}
+
 // Instance returns an instance with the memory that start-up and stagehost_describe left. Close it after the pass.
 func (m *Module) Instance(ctx context.Context, limits Limits) (*Instance, error) {
 	image, instance, err := m.borrow(ctx)

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/stagehost/stagehost/host/internal/controller"
+)
+
+func releaseCommand() *cobra.Command {
+	var c connection
+	var release controller.Release
+	cmd := &cobra.Command{
+		Use:   "release TYPE [NAME...]",
+		Short: "Drop a removed provider's finalizer from its objects",
+		Long: `Drop a removed provider's finalizer from its objects, so that they can be deleted.
+
+TYPE is the name of a ProviderType. No delete phase runs, so whatever the plugin
+made outside the cluster stays, and so do children that have no owner reference.`,
+		Example: "  stagehost release websites.examples.stagehost.dev --dry-run\n  stagehost release websites.examples.stagehost.dev hello -n default",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := c.config()
+			if err != nil {
+				return err
+			}
+			cmd.SetOut(cmd.OutOrStdout()) // cobra prints to standard error otherwise
+			release.Type, release.Names = args[0], args[1:]
+			verb, none := "released", true
+			if release.DryRun {
+				verb = "would be released"
+			}
+			err = release.Run(cmd.Context(), config, func(object string) {
+				cmd.Println(object, verb)
+				none = false
+			})
+			if none && err == nil {
+				cmd.Println("No object holds the finalizer.")
+			}
+			return err
+		},
+	}
+	c.addFlags(cmd)
+	cmd.Flags().StringVarP(&release.Namespace, "namespace", "n", "", "release objects in this namespace only (default all)")
+	cmd.Flags().BoolVar(&release.DryRun, "dry-run", false, "list the objects, and change nothing")
+	cmd.Flags().BoolVar(&release.Force, "force", false, "go ahead though the ProviderType says that it is served")
+	return cmd
+}

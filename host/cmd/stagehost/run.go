@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/stagehost/stagehost/host"
+)
+
+type runFlags struct {
+	connection
+	host         host.Options
+	manager      manager.Options
+	memoryBudget string
+	verbose      bool
+}
+
+func runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run --plugins DIR",
+		Short: "Reconcile the types that the plugins in a directory provide",
+		Long: `Reconcile the types that the plugins in a directory provide.
+
+Adding, replacing or removing a NAME.wasm file starts, swaps or stops its plugin.
+An optional NAME.yaml beside it holds a Plugin object with config, limits and narrower grants.`,
+		Example: "  stagehost run --plugins ./plugins\n  kubectl get plugins,providertypes",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
+	}
+	var cacheDir string
+	if userCache, err := os.UserCacheDir(); err == nil {
+		cacheDir = filepath.Join(userCache, "stagehost")
+	}
+	f.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.host.PluginDir, "plugins", "", "directory of NAME.wasm files (required)")
+	flags.StringVar(&f.host.CacheDir, "cache-dir", cacheDir, "directory for compiled code and last good modules")
+	flags.IntVar(&f.host.Workers, "workers", 4, "objects of each type to reconcile at once")
+	flags.StringVar(&f.memoryBudget, "memory-budget", "1Gi", "guest memory of all running passes")
+	flags.IntVar(&f.host.CompileConcurrency, "compile-concurrency", 2, "modules to compile at once")
+	flags.StringVar(&f.manager.Metrics.BindAddress, "metrics-bind-address", "0", "address for /metrics, such as :8080; 0 for off")
+	flags.StringVar(&f.manager.HealthProbeBindAddress, "health-probe-bind-address", "0", "address for /healthz and /readyz, such as :8081; 0 for off")
+	flags.BoolVar(&f.manager.LeaderElection, "leader-elect", false, "reconcile only while holding the Lease named stagehost")
+	flags.StringVar(&f.manager.LeaderElectionNamespace, "leader-election-namespace", "", "namespace of the Lease (default the Pod's own)")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log every pass, and plugins' debug messages")
+	_ = cmd.MarkFlagRequired("plugins")
+	_ = cmd.MarkFlagDirname("plugins")
+	return cmd
+}
+
+func (f *runFlags) run(ctx context.Context) error {
+	budget, err := resource.ParseQuantity(f.memoryBudget)
+	if err != nil || budget.Value() < 16<<20 {
+		return fmt.Errorf("--memory-budget is %q, and must be a size of at least 16Mi, such as 1Gi", f.memoryBudget)
+	}
+	if f.host.Workers < 1 || f.host.CompileConcurrency < 1 {
+		return errors.New("--workers and --compile-concurrency must be at least 1")
+	}
+	f.host.MemoryBudget = budget.Value()
+	h, err := host.New(f.host)
+	if err != nil {
+		return err
+	}
+	config, err := f.config()
+	if err != nil {
+		return err
+	}
+
+	level := slog.LevelInfo
+	if f.verbose {
+		level = -1 // logr's V(1)
+	}
+	log := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	ctrllog.SetLogger(log)
+	klog.SetLogger(log)
+
+	options := f.manager
+	options.Scheme, options.Logger = runtime.NewScheme(), log
+	options.LeaderElectionID, options.LeaderElectionReleaseOnCancel = "stagehost", true
+	mgr, err := manager.New(config, options)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping), h.SetupWithManager(mgr)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}

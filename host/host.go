@@ -1,0 +1,98 @@
+// Package host runs Stagehost inside a controller-runtime manager.
+//
+//	h, err := host.New(host.Options{PluginDir: "plugins"})
+//	if err != nil { ... }
+//	if err := h.SetupWithManager(mgr); err != nil { ... }
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/stagehost/stagehost/host/internal/controller"
+	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+	"github.com/stagehost/stagehost/host/internal/source"
+)
+
+const userAgent = "stagehost"
+
+// Options configure a [Host]. Only PluginDir is required.
+type Options struct {
+	// PluginDir holds the NAME.wasm files to run. The host follows changes to it.
+	PluginDir string
+	// CacheDir keeps compiled code and last good modules across restarts. The host runs the code that it finds
+	// there, so nobody else may write to it. If it is empty, nothing is kept.
+	CacheDir string
+	// Workers is how many objects of each type are reconciled at once. The default is 4.
+	Workers int
+	// MemoryBudget bounds, in bytes, the guest memory of all running passes. The default is 1 GiB.
+	MemoryBudget int64
+	// CompileConcurrency is how many modules are compiled at once. The default is 2.
+	CompileConcurrency int
+}
+
+// Host reconciles the types that its plugins provide.
+type Host struct {
+	options Options
+	isSetUp bool
+}
+
+// New checks the options, and starts nothing.
+func New(options Options) (*Host, error) {
+	switch {
+	case options.PluginDir == "":
+		return nil, errors.New("no plugin directory is given")
+	case options.Workers < 0 || options.MemoryBudget < 0 || options.CompileConcurrency < 0:
+		return nil, errors.New("workers, memory budget and compile concurrency cannot be negative")
+	}
+	if _, err := source.NewDirectory(options.PluginDir, logr.Discard()); err != nil {
+		return nil, err
+	}
+	return &Host{options: options}, nil
+}
+
+// SetupWithManager makes the host start and stop with a manager. It uses the manager's connection settings, logger
+// and leader election, but keeps caches of its own. Call it once.
+func (h *Host) SetupWithManager(mgr manager.Manager) error {
+	if h.isSetUp {
+		return errors.New("the host is already set up with a manager")
+	}
+	h.isSetUp = true
+	log := mgr.GetLogger().WithName("stagehost")
+	directory, err := source.NewDirectory(h.options.PluginDir, log)
+	if err != nil {
+		return err
+	}
+	config := rest.CopyConfig(mgr.GetConfig())
+	if !strings.HasPrefix(config.UserAgent, userAgent) {
+		config.UserAgent = strings.TrimSpace(userAgent + " " + config.UserAgent)
+	}
+	if config.QPS == 0 && config.RateLimiter == nil {
+		config.QPS = -1 // the API server's own fairness does this better than client-go's 5 a second
+	}
+	c := controller.New(controller.Options{
+		Config: config, Directory: directory, CacheDir: h.options.CacheDir, Workers: cmp.Or(h.options.Workers, 4), Log: log,
+		Engine: sandbox.NewEngine(sandbox.Options{
+			Imports: hostcall.Imports(), CacheDir: h.options.CacheDir, Log: log,
+			MemoryBudget: h.options.MemoryBudget, CompileConcurrency: h.options.CompileConcurrency,
+		}),
+	})
+	return errors.Join(mgr.Add(loader{c}), mgr.Add(manager.RunnableFunc(c.Run)))
+}
+
+// loader runs on every replica, so that a standby has its modules compiled.
+type loader struct{ controller *controller.Controller }
+
+func (loader) NeedLeaderElection() bool { return false }
+
+func (l loader) Start(ctx context.Context) error {
+	l.controller.Load(ctx)
+	return nil
+}

@@ -1,0 +1,194 @@
+// Package catalog decides which version of which plugin serves. It loads files off the reconcile path, puts new
+// versions on trial, and falls back to the last good one. It knows no API server.
+package catalog
+
+import (
+	"context"
+	"maps"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+	"github.com/stagehost/stagehost/host/internal/source"
+)
+
+// Options configure a [Catalog].
+type Options struct {
+	Directory *source.Directory
+	Engine    *sandbox.Engine
+	// CacheDir keeps the last good modules. If it is empty they do not survive a restart.
+	CacheDir     string
+	Certificates Certificates
+	// Changed says that a plugin is due a call to [Catalog.Advance]. It must not block.
+	Changed func(plugin string)
+	Log     logr.Logger
+}
+
+// Catalog is safe for concurrent use, but calls that name one plugin must come one at a time.
+type Catalog struct {
+	options Options
+	store   store
+	ctx     context.Context // of loads; set by Run before the first scan
+
+	mu        sync.Mutex
+	scanned   bool
+	files     map[string]*file
+	recorded  map[string]string // the file that each Plugin object names
+	artifacts map[string]*Artifact
+	rollouts  map[string]*rollout
+
+	serving sync.Map // plugin name to *Serving
+}
+
+// New returns a catalog that loads nothing until it is run.
+func New(options Options) *Catalog {
+	return &Catalog{
+		options: options, store: newStore(options.CacheDir),
+		files: map[string]*file{}, recorded: map[string]string{}, artifacts: map[string]*Artifact{}, rollouts: map[string]*rollout{},
+	}
+}
+
+// Run follows the plugin directory until ctx ends.
+func (c *Catalog) Run(ctx context.Context) {
+	c.mu.Lock()
+	c.ctx = ctx
+	c.mu.Unlock()
+	c.options.Directory.Watch(ctx, c.takeScan)
+}
+
+// State is whether a plugin can run.
+type State int
+
+// The states of a plugin.
+const (
+	// Loading means that it is too early to tell.
+	Loading State = iota
+	Running
+	// Absent means that no file holds the plugin.
+	Absent
+	// Broken means that its file does not load, and there is nothing to fall back to.
+	Broken
+)
+
+// Serving is how a plugin stands. It does not change once published.
+type Serving struct {
+	State State
+	// Current is set while the plugin is running.
+	Current *Version
+	// Previous is the version to fall back to while Current is on trial, if there is one.
+	Previous *Version
+	// Canary, if set, picks the objects that get Current. The others get Previous.
+	Canary labels.Selector
+	Trial  *Trial
+	// RolledBack is set from an automatic rollback until another version is wanted.
+	RolledBack bool
+}
+
+// For returns the version for an object with the given labels.
+func (s *Serving) For(objectLabels map[string]string) *Version {
+	if s.Canary != nil && !s.Canary.Matches(labels.Set(objectLabels)) {
+		return s.Previous
+	}
+	return s.Current
+}
+
+// Versions returns those that objects get, the newer first.
+func (s *Serving) Versions() []*Version {
+	switch {
+	case s.Current == nil:
+		return nil
+	case s.Canary != nil:
+		return []*Version{s.Current, s.Previous}
+	}
+	return []*Version{s.Current}
+}
+
+// HoldsPruning reports whether a child that the plugin no longer applies may yet be wanted again.
+func (s *Serving) HoldsPruning() bool {
+	return s != nil && (s.State != Running || s.Trial != nil || s.RolledBack)
+}
+
+// Serving returns how a plugin stands, or nil if it has not been advanced or was removed.
+func (c *Catalog) Serving(plugin string) *Serving {
+	serving, _ := c.serving.Load(plugin)
+	found, _ := serving.(*Serving)
+	return found
+}
+
+// All is [Catalog.Serving] for every plugin.
+func (c *Catalog) All() map[string]*Serving {
+	all := map[string]*Serving{}
+	for name, serving := range c.serving.Range {
+		all[name.(string)] = serving.(*Serving)
+	}
+	return all
+}
+
+// Remove forgets a plugin whose Plugin object was deleted, and its last good version.
+func (c *Catalog) Remove(plugin string) {
+	c.mu.Lock()
+	r := c.rollouts[plugin]
+	delete(c.rollouts, plugin)
+	c.serving.Delete(plugin)
+	c.retireUnused()
+	c.mu.Unlock()
+	if r != nil {
+		c.store.remove(r.home)
+	}
+}
+
+// retireUnused lets go of the artifacts that no file and no plugin holds.
+func (c *Catalog) retireUnused() {
+	used := map[*Artifact]bool{}
+	for _, f := range c.files {
+		used[f.artifact] = true
+	}
+	for _, r := range c.rollouts {
+		for _, artifact := range r.pinned {
+			used[artifact] = true
+		}
+	}
+	maps.DeleteFunc(c.artifacts, func(_ string, artifact *Artifact) bool {
+		if !used[artifact] {
+			artifact.Module.Retire()
+		}
+		return !used[artifact]
+	})
+}
+
+// load returns the artifact for a module, which the caller must hand to keep.
+func (c *Catalog) load(ctx context.Context, wasm []byte, digest string, limits sandbox.Limits) (*Artifact, error) {
+	c.mu.Lock()
+	known := c.artifacts[digest]
+	c.mu.Unlock()
+	if known != nil {
+		return known, nil
+	}
+	module, err := c.options.Engine.Load(ctx, wasm, limits)
+	if err != nil {
+		return nil, err
+	}
+	description, err := ParseDescription(module.Description())
+	if err != nil {
+		module.Retire()
+		return nil, err
+	}
+	return &Artifact{module, description}, nil
+}
+
+// keep registers an artifact, and returns the one to use if the same module was loaded twice at once.
+func (c *Catalog) keep(artifact *Artifact) *Artifact {
+	if artifact == nil {
+		return nil
+	}
+	digest := artifact.Module.Digest()
+	if known := c.artifacts[digest]; known != nil && known != artifact {
+		artifact.Module.Retire()
+		return known
+	}
+	artifact.Module.Revive()
+	c.artifacts[digest] = artifact
+	return artifact
+}

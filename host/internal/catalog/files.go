@@ -1,0 +1,248 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+	"github.com/stagehost/stagehost/host/internal/source"
+)
+
+// settleTime is how long a file must stay unusable before that counts, since it may be half copied.
+const settleTime = time.Second
+
+// file is a module in the plugin directory. The catalog's lock guards it.
+type file struct {
+	source.File
+	cancel context.CancelFunc
+	// loading lasts until the edition has loaded, or has failed and settled. Meanwhile the rest describes the last.
+	loading  bool
+	digest   string
+	artifact *Artifact
+	err      error
+	// plugin is the name that the file last gave itself.
+	plugin string
+}
+
+func (c *Catalog) takeScan(found []source.File) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.announce()()
+	c.scanned = true
+	present := map[string]bool{}
+	for _, scanned := range found {
+		present[scanned.Name] = true
+		f := c.files[scanned.Name]
+		if f == nil {
+			f = &file{cancel: func() {}}
+			c.files[scanned.Name] = f
+		}
+		if f.Edition == scanned.Edition && sameSidecar(f.Sidecar, scanned.Sidecar) {
+			continue
+		}
+		f.cancel()
+		ctx, cancel := context.WithCancel(c.ctx)
+		f.File, f.loading, f.cancel = scanned, true, cancel
+		go c.loadFile(ctx, f, scanned)
+	}
+	for name, f := range c.files {
+		if !present[name] {
+			f.cancel()
+			delete(c.files, name)
+		}
+	}
+}
+
+func sameSidecar(a, b *source.Sidecar) bool {
+	return a == b || a != nil && b != nil && a.Err != nil && b.Err != nil && a.Err.Error() == b.Err.Error()
+}
+
+// announce notes which file each plugin has. The function that it returns tells those for which that has changed.
+func (c *Catalog) announce() func() {
+	type view struct {
+		owner    string
+		loading  bool
+		edition  uint64
+		artifact *Artifact
+	}
+	look := func() map[string]view {
+		views := map[string]view{}
+		for name, f := range c.files {
+			views[name] = view{c.ownerOf(f), f.loading, f.Edition, f.artifact}
+		}
+		return views
+	}
+	before, wasUnsure := look(), c.isUnsure()
+	return func() {
+		after := look()
+		for _, views := range []map[string]view{before, after} {
+			for name, v := range views {
+				if v.owner != "" && before[name] != after[name] {
+					c.options.Changed(v.owner)
+				}
+			}
+		}
+		if wasUnsure && !c.isUnsure() {
+			for plugin := range c.recorded {
+				c.options.Changed(plugin)
+			}
+		}
+		c.retireUnused()
+	}
+}
+
+func (c *Catalog) loadFile(ctx context.Context, f *file, scanned source.File) {
+	artifact, digest, err := c.readFile(ctx, scanned)
+	if sidecar := scanned.Sidecar; err != nil || sidecar != nil && sidecar.Err != nil {
+		select {
+		case <-time.After(settleTime):
+		case <-ctx.Done():
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.announce()()
+	artifact = c.keep(artifact)
+	if ctx.Err() != nil {
+		return // a later edition has taken over
+	}
+	if artifact != nil {
+		f.plugin = artifact.Name
+	}
+	f.loading, f.artifact, f.digest, f.err = false, artifact, digest, err
+}
+
+func (c *Catalog) readFile(ctx context.Context, scanned source.File) (_ *Artifact, digest string, err error) {
+	// Which Plugin object is the module's is not known until it has run, so only NAME.yaml can raise these limits.
+	limits, _ := ResolveLimits(v1alpha1.Limits{})
+	if scanned.Sidecar != nil {
+		if own, err := ResolveLimits(scanned.Sidecar.Plugin.Spec.Limits); err == nil {
+			limits = own
+		}
+	}
+	wasm, err := scanned.Read(limits.Sandbox.ModuleSize)
+	if err != nil {
+		return nil, "", err
+	}
+	digest = sandbox.Digest(wasm)
+	artifact, err := c.load(ctx, wasm, digest, limits.Sandbox)
+	if fault, bare := err.(*sandbox.Fault); bare { //nolint:errorlint // a wrapped one has its subject
+		err = fmt.Errorf("it %w", fault)
+	}
+	if fault, isFault := errors.AsType[*sandbox.Fault](err); isFault && fault.Kind != sandbox.Crashed {
+		err = fmt.Errorf("%w, in %s.yaml", err, scanned.Stem())
+	}
+	return artifact, digest, err
+}
+
+// Record tells the catalog which file a Plugin object names, so that the file is known for the plugin's even if
+// it does not load.
+func (c *Catalog) Record(plugin, file string, exists bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old, known := c.recorded[plugin]; known == exists && old == file {
+		return
+	}
+	defer c.announce()()
+	if c.recorded[plugin] = file; !exists {
+		delete(c.recorded, plugin)
+	}
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// ownerOf returns the plugin that a file belongs to. One that has never loaded goes by its own name.
+func (c *Catalog) ownerOf(f *file) string {
+	if f.plugin != "" {
+		return f.plugin
+	}
+	var owner string
+	for plugin, name := range c.recorded {
+		if name == f.Name && (owner == "" || plugin < owner) {
+			owner = plugin
+		}
+	}
+	if owner != "" || f.loading && f.err == nil {
+		return owner
+	}
+	name := notInName.ReplaceAllString(strings.ToLower(f.Stem()), "-")
+	return cmp.Or(strings.Trim(name[:min(len(name), 63)], "-"), "unnamed")
+}
+
+// isUnsure reports whether a plugin that has no file may yet turn out to have one.
+func (c *Catalog) isUnsure() bool {
+	for _, f := range c.files {
+		if f.loading && f.plugin == "" && f.err == nil {
+			return true
+		}
+	}
+	return !c.scanned
+}
+
+// Offer is what the plugin directory holds for one plugin.
+type Offer struct {
+	// Loading means that nothing else is known yet.
+	Loading bool
+	// File has no name if there is none.
+	File   source.File
+	Digest string
+	// Artifact is nil if the file does not load, and Err then says why.
+	Artifact *Artifact
+	Err      error
+	// Ignored are other files that go by the same plugin name.
+	Ignored []string
+}
+
+// Offer returns the file for a plugin. Of several, it takes the one named after the plugin, then the one in use.
+func (c *Catalog) Offer(plugin string) Offer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	rank := func(f *file) int {
+		usable := f.artifact != nil || f.loading
+		switch {
+		case usable && strings.EqualFold(f.Stem(), plugin):
+			return 0
+		case f.Name == c.recorded[plugin] && (usable || c.rollouts[plugin].hasHistory()):
+			return 1
+		case usable:
+			return 2
+		}
+		return 3
+	}
+	var candidates []*file
+	for _, f := range c.files {
+		if owner := c.ownerOf(f); owner == plugin || owner == "" && strings.EqualFold(f.Stem(), plugin) {
+			candidates = append(candidates, f)
+		}
+	}
+	if len(candidates) == 0 {
+		return Offer{Loading: c.isUnsure()}
+	}
+	slices.SortFunc(candidates, func(a, b *file) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Name, b.Name)) })
+	f := candidates[0]
+	offer := Offer{Loading: f.loading, File: f.File, Digest: f.digest, Artifact: f.artifact, Err: f.err}
+	for _, other := range candidates[1:] {
+		offer.Ignored = append(offer.Ignored, other.Name)
+	}
+	return offer
+}
+
+// Offered returns the plugins that the directory holds files for.
+func (c *Catalog) Offered() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var plugins []string
+	for _, f := range c.files {
+		if owner := c.ownerOf(f); owner != "" {
+			plugins = append(plugins, owner)
+		}
+	}
+	return plugins
+}

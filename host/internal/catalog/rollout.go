@@ -1,0 +1,140 @@
+package catalog
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stagehost/stagehost/api/v1alpha1"
+)
+
+// DefaultProbation is how long a new version is watched at least.
+const DefaultProbation = 10 * time.Second
+
+// History is what a Plugin's status keeps of its rollout, so that a restart takes up where the host left off.
+type History struct {
+	Serving, LastGood *v1alpha1.Revision
+	RolledBack        *v1alpha1.Rollback
+}
+
+// rollout is the state machine of one plugin. Only calls for that plugin touch it, apart from the fields that
+// the catalog's lock guards.
+type rollout struct {
+	History
+	current, previous *Version
+	trial             *Trial
+	canary            labels.Selector // as set, whether or not a trial is on
+	changed           func()
+
+	// home is the plugin's place in the store.
+	home        string
+	savedBefore []string // digests
+	// The catalog's lock guards these.
+	pinned   []*Artifact
+	restored map[string]*restoration
+	served   bool
+}
+
+func (r *rollout) hasHistory() bool { return r != nil && r.served }
+
+// judge takes the current version out of service if its trial has gone against it.
+func (r *rollout) judge(swept bool) {
+	if r.trial == nil || r.previous == nil {
+		return
+	}
+	if cause := r.trial.verdict(swept); cause != "" {
+		r.RolledBack = &v1alpha1.Rollback{Revision: r.current.Revision, Cause: cause}
+		r.current, r.previous, r.trial = r.previous, nil, nil
+	}
+}
+
+// rejects reports whether a version was rolled back, and there is still something else to serve.
+func (r *rollout) rejects(v *Version) bool {
+	return r.current != nil && r.RolledBack != nil && keyOf(r.RolledBack.Revision) == v.key && r.current.key != v.key
+}
+
+// want makes a version the current one.
+func (r *rollout) want(wanted *Version, swept bool, now time.Time) {
+	switch {
+	case r.current == nil:
+		// With nothing to fall back to, a changed version can still be kept from pruning at once.
+		if last := r.lastServed(); last != nil && keyOf(*last) != wanted.key || r.RolledBack != nil {
+			r.trial = newTrial(now, r.changed)
+		}
+	case r.current.key == wanted.key && r.RolledBack == nil:
+		return
+	default:
+		r.settle(swept)
+		if r.previous != nil && r.previous.key == wanted.key {
+			r.previous = nil
+		}
+		r.trial = newTrial(now, r.changed)
+	}
+	r.current, r.RolledBack = wanted, nil
+}
+
+func (r *rollout) lastServed() *v1alpha1.Revision {
+	if r.Serving != nil {
+		return r.Serving
+	}
+	return r.LastGood
+}
+
+// settle ends a trial early, and leaves in previous the version to fall back to from the next one.
+func (r *rollout) settle(swept bool) {
+	if r.trial == nil || r.previous == nil || r.canary == nil && r.trial.isPromising(swept) {
+		r.previous = r.current
+	}
+}
+
+// setCanary starts the trial over when other objects get the version.
+func (r *rollout) setCanary(canary labels.Selector, now time.Time) {
+	same := canary == nil && r.canary == nil || canary != nil && r.canary != nil && canary.String() == r.canary.String()
+	if same {
+		return
+	}
+	if r.canary = canary; r.trial != nil {
+		r.trial = newTrial(now, r.changed)
+	}
+}
+
+func (r *rollout) inCanary() bool { return r.canary != nil && r.previous != nil }
+
+// promote ends a trial that has run its course.
+func (r *rollout) promote(swept bool, probation time.Duration, now time.Time) {
+	if r.trial != nil && !r.inCanary() && swept && now.Sub(r.trial.began) >= probation {
+		r.previous, r.trial = nil, nil
+	}
+}
+
+// stop takes the plugin out of service, and keeps its last good version on record.
+func (r *rollout) stop(swept bool) {
+	if r.current != nil {
+		r.settle(swept)
+		r.LastGood = &r.previous.Revision
+	}
+	r.current, r.previous, r.trial, r.Serving = nil, nil, nil, nil
+}
+
+// record brings the history up to date.
+func (r *rollout) record() {
+	switch {
+	case r.current == nil:
+		r.Serving = nil
+	case r.previous != nil:
+		r.Serving, r.LastGood = &r.current.Revision, &r.previous.Revision
+	default:
+		r.Serving, r.LastGood = &r.current.Revision, &r.current.Revision
+	}
+}
+
+func (r *rollout) serving(otherwise State) Serving {
+	if r.current == nil {
+		return Serving{State: otherwise}
+	}
+	s := Serving{State: Running, Current: r.current, Previous: r.previous, Trial: r.trial, RolledBack: r.RolledBack != nil}
+	if r.inCanary() {
+		s.Canary = r.canary
+	}
+	return s
+}

@@ -1,0 +1,142 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/stagehost/stagehost/host/internal/kube"
+)
+
+// loop is a controller-runtime controller that is not tied to a manager, so that it can be stopped. Each key has
+// a [kube.Reader], so whatever a reconcile reads wakes it.
+type loop[K comparable] struct {
+	name  string
+	log   logr.Logger
+	queue priorityqueue.PriorityQueue[K]
+
+	mu      sync.Mutex
+	readers map[K]*kube.Reader
+}
+
+// outcome is what a reconcile asks of its loop.
+type outcome struct {
+	// after is when to come again if nothing changes, or zero for never.
+	after time.Duration
+	// forget ends the key's watches.
+	forget bool
+}
+
+func newLoop[K comparable](name string, log logr.Logger) *loop[K] {
+	return &loop[K]{name: name, log: log, readers: map[K]*kube.Reader{}, queue: priorityqueue.New(name, func(o *priorityqueue.Opts[K]) {
+		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[K](20*time.Millisecond, 5*time.Second)
+	})}
+}
+
+func (l *loop[K]) enqueue(key K) { l.queue.Add(key) }
+
+// enqueueLow queues work that real changes go ahead of.
+func (l *loop[K]) enqueueLow(keys ...K) {
+	l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, keys...)
+}
+
+// isWatching reports whether the key's last reconcile is still woken by what it read.
+func (l *loop[K]) isWatching(key K) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.readers[key] != nil
+}
+
+// run returns once ctx has ended and the workers have finished.
+func (l *loop[K]) run(ctx context.Context, client *kube.Client, workers int, work func(context.Context, *kube.Session, K) (outcome, error)) {
+	c, err := controller.NewTypedUnmanaged(l.name, controller.TypedOptions[K]{
+		MaxConcurrentReconciles: workers,
+		SkipNameValidation:      new(true), // names are never given back, and a type may return
+		LogConstructor:          func(*K) logr.Logger { return l.log.V(1) },
+		NewQueue:                func(string, workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] { return l.queue },
+		Reconciler: reconcile.TypedFunc[K](func(ctx context.Context, key K) (reconcile.Result, error) {
+			return l.reconcile(ctx, client, key, work)
+		}),
+	})
+	if err == nil {
+		err = c.Start(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		l.log.Error(err, "A controller did not start", "controller", l.name)
+	}
+	l.mu.Lock()
+	readers := l.readers
+	l.readers = map[K]*kube.Reader{}
+	l.mu.Unlock()
+	for _, reader := range readers {
+		reader.Close()
+	}
+}
+
+func (l *loop[K]) reconcile(ctx context.Context, client *kube.Client, key K, work func(context.Context, *kube.Session, K) (outcome, error)) (reconcile.Result, error) {
+	l.mu.Lock()
+	reader := l.readers[key]
+	if reader == nil {
+		reader = client.NewReader(func() { l.enqueue(key) })
+		l.readers[key] = reader
+	}
+	l.mu.Unlock()
+
+	session := reader.Begin()
+	result, err := func() (outcome, error) {
+		defer session.End()
+		return work(ctx, session, key)
+	}()
+	switch {
+	case ctx.Err() != nil:
+		return reconcile.Result{}, nil
+	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
+		return reconcile.Result{RequeueAfter: 20 * time.Millisecond}, nil // the cache is a moment behind
+	case err != nil:
+		return reconcile.Result{}, err
+	case result.forget:
+		l.mu.Lock()
+		delete(l.readers, key)
+		l.mu.Unlock()
+		reader.Close()
+	}
+	return reconcile.Result{RequeueAfter: result.after, Priority: new(handler.LowPriority)}, nil
+}
+
+// forgetMetrics removes the series of a controller that has stopped. controller-runtime keeps its vectors private,
+// but its registry hands one over when asked to register its double.
+func forgetMetrics(name string) {
+	const label = "controller"
+	families, _ := metrics.Registry.Gather()
+	for _, family := range families {
+		var labels []string
+		var perController bool
+		for _, pair := range family.GetMetric()[0].GetLabel() {
+			labels, perController = append(labels, pair.GetName()), perController || pair.GetName() == label
+		}
+		if !perController {
+			continue
+		}
+		double := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: family.GetName(), Help: family.GetHelp()}, labels)
+		err := metrics.Registry.Register(double)
+		if err == nil {
+			metrics.Registry.Unregister(double)
+		}
+		if registered, ok := errors.AsType[prometheus.AlreadyRegisteredError](err); ok {
+			if vector, ok := registered.ExistingCollector.(interface{ DeletePartialMatch(prometheus.Labels) int }); ok {
+				vector.DeletePartialMatch(prometheus.Labels{label: name})
+			}
+		}
+	}
+}

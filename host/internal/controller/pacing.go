@@ -1,0 +1,93 @@
+package controller
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
+)
+
+const (
+	firstBackoff, maxBackoff = 50 * time.Millisecond, 5 * time.Minute
+	// A requeue "at once" slows to one a second if it goes on.
+	firstAtOnce, maxAtOnce = 5 * time.Millisecond, time.Second
+
+	// An object may write its status churnBurst times with no change to its spec, and then once per churnInterval.
+	churnBurst    = 20
+	churnInterval = time.Second
+)
+
+// memory is what one pass of an object leaves for the next.
+type memory struct {
+	uid        types.UID
+	generation int64
+	// selected is set once the object has been inside the type's selector.
+	selected bool
+
+	failures, atOnce int
+	churn            churn
+	lastWrite        statusWrite
+	// lastOutcome and lastIgnored are as last reported, and empty before the first pass.
+	lastOutcome, lastIgnored string
+
+	// applied holds the children that the assembly with the id appliedBy has applied, while pruning is held.
+	applied   sets.Set[kube.Identity]
+	appliedBy string
+}
+
+// observe starts afresh for a new object, and gives a changed spec a clean record.
+func (m *memory) observe(object *kube.Object) {
+	if m.uid != object.UID {
+		*m = memory{uid: object.UID}
+	}
+	if m.generation != object.Generation {
+		m.generation, m.failures, m.churn = object.Generation, 0, churn{}
+	}
+}
+
+// delay returns how long until the next pass, or zero for never.
+func (m *memory) delay(next pipeline.Next) (delay time.Duration) {
+	doubled := func(count *int, counts bool, first, most time.Duration) time.Duration {
+		if !counts {
+			*count = 0
+			return 0
+		}
+		*count++
+		return min(first<<min(*count-1, 20), most)
+	}
+	backoff := doubled(&m.failures, next.Backoff, firstBackoff, maxBackoff)
+	delay = doubled(&m.atOnce, next.After != nil && *next.After == 0, firstAtOnce, maxAtOnce)
+	if next.After != nil {
+		delay = max(delay, *next.After)
+	}
+	if backoff > 0 && (delay == 0 || backoff < delay) {
+		delay = backoff + rand.N(backoff/10) // so that objects which failed together do not come back together
+	}
+	return delay
+}
+
+// churn is a token bucket on status writes. A pass that finds it empty is put off, never dropped.
+type churn struct {
+	// full is when the bucket will be full again.
+	full     time.Time
+	reported bool
+}
+
+func (c *churn) wait(now time.Time) time.Duration {
+	return max(c.full.Sub(now)-(churnBurst-1)*churnInterval, 0)
+}
+
+// spend takes a token, and reports whether the bucket has just run dry for the first time since it was full.
+func (c *churn) spend(now time.Time) (ranDry bool) {
+	if c.full.Before(now) {
+		*c = churn{full: now}
+	}
+	c.full = c.full.Add(churnInterval)
+	ranDry = c.wait(now) > 0 && !c.reported
+	c.reported = c.reported || ranDry
+	return ranDry
+}

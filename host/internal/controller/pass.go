@@ -1,0 +1,156 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+)
+
+const annotationPaused = kube.ReservedPrefix + "paused"
+
+// pass is one reconcile of one object. It is the [pipeline.World] and the [kube.Ledger] of that object.
+type pass struct {
+	*runner
+	session *kube.Session
+	plan    *plan
+	key     types.NamespacedName
+	memory  *memory
+	// orphaned, fresh and hadChildren are what the runner knew when the pass began.
+	orphaned           *kube.Object
+	fresh, hadChildren bool
+
+	assembly  *assembly
+	family    *kube.Family
+	calls     hostcall.Pass // holds the object
+	stamp     pipeline.Stamp
+	instances map[string]*sandbox.Instance
+	// faults holds an entry for each plugin that ran: its first fault, or nil.
+	faults map[string]*sandbox.Fault
+	// overtaken is set if the object changed in a way that the pass cannot go on from.
+	overtaken bool
+
+	// What follows is for the runner.
+	held, released, inconclusive bool
+}
+
+func (p *pass) run(ctx context.Context) (outcome, error) {
+	object, err := p.session.Metadata(ctx, kube.Ref{Resource: p.resource, Key: p.key})
+	if err != nil {
+		return outcome{}, nil //nolint:nilerr // the ProviderType reports it, and the watch's recovery wakes the object
+	}
+	if err := p.releaseIfGone(ctx, object); err != nil {
+		return outcome{}, err
+	}
+	if object == nil {
+		return outcome{forget: true}, nil
+	}
+	p.memory.observe(object)
+	if p.assembly = p.plan.forObject(object.Labels); p.assembly == nil {
+		return outcome{forget: true}, nil
+	}
+	selected, holds := p.assembly.selector.Matches(labels.Set(object.Labels)), holdsAny(object, p.plan.finalizers)
+	switch {
+	case object.DeletionTimestamp != nil && !holds, !selected && !holds && !p.memory.selected && !p.hadChildren:
+		return outcome{forget: true}, nil
+	case object.DeletionTimestamp == nil && p.memory.churn.wait(time.Now()) > 0:
+		p.inconclusive = true
+		return outcome{after: max(p.memory.churn.wait(time.Now()), time.Millisecond)}, nil
+	}
+	p.memory.selected = p.memory.selected || selected
+
+	whole, err := p.session.Get(ctx, kube.Ref{Resource: p.assembly.resource, Key: p.key})
+	if err != nil || whole == nil {
+		return outcome{}, err
+	}
+	if whole.ResourceVersion != object.ResourceVersion {
+		return outcome{after: time.Millisecond}, nil // what was decided above may no longer hold
+	}
+	p.open(whole)
+	if whole.Annotations[annotationPaused] == "true" {
+		return outcome{}, p.reportPaused(ctx)
+	}
+	return p.reconcile(ctx, whole.DeletionTimestamp != nil || !selected)
+}
+
+func (p *pass) open(object *kube.Object) {
+	p.family = p.session.Family(p.assembly.resource, object, p.plan.key.Provider, p)
+	p.stamp = pipeline.Stamp{Generation: object.Generation, Now: time.Now()}
+	p.instances, p.faults = map[string]*sandbox.Instance{}, map[string]*sandbox.Fault{}
+	p.calls = hostcall.Pass{
+		Kube: p.session, Children: p.family, Resource: p.assembly.resource, Object: object, Provider: p.plan.provider,
+		Superseded: func(author kube.Author) bool { return p.assembly.pipeline.Supersedes(phaseOf(author)) },
+		Event: func(eventType, reason, message string) {
+			sendEvent(p.events.plugins, object.TypeMeta, object, eventType, reason, message)
+		},
+	}
+}
+
+func phaseOf(author kube.Author) pipeline.PhaseID {
+	return pipeline.PhaseID{Plugin: author.Plugin, Name: author.Phase}
+}
+
+func (p *pass) object() *kube.Object { return p.calls.Object }
+
+func (p *pass) ref() kube.Ref { return kube.Ref{Resource: p.assembly.resource, Key: p.key} }
+
+func (p *pass) reconcile(ctx context.Context, leaving bool) (outcome, error) {
+	began := p.object()
+	if leaving {
+		if done, err := p.orphanIfAsked(ctx); done || err != nil {
+			return outcome{forget: done}, err
+		}
+	}
+	result := runPipeline(ctx, p, p, leaving)
+	if ctx.Err() != nil {
+		return outcome{}, ctx.Err()
+	}
+	p.rememberApplied()
+	if !result.Finished {
+		p.reportResult(ctx, &result)
+	}
+	p.testify(ctx, began, leaving)
+	p.log.V(1).Info("Pass ended", "object", p.key, "outcome", result.Verdict.Outcome, "reason", result.Verdict.Reason, "took", time.Since(p.stamp.Now))
+	if result.Finished {
+		return outcome{forget: true}, nil
+	}
+
+	if p.overtaken || p.object().Generation != began.Generation {
+		// The pass's own change to the spec is no reason to forgive its failures, or to run at full speed.
+		p.memory.generation = p.object().Generation
+		result.Next.After = new(time.Duration(0))
+	}
+	return outcome{after: p.memory.delay(result.Next)}, nil
+}
+
+func runPipeline(ctx context.Context, p *pass, world pipeline.World, leaving bool) pipeline.Result {
+	defer func() {
+		for _, instance := range p.instances {
+			instance.Close()
+		}
+	}()
+	if leaving {
+		return p.assembly.pipeline.Delete(ctx, world)
+	}
+	return p.assembly.pipeline.Reconcile(ctx, world)
+}
+
+// verdictOn turns the failure of a step of the host's own into a verdict.
+func (p *pass) verdictOn(err error, reason string) *pipeline.Verdict {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kube.ErrParentChanged):
+		p.overtaken = true
+		return &pipeline.Verdict{Outcome: abi.OutcomeSkip}
+	}
+	return &pipeline.Verdict{Outcome: abi.OutcomeRetry, Reason: reason, Message: err.Error()}
+}

@@ -1,0 +1,132 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+)
+
+// hostCallTime is how long a phase may spend in host calls, besides its time limit and one HTTP request.
+const hostCallTime = time.Minute
+
+var faultReasons = map[sandbox.FaultKind]string{
+	sandbox.Crashed: pipeline.ReasonCrashed, sandbox.TimedOut: pipeline.ReasonTimeout, sandbox.LimitExceeded: pipeline.ReasonLimitExceeded,
+}
+
+var errSlowCalls = &sandbox.Fault{
+	Kind: sandbox.TimedOut, Blameless: true,
+	Message: "spent too long waiting for its host calls; make fewer in one pass, or raise spec.limits.timeout on its Plugin",
+}
+
+// guestHost is the host as one phase sees it.
+type guestHost struct {
+	*hostcall.Phase
+	pass *pass
+	step pipeline.Step
+}
+
+func (h guestHost) Log(level sandbox.LogLevel, message string) {
+	level.Write(h.pass.log.WithValues("object", h.pass.key, "plugin", h.step.Plugin, "phase", h.step.Name), message)
+}
+
+// RunPhase runs a phase in its plugin's instance, which lasts for the pass.
+func (p *pass) RunPhase(ctx context.Context, step pipeline.Step, status *pipeline.Status, previous *abi.Previous) pipeline.PhaseResult {
+	version := p.assembly.versions[step.Plugin]
+	calls := p.calls.Begin(version.Caller, step.Stage, step.Name)
+	output, err := p.call(ctx, version, guestHost{calls, p, step}, status, previous)
+	p.family.SetParent(p.object())
+	result := pipeline.PhaseResult{Output: output, Requeue: calls.Requeue, ApplyFailed: calls.ApplyFailed, Discard: calls.DiscardState}
+
+	fault, isFault := errors.AsType[*sandbox.Fault](err)
+	if p.faults[step.Plugin] == nil {
+		p.faults[step.Plugin] = nil // it ran
+	}
+	switch {
+	case isFault:
+		message := fmt.Sprintf("plugin %s, phase %s: %v", step.Plugin, step.Name, err)
+		result.Output, result.Requeue = pipeline.Output{Outcome: abi.OutcomeRetry, Reason: faultReasons[fault.Kind], Message: message}, nil
+		if p.faults[step.Plugin] == nil {
+			p.faults[step.Plugin] = &sandbox.Fault{Kind: fault.Kind, Blameless: fault.Blameless, Message: message}
+		}
+	case err != nil:
+		result.Output = pipeline.Output{Outcome: abi.OutcomeRetry, Message: fmt.Sprintf("plugin %s, phase %s: %v", step.Plugin, step.Name, err)}
+	}
+	return result
+}
+
+func (p *pass) call(ctx context.Context, version *catalog.Version, host guestHost, status *pipeline.Status, previous *abi.Previous) (pipeline.Output, error) {
+	step := host.step
+	input, err := p.input(version, step, status, previous)
+	if err != nil {
+		return pipeline.Output{}, err
+	}
+	instance := p.instances[step.Plugin]
+	if instance == nil {
+		if instance, err = version.Module.Instance(ctx, version.Limits); err != nil {
+			return pipeline.Output{}, err
+		}
+		p.instances[step.Plugin] = instance
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, version.Limits.Timeout+version.Caller.Limits.HTTPTimeout+hostCallTime, errSlowCalls)
+	defer cancel()
+	raw, err := instance.Run(ctx, input, host)
+	if instance.Broken() {
+		instance.Close()
+		delete(p.instances, step.Plugin) // the status stage gets a new one
+	}
+	if err != nil {
+		return pipeline.Output{}, err
+	}
+	output, err := pipeline.ParseOutput(raw)
+	if err != nil {
+		return output, &sandbox.Fault{Kind: sandbox.Crashed, Message: "gave bad output: " + err.Error()}
+	}
+	return output, nil
+}
+
+// input is [abi.RunInput], put together by hand so that the object is not parsed again for each phase.
+func (p *pass) input(version *catalog.Version, step pipeline.Step, status *pipeline.Status, previous *abi.Previous) ([]byte, error) {
+	config := configOf(version)
+	if step.Plugin == p.plan.provider {
+		config = p.assembly.providerConfig
+	}
+	body := p.object().Body
+	input := make([]byte, 0, len(body)+len(config)+512)
+	// These names hold only characters that Go and JSON quote alike.
+	input = fmt.Appendf(input, `{"provider":%q,"stage":%q,"phase":%q,"cluster":"","config":%s,`, p.plan.key.Provider, step.Stage, step.Name, config)
+	if previous != nil {
+		encoded, err := json.Marshal(previous)
+		if err != nil {
+			return nil, err
+		}
+		input = fmt.Appendf(input, `"previous":%s,`, encoded)
+	}
+	input = append(input, `"object":`...)
+	if status.IsEmpty() {
+		return append(append(input, body...), '}'), nil
+	}
+
+	pending, err := json.Marshal(status.Over(storedStatus(p.object()), p.stamp))
+	if err != nil {
+		return nil, err
+	}
+	input = append(input, '{')
+	gjson.ParseBytes(body).ForEach(func(key, value gjson.Result) bool {
+		if key.Str != "status" {
+			input = fmt.Appendf(input, "%s:%s,", key.Raw, value.Raw)
+		}
+		return true
+	})
+	return fmt.Appendf(input, `"status":%s}}`, pending), nil
+}

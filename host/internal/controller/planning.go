@@ -1,0 +1,132 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
+)
+
+// makePlan returns how the type is to be served, or why it cannot be. With neither, it is too early to start.
+func (r *typeReconcile) makePlan(ctx context.Context, provider string, entry *abi.Provides, version *catalog.Version) (*plan, *health, error) {
+	p := &plan{
+		key: r.key, provider: provider, binding: r.binding(), kinds: map[string]servedKind{},
+		serving: map[string]*catalog.Serving{provider: r.serving[provider]}, assemblies: map[string]*assembly{},
+	}
+	if p.binding != nil {
+		if err := version.Caller.Grants.Binding(r.key.Group, r.key.Kind); err != nil {
+			return nil, &health{reason: reasonGrantsMissing, message: err.Error()}, nil
+		}
+	}
+	// During a canary the two versions may serve different versions of the kind.
+	for _, v := range r.serving[provider].Versions() {
+		if entry := v.Entry(r.key, p.binding != nil); entry != nil {
+			kind, problem, err := r.serveKind(ctx, p.apiVersionOf(entry), v)
+			if problem != nil || err != nil {
+				return nil, problem, err
+			}
+			p.kinds[p.apiVersionOf(entry)] = kind
+			p.finalizers = union(p.finalizers, append([]string{entry.Finalizer}, entry.PreviousFinalizers...))
+		}
+	}
+	p.resource = p.kinds[p.apiVersionOf(entry)].resource
+	if problem := r.nameRecord(p.resource); problem != nil {
+		return nil, problem, nil
+	}
+
+	stored := r.status
+	if r.record != nil {
+		p.disabled = r.record.Spec.DisabledPhases
+		if r.record.Status.Kind != "" {
+			stored = r.record.Status
+		}
+	}
+	// A finalizer that an earlier version used must not wedge its objects.
+	p.finalizers = union(p.finalizers, stored.Finalizers)
+	if loading := r.addExtensions(p, stored.Members); loading && r.runner == nil {
+		return nil, nil, nil // after a restart, objects should not flap while an extension compiles
+	}
+	return p, nil, nil
+}
+
+func (r *typeReconcile) serveKind(ctx context.Context, apiVersion string, v *catalog.Version) (servedKind, *health, error) {
+	resource, err := r.session.Resolve(ctx, apiVersion, r.key.Kind)
+	shipped := v.Ships(r.key.GroupKind)
+	if err == nil && shipped != nil && shipped.Plural != resource.Plural {
+		message := fmt.Sprintf("kind %s belongs to CRD %s, not to the plugin's %s; rename one of the two", r.key.GroupKind, resource.GroupResource(), shipped.Name)
+		return servedKind{}, &health{reason: reasonNameClash, message: message}, nil
+	}
+	if err == nil {
+		err = r.session.CanWatch(ctx, resource)
+	}
+	switch {
+	case apierrors.ReasonForError(err) == kube.ReasonNoKindMatch:
+		return servedKind{}, &health{reason: reasonKindNotServed, message: fmt.Sprintf("%v; install a CRD that serves %s", err, apiVersion)}, nil
+	case kube.IsOutage(err) && r.runner != nil:
+		return servedKind{}, nil, err
+	case err != nil:
+		return servedKind{}, &health{reason: reasonCannotWatch, message: err.Error()}, nil
+	}
+
+	kind := servedKind{resource: resource}
+	if resource.CRD != "" {
+		crd, err := r.session.WholeDefinition(ctx, resource.GroupResource().String())
+		if err != nil {
+			return kind, nil, err
+		}
+		kind.status = statusSchemaOf(crd, resource.Version)
+	}
+	return kind, nil, nil
+}
+
+// nameRecord settles the ProviderType's name, and takes up one that an administrator made ahead of the plugin.
+func (r *typeReconcile) nameRecord(resource kube.Resource) *health {
+	if r.record != nil {
+		r.name = r.record.Name
+		return nil
+	}
+	r.name = strings.TrimPrefix(r.key.Provider+"."+resource.GroupResource().String(), ".")
+	record := r.records.get(r.name)
+	if record == nil {
+		return nil
+	}
+	if key, taken := keyOfRecord(record); taken && key != r.key {
+		return &health{reason: reasonConflict, message: fmt.Sprintf("ProviderType %s stands for %s; delete it if that type is gone", r.name, key.GroupKind)}
+	}
+	r.record = record
+	return nil
+}
+
+// addExtensions adds those that run, and holds the places of stored members that cannot.
+func (r *typeReconcile) addExtensions(p *plan, members []v1alpha1.Member) (loading bool) {
+	p.stored = map[string][]abi.Extends{}
+	for _, m := range members {
+		p.stored[m.Plugin] = append(p.stored[m.Plugin], abi.Extends{
+			Stage: abi.Stage(m.Stage), Name: m.Name, Before: m.Before, After: m.After, Replace: m.Replace, OnFailure: abi.FailurePolicy(m.OnFailure),
+		})
+	}
+	for plugin, serving := range r.serving {
+		if r.extends(serving) {
+			p.serving[plugin] = serving
+		}
+	}
+	for _, plugin := range slices.Sorted(maps.Keys(p.stored)) {
+		if serving := r.servingOf(plugin); serving != nil && serving.State != catalog.Running {
+			loading = loading || serving.State == catalog.Loading
+			r.involved[plugin] = nil
+			p.unavailable = append(p.unavailable, pipeline.Extension{
+				Plugin: plugin, Entries: p.stored[plugin], Unavailable: whyUnavailable(plugin, serving), HasRun: true,
+			})
+		}
+	}
+	return loading
+}

@@ -1,0 +1,120 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/kube"
+)
+
+// report is the one place that writes a Plugin's status.
+func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Progress) (outcome, error) {
+	var result outcome
+	if progress.Trial != nil {
+		result.after = trialPoll
+	}
+	problem, settled := p.types.problemOf(plugin.Name, progress.Serving)
+	if offer.Loading || progress.State == catalog.Loading || !settled {
+		return result, nil // whatever is awaited wakes the plugin
+	}
+
+	if progress.State != catalog.Absent {
+		p.mourned.Delete(plugin.Name)
+	} else if uid, _ := p.mourned.Load(plugin.Name); uid == plugin.UID {
+		return result, nil
+	} else if p.isLeftover(plugin, progress) {
+		_, err := session.Delete(ctx, p.records.ref(plugin.Name), metav1.Preconditions{UID: &plugin.UID, ResourceVersion: &plugin.ResourceVersion})
+		return result, err
+	}
+	if progress.Current != nil {
+		if waiting := crdHealth(ctx, session, progress.Current.CRDs); waiting != nil {
+			if problem = waiting; waiting.reason == reasonEstablishing && result.after == 0 {
+				result.after = establishDelay
+			}
+		}
+	}
+	now := pluginHealth(plugin, offer, progress, problem)
+	if len(offer.Ignored) > 0 {
+		now.message += fmt.Sprintf("; ignoring %s, since %s goes by the same plugin name", strings.Join(offer.Ignored, ", "), offer.File.Name)
+	}
+
+	before := healthOf(plugin.Status.Conditions)
+	stored, err := p.records.edit(ctx, session, plugin, "status", func(edited *v1alpha1.Plugin) {
+		status := &edited.Status
+		status.ObservedGeneration, status.Wanted, status.Requested = plugin.Generation, progress.Wanted, nil
+		status.Serving, status.LastGood, status.RolledBack = progress.History.Serving, progress.LastGood, progress.History.RolledBack
+		status.File = cmp.Or(offer.File.Name, status.File)
+		if offer.Artifact != nil {
+			status.Requested = &offer.Artifact.Asked
+		}
+		now.set(&status.Conditions, plugin.Generation)
+	})
+	if err != nil {
+		return result, err
+	}
+	if progress.State == catalog.Absent {
+		p.mourned.Store(plugin.Name, plugin.UID)
+	}
+	if now = healthOf(stored.Status.Conditions); now != before && now.reason != reasonEstablishing {
+		p.events.send(stored.TypeMeta, stored, now.ready, now.reason, now.message)
+		if now.ready {
+			p.log.Info("Plugin is ready", "plugin", plugin.Name, "reason", now.reason, "detail", now.message)
+		} else {
+			p.log.Error(errors.New(now.message), "Plugin is not ready", "plugin", plugin.Name, "reason", now.reason)
+		}
+	}
+	return result, nil
+}
+
+// isLeftover reports whether the object stands only for a file that never loaded and has now gone.
+func (p *plugins) isLeftover(plugin *v1alpha1.Plugin, progress catalog.Progress) bool {
+	edited := plugin.Annotations[annotationSpecFrom] == "" && !sameJSON(plugin.Spec, v1alpha1.PluginSpec{})
+	return plugin.Status.File != "" && progress.LastGood == nil && !edited && len(p.types.recordedFor(plugin.Name)) == 0
+}
+
+func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Progress, problem *health) health {
+	var serving string
+	if progress.Current != nil {
+		serving = "version " + progress.Current.String()
+	}
+	_, ungranted := errors.AsType[*catalog.MissingGrants](progress.Refusal)
+	switch refusal := fmt.Sprintf("%s does not load: %v", offer.File.Name, progress.Refusal); {
+	case progress.State == catalog.Absent:
+		return health{reason: reasonAbsent, message: absentMessage(plugin)}
+	case ungranted && serving != "":
+		return health{reason: reasonGrantsMissing, message: refusal + "; " + serving + " serves meanwhile"}
+	case ungranted:
+		return health{reason: reasonGrantsMissing, message: refusal}
+	case progress.Refusal != nil && serving != "":
+		return health{reason: reasonRolledBack, message: "rolled back to " + serving + ", because " + refusal}
+	case progress.Refusal != nil:
+		return health{reason: reasonLoadFailed, message: refusal}
+	case progress.History.RolledBack != nil:
+		message := fmt.Sprintf("rolled back to %s, because %s crashes on objects that it handles; pruning is held until you replace the file or its config. %s",
+			serving, offer.File.Name, progress.History.RolledBack.Cause)
+		return health{reason: reasonRolledBack, message: message}
+	case problem != nil:
+		return *problem
+	case progress.Canary != nil:
+		message := fmt.Sprintf("%s serves the objects that spec.rollout.selector picks, and version %s the rest; remove the selector to give it to all", serving, progress.Previous)
+		return health{true, reasonCanary, message}
+	case progress.Trial != nil:
+		return health{true, reasonProbation, serving + " serves on probation, with its pruning held"}
+	}
+	return health{true, reasonServing, serving + " serves"}
+}
+
+func absentMessage(plugin *v1alpha1.Plugin) string {
+	if plugin.Status.File == "" {
+		return "no file in the plugin directory holds this plugin"
+	}
+	return fmt.Sprintf("%s no longer holds this plugin or is gone from the plugin directory, so its phases do not run and its children are kept; "+
+		"put the file back, or finish the removal with: kubectl delete plugin %s", plugin.Status.File, plugin.Name)
+}

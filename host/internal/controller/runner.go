@@ -1,0 +1,220 @@
+package controller
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/kube"
+)
+
+// runner is the controller of one provider type.
+type runner struct {
+	*Controller
+	name     string
+	resource kube.Resource
+	workers  int
+	log      logr.Logger
+	ledger   *ledger
+	loop     *loop[types.NamespacedName]
+	objects  *kube.Subscription
+	// passCtx outlives the loop's, so that stopping a type lets its passes finish.
+	passCtx context.Context
+	cancel  context.CancelFunc
+	done    chan struct{}
+	plan    atomic.Pointer[plan]
+
+	mu        sync.Mutex
+	behaviour string
+	// sweep counts the plans that behave differently.
+	sweep   uint64
+	tracked map[types.NamespacedName]*tracked
+	unswept int
+	// formerParents have children, and so must run delete if they are found outside the selector.
+	formerParents map[types.NamespacedName]bool
+}
+
+// tracked is what the runner remembers of an object. The runner's lock guards these fields, and only the object's
+// own pass touches its memory.
+type tracked struct {
+	unswept bool
+	// held is set if the last pass held back pruning.
+	held bool
+	// orphaned is the object as seen while it was being deleted with --cascade=orphan.
+	orphaned *kube.Object
+	// present is whether the watch has the object, and fresh whether it came after the type was first listed.
+	present, fresh bool
+	memory         memory
+}
+
+func startRunner(ctx context.Context, c *Controller, name string, p *plan, workers int, kinds []v1alpha1.ChildKind) *runner {
+	log := c.log.WithValues("type", name)
+	r := &runner{
+		Controller: c, name: name, resource: p.resource, workers: workers, log: log,
+		ledger: &ledger{records: &c.types.records, name: name}, loop: newLoop[types.NamespacedName](name, log),
+		passCtx: ctx, done: make(chan struct{}), behaviour: p.behaviour(), tracked: map[types.NamespacedName]*tracked{},
+	}
+	r.ledger.learn(kinds)
+	r.plan.Store(p)
+	ctx, r.cancel = context.WithCancel(ctx)
+	r.objects = c.client.Subscribe(p.resource, r.objectChanged)
+	go func() {
+		defer close(r.done)
+		r.findFormerParents(ctx, p)
+		r.loop.run(ctx, c.client, workers, r.reconcile)
+		r.loop.queue.ShutDown()
+	}()
+	return r
+}
+
+// stop returns when the running passes have finished.
+func (r *runner) stop() {
+	if r == nil {
+		return
+	}
+	r.objects.Close()
+	r.cancel()
+	<-r.done
+	forgetMetrics(r.name)
+}
+
+// findFormerParents catches the objects that left the selector while nobody was watching.
+func (r *runner) findFormerParents(ctx context.Context, p *plan) {
+	if p.newest().selector.Empty() {
+		return
+	}
+	reader := r.client.NewReader(func() {})
+	defer reader.Close()
+	session := reader.Begin()
+	defer session.End()
+	parents, err := session.Parents(ctx, r.resource, r.ledger.places())
+	if err != nil && ctx.Err() == nil {
+		r.log.Error(err, "Cannot look for the children of objects that have left the selector")
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.formerParents = map[types.NamespacedName]bool{}
+	for _, key := range parents {
+		r.formerParents[key] = true
+	}
+}
+
+func (r *runner) objectChanged(change kube.Change) {
+	object := change.Latest()
+	key := object.Key()
+	r.mu.Lock()
+	t := r.tracked[key]
+	if t == nil {
+		t = &tracked{}
+		r.tracked[key] = t
+	}
+	t.present = change.New != nil
+	if change.Old == nil {
+		t.fresh = !change.Initial
+	}
+	if change.Initial {
+		r.markUnswept(t)
+	}
+	// The garbage collector takes this finalizer off again, perhaps before the object's pass.
+	if object.DeletionTimestamp != nil && slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents) {
+		t.orphaned = object
+	}
+	r.mu.Unlock()
+
+	// A change to an object that has had its pass reaches it through its reader, unless it is the pass's own.
+	switch {
+	case change.Initial:
+		r.loop.enqueueLow(key)
+	case change.Old == nil || change.New == nil || !r.loop.isWatching(key):
+		r.loop.enqueue(key)
+	}
+}
+
+func (r *runner) markUnswept(t *tracked) {
+	if !t.unswept {
+		t.unswept = true
+		r.unswept++
+	}
+}
+
+// setPlan swaps the plan, and if objects could fare differently gives each a pass.
+func (r *runner) setPlan(p *plan) {
+	behaviour := p.behaviour()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.plan.Store(p)
+	if behaviour == r.behaviour {
+		return
+	}
+	r.behaviour = behaviour
+	r.sweep++
+	for _, t := range r.tracked {
+		r.markUnswept(t)
+	}
+	r.loop.enqueueLow(slices.Collect(maps.Keys(r.tracked))...)
+}
+
+func (r *runner) hasSwept() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.unswept == 0
+}
+
+func (r *runner) wakeHeld() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key, t := range r.tracked {
+		if t.held {
+			r.loop.enqueueLow(key)
+		}
+	}
+}
+
+func (r *runner) reconcile(_ context.Context, session *kube.Session, key types.NamespacedName) (outcome, error) {
+	r.mu.Lock()
+	t := r.tracked[key]
+	if t == nil {
+		r.mu.Unlock()
+		return outcome{forget: true}, nil
+	}
+	p := &pass{
+		runner: r, session: session, plan: r.plan.Load(), key: key, memory: &t.memory,
+		orphaned: t.orphaned, fresh: t.fresh, hadChildren: r.formerParents[key],
+	}
+	sweep, releases := r.sweep, r.types.releases.Load()
+	r.mu.Unlock()
+
+	result, err := p.run(r.passCtx)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		return result, err
+	}
+	if t.held = p.held; p.held && r.types.releases.Load() != releases {
+		r.loop.enqueueLow(key)
+	}
+	if p.released && t.orphaned == p.orphaned {
+		t.orphaned = nil
+	}
+	gone := result.forget && !t.present && t.orphaned == nil
+	if t.unswept && (gone || sweep == r.sweep && !p.inconclusive) {
+		t.unswept = false
+		r.unswept--
+	}
+	if result.forget {
+		t.memory = memory{}
+		delete(r.formerParents, key)
+	}
+	if gone {
+		delete(r.tracked, key)
+	}
+	return result, nil
+}

@@ -1,0 +1,336 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
+)
+
+// typeReconcile is one reconcile of one type.
+type typeReconcile struct {
+	*providerTypes
+	typeState
+	session *kube.Session
+	key     catalog.TypeKey
+	// record is nil until the type has a ProviderType.
+	record  *v1alpha1.ProviderType
+	serving map[string]*catalog.Serving
+	result  outcome
+}
+
+func (t *providerTypes) reconcile(ctx context.Context, session *kube.Session, key catalog.TypeKey) (outcome, error) {
+	r := &typeReconcile{providerTypes: t, typeState: t.begin(key), session: session, key: key, serving: t.catalog.All()}
+	r.involved = map[string]*health{}
+	err := r.run(ctx)
+	if err != nil && !isPassing(err) && ctx.Err() == nil {
+		for plugin := range r.involved {
+			r.involved[plugin] = &health{reason: string(cmp.Or(apierrors.ReasonForError(err), "Error")), message: fmt.Sprintf("cannot serve %s: %v", key.GroupKind, err)}
+		}
+	} else if err != nil {
+		r.awaited = nil // the plugins wait for the next try
+	}
+	r.result.forget = err == nil && r.runner == nil && len(r.involved) == 0
+	t.end(key, r.typeState, r.result.forget && r.record == nil)
+	return r.result, err
+}
+
+func (r *typeReconcile) run(ctx context.Context) error {
+	if err := r.findRecord(ctx); err != nil {
+		return err
+	}
+	provider := r.chooseProvider()
+	for plugin, serving := range r.serving {
+		if r.extends(serving) {
+			r.involved[plugin] = nil
+		}
+	}
+	serving := r.servingOf(provider)
+	if serving != nil && serving.State == catalog.Loading {
+		r.involved[provider] = nil
+		r.stopRunner()
+		return nil
+	}
+
+	entry, version := r.entryOf(serving)
+	if entry == nil {
+		return r.idle(ctx, provider, r.whyNoProvider(provider, serving), false)
+	}
+	r.involved[provider] = nil
+	plan, problem, err := r.makePlan(ctx, provider, entry, version)
+	if problem != nil {
+		return r.idle(ctx, provider, *problem, true)
+	}
+	if err != nil || plan == nil {
+		return err
+	}
+	return r.serve(ctx, plan)
+}
+
+func (r *typeReconcile) binding() *v1alpha1.Binding {
+	if r.record == nil {
+		return nil
+	}
+	return r.record.Spec.Binding
+}
+
+// findRecord takes the oldest binding for the type, or else the ProviderType that the host keeps.
+func (r *typeReconcile) findRecord(ctx context.Context) error {
+	records := slices.DeleteFunc(r.records.all(), func(record *v1alpha1.ProviderType) bool {
+		key, known := keyOfRecord(record)
+		return !known || key != r.key
+	})
+	slices.SortFunc(records, func(a, b *v1alpha1.ProviderType) int {
+		rank := func(record *v1alpha1.ProviderType) int {
+			switch {
+			case slices.Contains(record.Finalizers, bindingFinalizer):
+				return 0
+			case record.Spec.Binding != nil:
+				return 1
+			}
+			return 2
+		}
+		return cmp.Or(rank(a)-rank(b), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	if len(records) == 0 {
+		return nil
+	}
+	r.record = records[0]
+	for _, other := range records[1:] {
+		conflict := health{reason: reasonConflict, message: fmt.Sprintf("ProviderType %s already stands for this kind and provider", r.record.Name)}
+		_, err := r.records.edit(ctx, r.session, other, "status", func(other *v1alpha1.ProviderType) { conflict.set(&other.Status.Conditions, other.Generation) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// servingOf is nil only for a plugin that is removed. One whose Plugin has not been looked at yet is loading.
+func (r *typeReconcile) servingOf(plugin string) *catalog.Serving {
+	if r.serving[plugin] == nil && r.plugins.records.get(plugin) != nil {
+		return &catalog.Serving{State: catalog.Loading}
+	}
+	return r.serving[plugin]
+}
+
+func (r *typeReconcile) extends(serving *catalog.Serving) bool {
+	return slices.ContainsFunc(serving.Versions(), func(v *catalog.Version) bool { return len(v.ExtensionsOf(r.key)) > 0 })
+}
+
+// entryOf returns the newest of a plugin's entries for the type.
+func (r *typeReconcile) entryOf(serving *catalog.Serving) (*abi.Provides, *catalog.Version) {
+	if serving != nil {
+		for _, v := range serving.Versions() {
+			if entry := v.Entry(r.key, r.binding() != nil); entry != nil {
+				return entry, v
+			}
+		}
+	}
+	return nil, nil
+}
+
+// chooseProvider leaves the type with the plugin that has it, even while that one cannot run.
+func (r *typeReconcile) chooseProvider() (provider string) {
+	var offering []string
+	for _, plugin := range slices.Sorted(maps.Keys(r.serving)) {
+		if slices.ContainsFunc(r.serving[plugin].Versions(), func(v *catalog.Version) bool { return v.Entry(r.key, false) != nil }) {
+			offering = append(offering, plugin)
+		}
+	}
+	provider = r.status.Plugin
+	if r.record != nil {
+		provider = r.record.Status.Plugin
+	}
+	incumbent := r.servingOf(provider)
+	switch {
+	case r.binding() != nil:
+		provider = r.binding().Plugin
+	case slices.Contains(offering, provider), incumbent != nil && incumbent.State != catalog.Running:
+	case len(offering) > 0:
+		provider = offering[0]
+	}
+	for _, plugin := range offering {
+		if plugin != provider {
+			message := fmt.Sprintf("plugin %s already provides %s; delete that Plugin, or give this plugin's provides entry a name", provider, r.key.GroupKind)
+			r.involved[plugin] = &health{reason: reasonConflict, message: message}
+		}
+	}
+	return provider
+}
+
+func whyUnavailable(plugin string, serving *catalog.Serving) string {
+	switch {
+	case serving == nil:
+		return fmt.Sprintf("there is no plugin %s", plugin)
+	case serving.State == catalog.Loading:
+		return fmt.Sprintf("plugin %s is still loading", plugin)
+	case serving.State == catalog.Absent:
+		return fmt.Sprintf("the file of plugin %s is gone; put it back, or remove the plugin with: kubectl delete plugin %s", plugin, plugin)
+	}
+	return fmt.Sprintf("plugin %s does not load; see: kubectl describe plugin %s", plugin, plugin)
+}
+
+func (r *typeReconcile) whyNoProvider(provider string, serving *catalog.Serving) health {
+	if r.record == nil {
+		return health{}
+	}
+	why := whyUnavailable(provider, serving)
+	if serving != nil && serving.State == catalog.Running {
+		why = fmt.Sprintf("plugin %s no longer provides this type", provider)
+		if r.binding() != nil {
+			why = fmt.Sprintf("plugin %s has no kindless provides entry named %s", provider, r.key.Provider)
+		}
+	}
+	return health{reason: pipeline.ReasonUnavailable, message: fmt.Sprintf(
+		"%s. Objects and their children are left alone; to drop the finalizer from those that hold it, run: stagehost release %s", why, r.record.Name)}
+}
+
+func (r *typeReconcile) stopRunner() {
+	if r.runner != nil {
+		r.runner.stop()
+		r.status.ChildKinds = r.runner.ledger.kinds()
+		r.runner = nil
+		r.log.Info("Type is no longer served", "type", r.name)
+	}
+}
+
+// idle stops serving the type, and says why.
+func (r *typeReconcile) idle(ctx context.Context, provider string, why health, blamePlugin bool) (err error) {
+	r.stopRunner()
+	if blamePlugin && r.binding() == nil {
+		r.involved[provider] = &why
+	}
+	if r.record == nil {
+		r.status = v1alpha1.ProviderTypeStatus{}
+		return nil
+	}
+	if gone, err := r.endBinding(ctx); gone || err != nil {
+		return err
+	}
+	if why == r.idleReported && r.record.Status.ObservedGeneration == r.record.Generation {
+		return nil
+	}
+	r.record, err = r.records.edit(ctx, r.session, r.record, "status", func(record *v1alpha1.ProviderType) {
+		record.Status.ObservedGeneration = record.Generation
+		why.set(&record.Status.Conditions, record.Generation)
+	})
+	if err == nil {
+		r.idleReported = why
+	}
+	return err
+}
+
+// serve stores the plan, and only then lets passes use it.
+func (r *typeReconcile) serve(ctx context.Context, plan *plan) error {
+	if gone, err := r.endBinding(ctx); gone || err != nil {
+		return err
+	}
+	if r.record == nil {
+		var err error
+		if r.record, err = r.records.create(ctx, r.session, &v1alpha1.ProviderType{ObjectMeta: metav1.ObjectMeta{Name: r.name}}); err != nil {
+			return err
+		}
+	}
+	if err := r.holdBinding(ctx); err != nil {
+		return err
+	}
+
+	newest := plan.newest()
+	for plugin, refusal := range plan.refusals() {
+		r.involved[plugin] = &health{reason: reasonNotPlaced, message: fmt.Sprintf("it does not extend %s, because its %v", r.name, refusal)}
+	}
+	now := r.healthOfPlan(newest)
+	members := plan.members()
+	err := r.storePlan(ctx, plan, members, now)
+	if err != nil && !(kube.IsOutage(err) && slices.Equal(members, r.record.Status.Members) && r.runner != nil) {
+		return err // while a swap or a rollback that changes no member goes ahead through an outage
+	}
+
+	workers := cmp.Or(int(r.record.Spec.Workers), r.options.Workers)
+	if r.runner != nil && (r.runner.resource != plan.resource || r.runner.workers != workers || r.runner.name != r.name) {
+		r.stopRunner()
+	}
+	if r.runner == nil {
+		// The runner outlives this reconcile, and ends with the loop's context.
+		r.runner = startRunner(ctx, r.Controller, r.name, plan, workers, r.status.ChildKinds)
+		r.log.Info("Type is served", "type", r.name, "plugin", plan.provider, "workers", workers)
+	} else {
+		r.runner.ledger.learn(r.status.ChildKinds)
+		r.runner.setPlan(plan)
+	}
+	r.idleReported = health{}
+	return err
+}
+
+func (r *typeReconcile) healthOfPlan(newest *assembly) health {
+	for _, stage := range pipeline.Stages {
+		for _, step := range newest.pipeline.Steps[stage] {
+			if step.Unavailable != "" && !step.IgnoreFailure && !step.Disabled {
+				return health{reason: pipeline.ReasonUnavailable, message: fmt.Sprintf("passes wait at %s phase %s, because %s", stage, step.PhaseID, step.Unavailable)}
+			}
+		}
+	}
+	if unknown := newest.pipeline.Unknown(r.record.Spec.DisabledPhases); len(unknown) > 0 {
+		return health{reason: reasonUnknownPhase, message: "the type is served, but spec.disabledPhases names what is not in status.pipeline: " + strings.Join(unknown, ", ")}
+	}
+	if r.record.DeletionTimestamp != nil {
+		return health{true, reasonDeleting, "the type is served until no object holds its finalizer"}
+	}
+	return health{true, reasonServing, ""}
+}
+
+func (r *typeReconcile) storePlan(ctx context.Context, plan *plan, members []v1alpha1.Member, now health) error {
+	kinds := r.status.ChildKinds
+	if r.runner != nil {
+		kinds = r.runner.ledger.kinds()
+	}
+	generation := r.record.Generation
+	stored, err := r.records.edit(ctx, r.session, r.record, "status", func(record *v1alpha1.ProviderType) {
+		status := &record.Status
+		status.ObservedGeneration, status.APIVersion, status.Kind = generation, plan.resource.APIVersion(), r.key.Kind
+		status.Plugin, status.Provider, status.Finalizers = plan.provider, r.key.Provider, plan.finalizers
+		status.Pipeline, status.Members = describePipeline(plan.newest().pipeline), members
+		status.ChildKinds = union(status.ChildKinds, kinds)
+		now.set(&status.Conditions, generation)
+	})
+	if err == nil {
+		r.record, r.status = stored, stored.Status
+	}
+	return err
+}
+
+// union keeps the order of a, then of b.
+func union[T comparable](a, b []T) []T {
+	all := slices.Clone(a)
+	for _, item := range b {
+		if !slices.Contains(all, item) {
+			all = append(all, item)
+		}
+	}
+	return all
+}
+
+func describePipeline(p *pipeline.Pipeline) (phases []v1alpha1.PipelinePhase) {
+	for _, stage := range pipeline.Stages {
+		for _, step := range p.Steps[stage] {
+			phase := v1alpha1.PipelinePhase{Stage: string(stage), Plugin: step.Plugin, Name: step.Name, Disabled: step.Disabled, Unavailable: step.Unavailable != ""}
+			if len(step.Replaces) > 0 {
+				phase.Replaces = step.Replaces[0].String()
+			}
+			phases = append(phases, phase)
+		}
+	}
+	return phases
+}

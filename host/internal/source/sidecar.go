@@ -1,0 +1,85 @@
+package source
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	strictjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/stagehost/stagehost/api/v1alpha1"
+)
+
+// maxSidecar is more than the API server would store.
+const maxSidecar = 4 << 20
+
+// Sidecar is the Plugin object in NAME.yaml.
+type Sidecar struct {
+	Name   string
+	Plugin v1alpha1.Plugin
+	// Err says why the file cannot be used.
+	Err error
+}
+
+func readSidecar(path string) *Sidecar {
+	s := &Sidecar{Name: filepath.Base(path)}
+	data, err := readAtMost(path, maxSidecar)
+	if s.Err = err; err == nil {
+		s.Plugin, s.Err = ParsePlugin(data)
+	}
+	return s
+}
+
+// ParsePlugin reads a Plugin strictly, since a misspelt "grants" would leave the plugin with all that it asks for.
+func ParsePlugin(data []byte) (plugin v1alpha1.Plugin, err error) {
+	documents, err := Documents(data)
+	if err != nil {
+		return plugin, err
+	}
+	if len(documents) != 1 {
+		return plugin, fmt.Errorf("it holds %d objects, and must hold one Plugin", len(documents))
+	}
+	var head metav1.TypeMeta
+	want := metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Plugin"}
+	if err := strictjson.UnmarshalCaseSensitivePreserveInts(documents[0], &head); err != nil || head != want {
+		return plugin, fmt.Errorf("it has apiVersion %q and kind %q, and must have %s and %s", head.APIVersion, head.Kind, want.APIVersion, want.Kind)
+	}
+	unknown, err := strictjson.UnmarshalStrict(documents[0], &plugin)
+	if err == nil && len(unknown) > 0 {
+		err = unknown[0]
+	}
+	return plugin, err
+}
+
+// Documents returns the objects of a YAML or JSON text as JSON. It takes the text as editors save it, and leaves
+// out empty documents.
+func Documents(text []byte) ([][]byte, error) {
+	decoded := transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop))
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(decoded))
+	var documents [][]byte
+	for n := 1; ; n++ {
+		document, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err == nil {
+			document, err = yaml.YAMLToJSONStrict(document)
+		}
+		switch {
+		case err != nil && n > 1:
+			return nil, fmt.Errorf("document %d: %w", n, err)
+		case err != nil:
+			return nil, err
+		case string(document) != "null":
+			documents = append(documents, document)
+		}
+	}
+}
