@@ -24,7 +24,7 @@ import (
 type loop[K comparable] struct {
 	name  string
 	log   logr.Logger
-	queue priorityqueue.PriorityQueue[K]
+	queue *queue[K]
 
 	mu      sync.Mutex
 	readers map[K]*kube.Reader
@@ -38,10 +38,19 @@ type outcome struct {
 	forget bool
 }
 
+// queue can be shut down twice: a controller does it only if it was started, and then in the background.
+type queue[K comparable] struct {
+	priorityqueue.PriorityQueue[K]
+	once sync.Once
+}
+
+func (q *queue[K]) ShutDown() { q.once.Do(q.PriorityQueue.ShutDown) }
+
 func newLoop[K comparable](name string, log logr.Logger) *loop[K] {
-	return &loop[K]{name: name, log: log, readers: map[K]*kube.Reader{}, queue: priorityqueue.New(name, func(o *priorityqueue.Opts[K]) {
+	q := priorityqueue.New(name, func(o *priorityqueue.Opts[K]) {
 		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[K](20*time.Millisecond, 5*time.Second)
-	})}
+	})
+	return &loop[K]{name: name, log: log, readers: map[K]*kube.Reader{}, queue: &queue[K]{PriorityQueue: q}}
 }
 
 func (l *loop[K]) enqueue(key K) { l.queue.Add(key) }
@@ -63,7 +72,7 @@ func (l *loop[K]) run(ctx context.Context, client *kube.Client, workers int, wor
 	c, err := controller.NewTypedUnmanaged(l.name, controller.TypedOptions[K]{
 		MaxConcurrentReconciles: workers,
 		SkipNameValidation:      new(true), // names are never given back, and a type may return
-		LogConstructor:          func(*K) logr.Logger { return l.log.V(1) },
+		LogConstructor:          func(*K) logr.Logger { return l.log.V(2) },
 		NewQueue:                func(string, workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] { return l.queue },
 		Reconciler: reconcile.TypedFunc[K](func(ctx context.Context, key K) (reconcile.Result, error) {
 			return l.reconcile(ctx, client, key, work)

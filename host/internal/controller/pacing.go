@@ -78,7 +78,7 @@ type churn struct {
 }
 
 func (c *churn) wait(now time.Time) time.Duration {
-	return max(c.full.Sub(now)-(churnBurst-1)*churnInterval, 0)
+	return max(c.full.Add(-(churnBurst-1)*churnInterval).Sub(now), 0)
 }
 
 // spend takes a token, and reports whether the bucket has just run dry for the first time since it was full.

@@ -59,8 +59,15 @@ func (r *typeReconcile) makePlan(ctx context.Context, provider string, entry *ab
 }
 
 func (r *typeReconcile) serveKind(ctx context.Context, apiVersion string, v *catalog.Version) (servedKind, *health, error) {
-	resource, err := r.session.Resolve(ctx, apiVersion, r.key.Kind)
 	shipped := v.Ships(r.key.GroupKind)
+	var unready *health
+	if shipped != nil {
+		unready = crdHealth(ctx, r.session, []catalog.CRD{*shipped})
+	}
+	resource, err := r.session.Resolve(ctx, apiVersion, r.key.Kind)
+	if err != nil && unready != nil {
+		return servedKind{}, unready, nil
+	}
 	if err == nil && shipped != nil && shipped.Plural != resource.Plural {
 		message := fmt.Sprintf("kind %s belongs to CRD %s, not to the plugin's %s; rename one of the two", r.key.GroupKind, resource.GroupResource(), shipped.Name)
 		return servedKind{}, &health{reason: reasonNameClash, message: message}, nil

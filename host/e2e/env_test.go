@@ -1,0 +1,240 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/testenv"
+)
+
+// patience is how long a condition may take on a loaded machine. It is no measure of speed.
+var patience = flag.Duration("patience", 5*time.Minute, "how long to wait for a condition")
+
+var envs atomic.Int32
+
+// env is one test's cluster, namespace, API group, plugin directory and host.
+type env struct {
+	*testing.T
+	cluster *testenv.Cluster
+	// ns is the namespace, and also begins every name that must be unique in the cluster.
+	ns, group     string
+	dir, cacheDir string
+	kubeconfig    string
+	// spent is set by a test that leaves the cluster unfit for others.
+	spent bool
+
+	host  *testenv.Process
+	hosts []*testenv.Process
+	flags []string
+	pokes int
+}
+
+func newEnv(t *testing.T) *env {
+	t.Helper()
+	t.Parallel()
+	ns := fmt.Sprint("t", envs.Add(1))
+	e := &env{T: t, cluster: leaseCluster(t), ns: ns, group: ns + ".test", dir: t.TempDir(), cacheDir: filepath.Join(shared.dir, "cache")}
+	e.kubeconfig = e.cluster.Kubeconfig
+	t.Cleanup(e.close)
+	e.namespace(ns)
+	return e
+}
+
+func (e *env) close() {
+	if e.host != nil {
+		e.stop()
+	}
+	log := e.log()
+	if strings.Contains(log, "DATA RACE") || strings.Contains(log, "Observed a panic") {
+		e.Error("the host has a data race, or panicked")
+	}
+	if e.Failed() {
+		e.Logf("the host's log ends:\n%s", log[max(0, len(log)-6000):])
+	}
+	if e.spent || e.Failed() || e.clearHostObjects(context.WithoutCancel(e.Context())) != nil {
+		e.cluster.Kill()
+		return
+	}
+	returnCluster(e.cluster)
+}
+
+func (e *env) clearHostObjects(ctx context.Context) error {
+	var records v1alpha1.ProviderTypeList
+	if err := e.cluster.Client.List(ctx, &records); meta.IsNoMatchError(err) {
+		return nil
+	}
+	var failures []error
+	for _, record := range records.Items {
+		failures = append(failures, e.cluster.Client.Patch(ctx, &record, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
+	}
+	return errors.Join(append(failures, e.cluster.Client.DeleteAllOf(ctx, &v1alpha1.ProviderType{}), e.cluster.Client.DeleteAllOf(ctx, &v1alpha1.Plugin{}))...)
+}
+
+func (e *env) must(err error) {
+	e.Helper()
+	if err != nil {
+		e.Fatal(err)
+	}
+}
+
+func (e *env) until(check func() error) {
+	e.Helper()
+	e.must(testenv.Until(e.Context(), *patience, func() error {
+		if e.host != nil && e.host.Exited() {
+			e.Fatal("the host has exited")
+		}
+		return check()
+	}))
+}
+
+func (e *env) namespace(name string, labels ...string) string {
+	e.Helper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{}}}
+	for i := 0; i < len(labels); i += 2 {
+		namespace.Labels[labels[i]] = labels[i+1]
+	}
+	e.must(e.cluster.Client.Create(e.Context(), namespace))
+	return name
+}
+
+// start starts the host. With no flags it keeps those of the last start.
+func (e *env) start(flags ...string) {
+	e.Helper()
+	if len(flags) > 0 {
+		e.flags = flags
+	}
+	host, err := testenv.Start(shared.host, append([]string{"run", "-v", "--plugins", e.dir, "--cache-dir", e.cacheDir, "--kubeconfig", e.kubeconfig}, e.flags...)...)
+	e.must(err)
+	e.host, e.hosts = host, append(e.hosts, host)
+	e.until(func() error {
+		return unless(strings.Contains(host.Output(), "Host is running"), "the host is not running")
+	})
+}
+
+func (e *env) stop() {
+	e.Helper()
+	if err := e.host.Stop(); err != nil {
+		e.Error(err)
+	}
+	e.host = nil
+}
+
+func (e *env) kill() {
+	e.host.Kill()
+	e.host = nil
+}
+
+func (e *env) log() string {
+	var log strings.Builder
+	for _, host := range e.hosts {
+		log.WriteString(host.Output())
+	}
+	return log.String()
+}
+
+// write puts a file in the plugin directory in one step.
+func (e *env) write(name string, content []byte) {
+	e.Helper()
+	temporary := filepath.Join(e.dir, ".incoming")
+	e.must(os.WriteFile(temporary, content, 0o600))
+	e.must(os.Rename(temporary, filepath.Join(e.dir, name)))
+}
+
+func (e *env) remove(name string) {
+	e.Helper()
+	e.must(os.Remove(filepath.Join(e.dir, name)))
+}
+
+func unless(holds bool, format string, args ...any) error {
+	if holds {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+var (
+	ranLine  = regexp.MustCompile(`msg="ran (\S*)".* object=(\S+) plugin=(\S+) phase=(\S+)`)
+	passLine = regexp.MustCompile(`msg="Pass ended".* object=(\S+) outcome=(\S+) reason=(\S+)`)
+)
+
+func isObject(logged, name string) bool { return logged == name || strings.HasSuffix(logged, "/"+name) }
+
+// passes returns the puppet phases of each finished pass of an object, as "tag:phase tag:phase ...", or without
+// the tag where it is empty.
+func (e *env) passes(name string) (passes []string) {
+	var phases []string
+	for line := range strings.Lines(e.log()) {
+		if !strings.Contains(line, name) {
+			continue
+		}
+		if m := ranLine.FindStringSubmatch(line); m != nil && isObject(m[2], name) {
+			phases = append(phases, strings.TrimPrefix(m[1]+":"+m[4], ":"))
+		} else if m := passLine.FindStringSubmatch(line); m != nil && isObject(m[1], name) {
+			passes, phases = append(passes, strings.Join(phases, " ")), nil
+		}
+	}
+	return passes
+}
+
+func (e *env) untilPasses(name string, count int) []string {
+	e.Helper()
+	e.until(func() error {
+		return unless(len(e.passes(name)) >= count, "%s has had passes %q, want %d", name, e.passes(name), count)
+	})
+	return e.passes(name)
+}
+
+func (e *env) untilLastPass(name, want string) {
+	e.Helper()
+	e.until(func() error {
+		passes := e.passes(name)
+		return unless(len(passes) > 0 && passes[len(passes)-1] == want, "%s has had passes %q, want the last to be %q", name, passes, want)
+	})
+}
+
+func (e *env) untilLogged(text string) {
+	e.Helper()
+	e.until(func() error { return unless(strings.Contains(e.log(), text), "the host has not logged %q", text) })
+}
+
+// audit returns a function that gives the host's requests since it was last called. The ends of watches are not
+// requests, and are left out.
+func (e *env) audit() func() []testenv.Request {
+	e.Helper()
+	reader, err := e.cluster.Audit(e.Context())
+	e.must(err)
+	return func() []testenv.Request {
+		e.Helper()
+		requests, err := reader.Next(e.Context(), "stagehost")
+		e.must(err)
+		return slices.DeleteFunc(requests, func(r testenv.Request) bool { return r.Verb == "watch" && r.Stage == "ResponseComplete" })
+	}
+}
+
+func only(requests []testenv.Request, keep func(testenv.Request) bool) []testenv.Request {
+	return slices.DeleteFunc(slices.Clone(requests), func(r testenv.Request) bool { return !keep(r) })
+}
+
+// objectWrites leaves out Events and the host's own records.
+func objectWrites(requests []testenv.Request) []testenv.Request {
+	return only(requests, func(r testenv.Request) bool {
+		return r.IsWrite() && !slices.Contains([]string{"events", "plugins", "providertypes", "leases"}, r.ObjectRef.Resource)
+	})
+}

@@ -1,0 +1,66 @@
+//go:build wasip1
+
+package main
+
+var imports = map[string]func(uint64) uint64{
+	"requeue":       func(request uint64) uint64 { return requeue(request) },
+	"kube_get":      func(request uint64) uint64 { return kubeGet(request) },
+	"kube_list":     func(request uint64) uint64 { return kubeList(request) },
+	"kube_apply":    func(request uint64) uint64 { return kubeApply(request) },
+	"kube_children": func(request uint64) uint64 { return kubeChildren(request) },
+	"kube_create":   func(request uint64) uint64 { return kubeCreate(request) },
+	"kube_patch":    func(request uint64) uint64 { return kubePatch(request) },
+	"kube_delete":   func(request uint64) uint64 { return kubeDelete(request) },
+	"kube_discover": func(request uint64) uint64 { return kubeDiscover(request) },
+	"event":         func(request uint64) uint64 { return event(request) },
+	"state_get":     func(request uint64) uint64 { return stateGet(request) },
+	"state_set":     func(request uint64) uint64 { return stateSet(request) },
+	"cache_get":     func(request uint64) uint64 { return cacheGet(request) },
+	"cache_set":     func(request uint64) uint64 { return cacheSet(request) },
+	"http_fetch":    func(request uint64) uint64 { return httpFetch(request) },
+}
+
+//go:wasmimport extism:host/user requeue
+func requeue(uint64) uint64
+
+//go:wasmimport extism:host/user kube_get
+func kubeGet(uint64) uint64
+
+//go:wasmimport extism:host/user kube_list
+func kubeList(uint64) uint64
+
+//go:wasmimport extism:host/user kube_apply
+func kubeApply(uint64) uint64
+
+//go:wasmimport extism:host/user kube_children
+func kubeChildren(uint64) uint64
+
+//go:wasmimport extism:host/user kube_create
+func kubeCreate(uint64) uint64
+
+//go:wasmimport extism:host/user kube_patch
+func kubePatch(uint64) uint64
+
+//go:wasmimport extism:host/user kube_delete
+func kubeDelete(uint64) uint64
+
+//go:wasmimport extism:host/user kube_discover
+func kubeDiscover(uint64) uint64
+
+//go:wasmimport extism:host/user event
+func event(uint64) uint64
+
+//go:wasmimport extism:host/user state_get
+func stateGet(uint64) uint64
+
+//go:wasmimport extism:host/user state_set
+func stateSet(uint64) uint64
+
+//go:wasmimport extism:host/user cache_get
+func cacheGet(uint64) uint64
+
+//go:wasmimport extism:host/user cache_set
+func cacheSet(uint64) uint64
+
+//go:wasmimport extism:host/user http_fetch
+func httpFetch(uint64) uint64
