@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -115,4 +116,11 @@ func returnCluster(cluster *testenv.Cluster) {
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
 	shared.idle = append(shared.idle, cluster)
+}
+
+// command runs stagehost to its end.
+func command(t *testing.T, args ...string) (output string, ok bool) {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), shared.host, args...).CombinedOutput()
+	return string(out), err == nil
 }

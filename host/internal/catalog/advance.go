@@ -28,6 +28,8 @@ type Step struct {
 type Progress struct {
 	*Serving
 	History
+	// Decided is false while a module that matters is still loading.
+	Decided bool
 	// Changed is whether Serving is new.
 	Changed bool
 	Wanted  *v1alpha1.Revision
@@ -43,17 +45,18 @@ func (c *Catalog) Advance(step Step) Progress {
 	c.regrant(r, spec)
 	r.judge(step.Swept)
 
+	// idle is the state if no version serves. Until more is known, it stays as it was.
 	idle := Loading
+	if last := c.Serving(name); last != nil && last.State != Running {
+		idle = last.State
+	}
 	switch offer := step.Offer; {
 	case offer.Loading:
-		if last := c.Serving(name); last != nil && last.State != Running {
-			idle = last.State
-		}
 	case offer.File.Name == "":
-		idle = Absent
+		idle, progress.Decided = Absent, true
 		r.stop(step.Swept)
 	case r.current != nil || c.restore(r, spec, now):
-		idle = Broken
+		idle, progress.Decided = Broken, true
 		progress.Wanted = &v1alpha1.Revision{Digest: offer.Digest, Config: spec.Config, Limits: spec.Limits}
 		progress.Refusal = c.pursue(r, step, progress.Wanted, now)
 	}
@@ -65,7 +68,7 @@ func (c *Catalog) Advance(step Step) Progress {
 	if last := c.Serving(name); last != nil && last.Trial == r.trial {
 		r.promote(step.Swept, probation, now)
 	}
-	if r.current != nil || idle != Loading {
+	if r.current != nil || progress.Decided {
 		r.record()
 	}
 	progress.Serving, progress.Changed = c.publish(name, r, idle)

@@ -14,6 +14,9 @@ type restoration struct {
 
 // restore puts back into service what the plugin's history names. It reports false while that is still loading.
 func (c *Catalog) restore(r *rollout, spec v1alpha1.PluginSpec, now time.Time) bool {
+	if r.nothingToRestore == rightsOf(spec) {
+		return true
+	}
 	var versions []*Version
 	ready := true
 	for _, revision := range []*v1alpha1.Revision{r.Serving, r.LastGood} {
@@ -28,8 +31,12 @@ func (c *Catalog) restore(r *rollout, spec v1alpha1.PluginSpec, now time.Time) b
 			versions = append(versions, v)
 		}
 	}
-	if !ready || len(versions) == 0 {
-		return ready
+	if !ready {
+		return false
+	}
+	if len(versions) == 0 {
+		r.nothingToRestore = rightsOf(spec)
+		return true
 	}
 	r.current, r.trial = versions[0], nil
 	if last := versions[len(versions)-1]; last.key != r.current.key {

@@ -25,6 +25,8 @@ type rollout struct {
 	trial             *Trial
 	canary            labels.Selector // as set, whether or not a trial is on
 	changed           func()
+	// nothingToRestore holds the rights under which no version of the history could be put back into service.
+	nothingToRestore string
 
 	// home is the plugin's place in the store.
 	home        string
@@ -118,6 +120,9 @@ func (r *rollout) stop(swept bool) {
 
 // record brings the history up to date.
 func (r *rollout) record() {
+	if r.current != nil {
+		r.nothingToRestore = ""
+	}
 	switch {
 	case r.current == nil:
 		r.Serving = nil

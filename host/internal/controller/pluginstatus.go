@@ -21,7 +21,7 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 		result.after = trialPoll
 	}
 	problem, settled := p.types.problemOf(plugin.Name, progress.Serving)
-	if offer.Loading || progress.State == catalog.Loading || !settled {
+	if !progress.Decided || !settled {
 		return result, nil // whatever is awaited wakes the plugin
 	}
 

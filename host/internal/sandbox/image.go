@@ -178,6 +178,9 @@ func (i *image) started(ctx context.Context, limits Limits) (_ *Instance, descri
 	if _, err := instance.call(ctx, instrument.Start, nil, host); err != nil {
 		return nil, nil, fmt.Errorf("its start-up %w", err)
 	}
+	if i.description != nil && i.module.engine.options.Reset == ResetByNewInstance {
+		return instance, nil, nil // as a host with no snapshots would
+	}
 	instance.limits.Output = max(limits.Output, limits.ModuleSize) // a description carries whole CRDs
 	if description, err = instance.call(ctx, instrument.GuestPrefix+abi.ExportDescribe, nil, host); err != nil {
 		if reported := (*ReportedError)(nil); errors.As(err, &reported) {

@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stagehost/stagehost/host/internal/testenv"
+)
+
+const examples = "examples.stagehost.dev/v1"
+
+func (e *env) example(name string) {
+	e.Helper()
+	e.write(name+".wasm", guest(e.T, testenv.Guest{Package: "examples/" + name}))
+	if e.host == nil {
+		e.start()
+	}
+	e.gets(plugin(name), ready, "True")
+}
+
+func TestWebsiteAndItsExtension(t *testing.T) {
+	e := newEnv(t)
+	e.example("website")
+	e.sample("website")
+	site, service := ref{examples, "Website", e.ns, "hello"}, ref{"v1", "Service", e.ns, "hello"}
+	e.settles(site, ready, "True", "status.readyReplicas", "2", "status.url", "http://hello."+e.ns+".svc")
+	e.has(e.configMap("hello"), `data.index\.html`, "~Hello")
+	e.delete(service)
+	e.gets(service)
+	e.settles(e.create(ref{examples, "Website", e.ns, "www.example"}, obj{"spec": obj{"html": "x"}}), reason, "InvalidName")
+
+	e.example("website-tls")
+	e.sample("website-tls")
+	shop, ingress := ref{examples, "Website", e.ns, "shop"}, ref{"networking.k8s.io/v1", "Ingress", e.ns, "shop"}
+	e.settles(shop, ready, "True", "status.url", "https://shop.example.com")
+	e.settings("website-tls", obj{"config": obj{"clusterIssuer": "own-ca"}})
+	e.gets(ingress, `metadata.annotations.cert-manager\.io/cluster-issuer`, "own-ca")
+
+	e.delete(site)
+	e.delete(shop)
+	e.goes(site, shop)
+	for _, child := range []ref{service, ingress, e.deployment("hello"), e.configMap("hello")} {
+		e.isAbsent(child)
+	}
+	e.untilLogged("reason=Draining")
+}
+
+func TestSecretSync(t *testing.T) {
+	e := newEnv(t)
+	e.example("secret-sync")
+	e.sample("secret-sync")
+	const optIn = "examples.stagehost.dev/secrets-from"
+	sync, source := ref{examples, "SecretSync", e.ns, "registry-login"}, e.secret("registry-login")
+	inA, inB := source.in(e.ns+"-a"), source.in(e.namespace(e.ns+"-b"))
+	e.settles(sync, ready, "True", "status.namespaces", `["`+inA.namespace+`"]`)
+	e.isAbsent(inB)
+
+	e.label(namespace(inB.namespace), optIn, e.ns)
+	e.patch(source, obj{"data": obj{"password": "Mg=="}})
+	e.gets(inA, "data.password", "Mg==")
+	e.gets(inB, "data.password", "Mg==")
+	e.label(namespace(inA.namespace), optIn, nil)
+	e.goes(inA)
+
+	e.delete(source)
+	e.gets(sync, reason, "SecretMissing")
+	e.has(inB)
+	e.delete(sync)
+	e.goes(sync)
+	e.isAbsent(inB)
+}
+
+func TestBarePDK(t *testing.T) {
+	e := newEnv(t)
+	e.example("bare-pdk")
+	e.sample("bare-pdk")
+	greeting := ref{examples, "Greeting", e.ns, "world"}
+	e.settles(greeting, ready, "True", "status.text", "Hello, world")
+	e.has(e.configMap("world"), "data.greeting", "Hello, world")
+	e.patch(greeting, obj{"spec": obj{"name": ""}})
+	e.settles(greeting, reason, "NobodyToGreet")
+}
