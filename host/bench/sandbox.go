@@ -108,7 +108,7 @@ func (b *bench) compute() {
 	var worst float64
 	for _, work := range []string{"json", "sort", "sha256", "regexp"} {
 		input := fmt.Appendf(nil, `{"work":%q}`, work)
-		results := alternate(5, repeated(func() { get(checked.Run(b.ctx, input, noHost{})) }), repeated(func() { b.callPlain(unchecked, input) }))
+		results := alternate(9, repeated(func() { get(checked.Run(b.ctx, input, noHost{})) }), repeated(func() { b.callPlain(unchecked, input) }))
 		line(work+", with the check and without", "%s, %s: %.2fx", results[0], results[1], results[0].over(results[1]))
 		worst = max(worst, results[0].over(results[1]))
 	}

@@ -25,6 +25,7 @@ const (
 type memory struct {
 	uid        types.UID
 	generation int64
+	assembly   string
 	// selected is set once the object has been inside the type's selector.
 	selected bool
 
@@ -39,13 +40,13 @@ type memory struct {
 	appliedBy string
 }
 
-// observe starts afresh for a new object, and gives a changed spec a clean record.
-func (m *memory) observe(object *kube.Object) {
+// observe starts afresh for a new object, and gives a changed spec or new code a clean record.
+func (m *memory) observe(object *kube.Object, assembly string) {
 	if m.uid != object.UID {
 		*m = memory{uid: object.UID}
 	}
-	if m.generation != object.Generation {
-		m.generation, m.failures, m.churn = object.Generation, 0, churn{}
+	if m.generation != object.Generation || m.assembly != assembly {
+		m.generation, m.assembly, m.failures, m.churn = object.Generation, assembly, 0, churn{}
 	}
 }
 

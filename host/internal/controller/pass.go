@@ -53,10 +53,10 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	if object == nil {
 		return outcome{forget: true}, nil
 	}
-	p.memory.observe(object)
 	if p.assembly = p.plan.forObject(object.Labels); p.assembly == nil {
 		return outcome{forget: true}, nil
 	}
+	p.memory.observe(object, p.assembly.id)
 	selected, holds := p.assembly.selector.Matches(labels.Set(object.Labels)), holdsAny(object, p.plan.finalizers)
 	switch {
 	case object.DeletionTimestamp != nil && !holds, !selected && !holds && !p.memory.selected && !p.hadChildren:

@@ -14,10 +14,6 @@ import (
 	"github.com/stagehost/stagehost/host/internal/sandbox/instrument"
 )
 
-// fuelSlice is how much a guest runs between visits to Go. Go cannot preempt wazero's machine code, so this also
-// bounds how long a guest holds up the garbage collector: a few milliseconds.
-const fuelSlice = 8 << 20
-
 var errInterrupted = errors.New("interrupted")
 
 // meterFunctions are what instrumented code calls.
@@ -27,7 +23,7 @@ var meterFunctions = map[string]function{
 			in.abort(OverLimit("stack", Size(in.limits.Stack)))
 		}
 		in.checkTime()
-		stack[0] = fuelSlice
+		stack[0] = instrument.Fuel
 	}},
 	instrument.MemorySize: {nil, i32, func(in *Instance, stack []uint64) { stack[0] = uint64(in.pages) }},
 	instrument.MemoryGrow: {i32, i32, func(in *Instance, stack []uint64) { stack[0] = uint64(in.grow(uint32(stack[0]))) }},

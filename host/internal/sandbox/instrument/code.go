@@ -4,6 +4,12 @@ import "fmt"
 
 // A unit of fuel is a byte of code, or 8 bytes of a bulk operation.
 const (
+	// Fuel is what a guest should be given at each yield. Go cannot preempt wazero's machine code, so it also bounds
+	// how long a guest holds up the garbage collector: a few milliseconds.
+	Fuel = 8 << 20
+	// maxCost lets any one turn of a loop go ahead on fresh fuel.
+	maxCost = Fuel / 2
+
 	bulkShift = 3
 	// smallBulk is the longest constant length that is not worth a check of its own.
 	smallBulk = 256
@@ -56,12 +62,20 @@ type function struct {
 	branched bool   // whether control may have left the straight line from the entry
 	charged  bool   // whether a loop on that line pays for the entry
 	calls    bool
-	lastI32  int64 // the previous instruction's value if it was a constant, else -1
+	recent   [2]instruction // the one just read, then the one before
+}
+
+// instruction is an opcode with its one operand, as far as later instructions care.
+type instruction struct {
+	op      byte
+	operand int64
 }
 
 type block struct {
+	// dispatch is set for a loop that begins with one.
+	dispatch  *dispatch
 	costAt    int // where a loop's cost is to be filled in, else 0
-	remaining int // unread bytes at the loop's head
+	remaining int // unread bytes at the block's head, which also tells it from any other
 }
 
 func (f *function) rewrite(t funcType, body buffer) buffer {
@@ -73,7 +87,7 @@ func (f *function) rewrite(t funcType, body buffer) buffer {
 	f.copyLocals(t, &body)
 	// Spill slots are not known here, so the frame is estimated from what there is to spill.
 	frame := 64 + 16*f.locals + size/4
-	f.cost = size + frameWeight*frame
+	f.cost = min(size+frameWeight*frame, maxCost)
 
 	f.blocks = append(f.blocks, block{})
 	for len(f.blocks) > 0 && f.r.err == nil {
@@ -131,19 +145,21 @@ func (f *function) adjust(out *buffer, global uint32, op byte, amount uint32) {
 	out.opIndex(opGlobalSet, global)
 }
 
-func (f *function) yieldIfEmpty(out *buffer) {
+// yieldIfEmpty runs the instructions in then after a yield.
+func (f *function) yieldIfEmpty(out *buffer, then ...byte) {
 	out.opIndex(opGlobalGet, f.fuelGlobal())
 	out.constant(0)
 	out.op(opI32LtS, opIf, typeEmpty)
 	out.opIndex(opGlobalGet, f.stackGlobal())
 	out.opIndex(opCall, f.runtimeFunc(importYield))
 	out.opIndex(opGlobalSet, f.fuelGlobal())
+	out.op(then...)
 	out.op(opEnd)
 }
 
 // chargeLoop makes each turn pay for the loop's whole body. Go wraps a function in one loop, which then pays for
 // the entry too.
-func (f *function) chargeLoop() block {
+func (f *function) chargeLoop(plain bool) block {
 	var loop block
 	if !f.branched && !f.charged {
 		f.charged = true
@@ -154,13 +170,19 @@ func (f *function) chargeLoop() block {
 		f.out.op(opI32Sub)
 		f.out.opIndex(opGlobalSet, f.fuelGlobal())
 	}
-	f.yieldIfEmpty(&f.out)
+	if plain {
+		// Starting the turn again keeps the call off the hot path, where joining it would cost reloads.
+		f.yieldIfEmpty(&f.out, opBr, 1)
+		loop.dispatch = f.findDispatch()
+	} else {
+		f.yieldIfEmpty(&f.out)
+	}
 	return loop
 }
 
 // chargeBulk pays for the length on top of the stack.
-func (f *function) chargeBulk(constant int64, shift uint32) {
-	if constant >= 0 && constant <= smallBulk {
+func (f *function) chargeBulk(shift uint32) {
+	if length := f.recent[0]; length.op == opI32Const && length.operand >= 0 && length.operand <= smallBulk {
 		return
 	}
 	f.out.opIndex(opLocalTee, f.locals)
@@ -176,6 +198,6 @@ func (f *function) closeBlock() {
 	last := f.blocks[len(f.blocks)-1]
 	f.blocks = f.blocks[:len(f.blocks)-1]
 	if last.costAt != 0 {
-		f.out.fill(last.costAt, uint32(last.remaining-len(f.r.data))+16)
+		f.out.fill(last.costAt, min(uint32(last.remaining-len(f.r.data))+16, maxCost))
 	}
 }

@@ -67,8 +67,9 @@ const (
 
 func (f *function) instruction() {
 	r, out := f.r, &f.out
-	op, previous := r.byte(), f.lastI32
-	f.lastI32 = -1
+	op := r.byte()
+	current := instruction{op: op}
+	defer func() { f.recent = [2]instruction{current, f.recent[0]} }()
 	switch op {
 	case opUnreachable, opNop, opElse, opDrop, opSelect, opRefIsNull:
 		out.op(op)
@@ -80,7 +81,8 @@ func (f *function) instruction() {
 		}
 		out.op(op, 1, r.typeOf(isValue))
 	case opLocalGet, opLocalSet, opLocalTee:
-		out.opIndex(op, r.index("local", f.locals))
+		current.operand = int64(r.index("local", f.locals))
+		out.opIndex(op, uint32(current.operand))
 	case opGlobalGet, opGlobalSet:
 		out.opIndex(op, r.index("global", f.globalCount))
 	case opTableGet, opTableSet:
@@ -93,14 +95,14 @@ func (f *function) instruction() {
 		r.index("memory", 1)
 		out.opIndex(opCall, f.runtimeFunc(importMemoryGrow))
 	case opI32Const:
-		f.lastI32 = r.signed(32)
+		current.operand = r.signed(32)
 		out.op(op)
-		out.signed(f.lastI32)
+		out.signed(current.operand)
 	case opI64Const, opF32Const, opF64Const, opRefNull, opRefFunc:
 		out.op(op)
 		f.copyConstant(op, r, out)
 	case opMisc:
-		f.misc(previous)
+		f.misc()
 	case opVector:
 		f.vector()
 	default:
@@ -122,14 +124,15 @@ func (f *function) control(op byte) {
 	}
 	switch op {
 	case opBlock, opIf:
+		f.blocks = append(f.blocks, block{remaining: len(r.data)})
 		f.copyBlockType()
-		f.blocks = append(f.blocks, block{})
 	case opLoop:
-		f.copyBlockType()
-		f.blocks = append(f.blocks, f.chargeLoop())
+		f.blocks = append(f.blocks, f.chargeLoop(f.copyBlockType()))
 	case opEnd:
 		f.closeBlock()
-	case opBr, opBrIf:
+	case opBr:
+		out.u32(f.shortcut(r.index("label", depth)))
+	case opBrIf:
 		out.u32(r.index("label", depth))
 	case opBrTable:
 		n := r.count()
@@ -148,12 +151,13 @@ func (f *function) control(op byte) {
 	f.branched = f.branched || op != opBlock
 }
 
-func (f *function) copyBlockType() {
+func (f *function) copyBlockType() (plain bool) {
 	t := f.r.signed(33)
 	if code := byte(t) & 0x7f; t >= int64(f.declaredTypes) || t < -64 || t < 0 && code != typeEmpty && !isValue(code) {
 		f.r.fail("block type %d does not exist", t)
 	}
 	f.out.signed(t)
+	return t == typeEmpty-0x80
 }
 
 func (f *function) copyAddress() {
@@ -176,27 +180,27 @@ func (w *rewriter) copyConstant(op byte, r *reader, out *buffer) {
 	}
 }
 
-func (f *function) misc(length int64) {
+func (f *function) misc() {
 	op := f.r.index("instruction", opTableFill+1)
 	var indexes, memories int
 	switch op {
 	case opMemoryInit:
 		f.usesSegments, indexes, memories = true, 1, 1
-		f.chargeBulk(length, bulkShift)
+		f.chargeBulk(bulkShift)
 	case opDataDrop:
 		f.usesSegments, f.Rewindable, indexes = true, false, 1
 	case opMemoryCopy:
 		memories = 2
-		f.chargeBulk(length, bulkShift)
+		f.chargeBulk(bulkShift)
 	case opMemoryFill:
 		memories = 1
-		f.chargeBulk(length, bulkShift)
+		f.chargeBulk(bulkShift)
 	case opTableInit, opTableCopy:
 		f.Rewindable, indexes = false, 2
-		f.chargeBulk(length, 1)
+		f.chargeBulk(1)
 	case opTableFill:
 		f.Rewindable, indexes = false, 1
-		f.chargeBulk(length, 1)
+		f.chargeBulk(1)
 	case opTableGrow:
 		f.Rewindable, indexes = false, 1
 		f.out.opIndex(opCall, f.runtimeFunc(importTableGrow))
