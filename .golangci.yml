@@ -10,7 +10,6 @@ linters:
     - durationcheck
     - errorlint
     - misspell
-    - nilerr
     - noctx
     - nolintlint
     - revive

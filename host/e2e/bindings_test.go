@@ -12,7 +12,7 @@ func (e *env) binder() spec {
 	p := e.provider().version("", script{"work": {saving("input", "{provider,config}", puppet.Step{}), apply(e.configMap("$NAME").with(nil))}})
 	p.Provides = append(p.Provides, abi.Provides{Name: "generic", Stages: abi.Stages{abi.StageNormal: phases("work"), abi.StageDelete: phases("undo")}})
 	return p.granted(rule("apply", "configmaps"),
-		abi.KubeRule{APIGroups: []string{"stagehost.dev"}, Resources: []string{"providertypes"}, Verbs: []string{"apply"}, Scope: abi.ScopeCluster})
+		abi.KubeRule{APIGroups: []string{"stagehost.dev"}, Resources: []string{"providertypes"}, Verbs: []string{"apply", "patch", "delete"}, Scope: abi.ScopeCluster})
 }
 
 func (e *env) binding(plugin string, config obj) obj {
@@ -54,6 +54,11 @@ func TestBindingByAPlugin(t *testing.T) {
 	bound := providerType("widgets." + e.group)
 	a := e.scripted("a", script{"make": {apply(bound.with(e.binding("someone-else", obj{})))}})
 	e.settles(a, reason, "Forbidden", message, "~may bind only its own entries")
+	e.rescript(a, script{"make": {
+		saving("patch", "error.reason", patchOf(e.things(), abi.PatchMerge, obj{"spec": obj{"workers": 1}})),
+		saving("delete", "error.reason", call(abi.ImportKubeDelete, e.things().request())),
+	}})
+	e.settles(a, "status.saved", `{"delete":"Forbidden","patch":"Forbidden"}`)
 	e.rescript(a, script{"make": {apply(bound.with(e.binding("things", obj{})))}})
 	e.settles(e.create(ref{e.group + "/v1", "Widget", e.ns, "w"}, nil), ready, "True")
 

@@ -99,7 +99,7 @@ func leaseCluster(t *testing.T) *testenv.Cluster {
 	if cluster != nil {
 		return cluster
 	}
-	dir, err := os.MkdirTemp(shared.dir, "cluster-")
+	dir, err := os.MkdirTemp(shared.dir, "cluster-") //nolint:usetesting // the cluster outlives this test
 	if err == nil {
 		cluster, err = testenv.StartCluster(t.Context(), dir, true)
 	}

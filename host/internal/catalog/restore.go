@@ -42,7 +42,7 @@ func (c *Catalog) restore(r *rollout, spec v1alpha1.PluginSpec, now time.Time) b
 	if last := versions[len(versions)-1]; last.key != r.current.key {
 		r.previous = last
 	}
-	if r.previous != nil || r.current.key != keyOf(*r.lastServed()) {
+	if r.isUnproven() || r.current.key != keyOf(*r.lastServed()) {
 		r.trial = newTrial(now, r.changed)
 	}
 	return true

@@ -102,9 +102,12 @@ func (r *rollout) setCanary(canary labels.Selector, now time.Time) {
 
 func (r *rollout) inCanary() bool { return r.canary != nil && r.previous != nil }
 
+// isUnproven reports whether the last good version on record is another, even if its module is lost.
+func (r *rollout) isUnproven() bool { return r.LastGood != nil && keyOf(*r.LastGood) != r.current.key }
+
 // promote ends a trial that has run its course.
 func (r *rollout) promote(swept bool, probation time.Duration, now time.Time) {
-	if r.trial != nil && !r.inCanary() && swept && now.Sub(r.trial.began) >= probation {
+	if r.trial != nil && r.current != nil && (r.canary == nil || !r.isUnproven()) && swept && now.Sub(r.trial.began) >= probation {
 		r.previous, r.trial = nil, nil
 	}
 }
@@ -128,6 +131,8 @@ func (r *rollout) record() {
 		r.Serving = nil
 	case r.previous != nil:
 		r.Serving, r.LastGood = &r.current.Revision, &r.previous.Revision
+	case r.trial != nil && r.LastGood != nil:
+		r.Serving = &r.current.Revision
 	default:
 		r.Serving, r.LastGood = &r.current.Revision, &r.current.Revision
 	}

@@ -91,6 +91,17 @@ func (p *pass) wantsOrphans() bool {
 	return p.object().Annotations[annotationDeletionPolicy] == policyOrphan
 }
 
+// holdForOrphans does not wait for preflight, since the children that are to be kept exist already.
+func (p *pass) holdForOrphans(ctx context.Context) error {
+	if !p.wantsOrphans() {
+		return nil
+	}
+	if children, _ := p.family.Children(ctx); len(children) == 0 {
+		return nil
+	}
+	return p.HoldParent(ctx)
+}
+
 // Admit is part of [pipeline.World].
 func (p *pass) Admit(ctx context.Context) *pipeline.Verdict {
 	children, _ := p.family.Children(ctx) // Prune reports a kind that cannot be read
@@ -125,6 +136,10 @@ func (p *pass) isHolding() bool {
 // Prune is part of [pipeline.World]. While pruning is held, it deletes only what these very versions had applied:
 // their dropping it is the object's doing, not the new version's.
 func (p *pass) Prune(ctx context.Context, keep func(pipeline.PhaseID) bool) *pipeline.Verdict {
+	// The answer to a phase's patch of the object may carry a change that earlier phases did not see.
+	if !kube.SameIntent(p.began, p.object()) && (p.object().Generation != p.began.Generation || p.session.IsStale()) {
+		return nil // another pass follows
+	}
 	return p.verdictOn(p.family.Prune(ctx, func(child kube.Child) bool {
 		if keep(phaseOf(child.Author())) {
 			return true
@@ -174,10 +189,8 @@ func (p *pass) orphanIfAsked(ctx context.Context) (done bool, err error) {
 		if object.DeletionTimestamp == nil {
 			return false, nil
 		}
-		children, _ := p.family.Children(ctx) // Finish reports a kind that cannot be read
-		cascade := slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents) || p.orphaned != nil && p.orphaned.UID == object.UID
-		if !cascade && !p.family.WereOrphaned(children) {
-			return false, nil
+		if asked, err := p.wasDeletedWithOrphans(ctx); !asked {
+			return false, err
 		}
 		// Releasing wipes out the evidence, so the decision is stored first.
 		data := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%q}}}`, object.UID, annotationDeletionPolicy, policyOrphan)
@@ -190,6 +203,26 @@ func (p *pass) orphanIfAsked(ctx context.Context) (done bool, err error) {
 	}
 	p.released = true
 	return true, p.dropFinalizer(ctx)
+}
+
+// wasDeletedWithOrphans reports whether the object was deleted with --cascade=orphan.
+func (p *pass) wasDeletedWithOrphans(ctx context.Context) (bool, error) {
+	object := p.object()
+	if slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents) || p.orphaned != nil && p.orphaned.UID == object.UID {
+		return true, nil
+	}
+	// Foreground deletion too takes the owner reference off a child, if it has another owner.
+	if p.memory.foreground = p.memory.foreground || slices.Contains(object.Finalizers, metav1.FinalizerDeleteDependents); p.memory.foreground {
+		return false, nil
+	}
+	children, err := p.family.Children(ctx)
+	if err != nil {
+		children, err = p.family.LiveChildren(ctx)
+	}
+	if err != nil && !isPassing(err) {
+		p.events.send(object.TypeMeta, object, false, "DeleteFailed", err.Error())
+	}
+	return p.family.WereOrphaned(children), err
 }
 
 // releaseIfGone takes the marks off the children of an object that was orphaned with no finalizer to wait for

@@ -28,6 +28,8 @@ type memory struct {
 	assembly   string
 	// selected is set once the object has been inside the type's selector.
 	selected bool
+	// foreground is set once it has been seen being deleted with --cascade=foreground.
+	foreground bool
 
 	failures, atOnce int
 	churn            churn

@@ -3,6 +3,8 @@ package controller
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -29,6 +31,7 @@ type pass struct {
 	fresh, hadChildren bool
 
 	assembly  *assembly
+	began     *kube.Object
 	family    *kube.Family
 	calls     hostcall.Pass // holds the object
 	stamp     pipeline.Stamp
@@ -45,7 +48,7 @@ type pass struct {
 func (p *pass) run(ctx context.Context) (outcome, error) {
 	object, err := p.session.Metadata(ctx, kube.Ref{Resource: p.resource, Key: p.key})
 	if err != nil {
-		return outcome{}, nil //nolint:nilerr // the ProviderType reports it, and the watch's recovery wakes the object
+		return outcome{}, nil // the ProviderType reports it, and the watch's recovery wakes the object
 	}
 	if err := p.releaseIfGone(ctx, object); err != nil {
 		return outcome{}, err
@@ -59,8 +62,11 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	p.memory.observe(object, p.assembly.id)
 	selected, holds := p.assembly.selector.Matches(labels.Set(object.Labels)), holdsAny(object, p.plan.finalizers)
 	switch {
-	case object.DeletionTimestamp != nil && !holds, !selected && !holds && !p.memory.selected && !p.hadChildren:
+	case object.DeletionTimestamp != nil && !holds, !selected && !p.wasServed(object):
 		return outcome{forget: true}, nil
+	case !selected && object.DeletionTimestamp == nil && p.memory.appliedBy != p.assembly.id && p.isHolding():
+		p.held = true // it may be the new version's selector that left it out
+		return outcome{}, nil
 	case object.DeletionTimestamp == nil && p.memory.churn.wait(time.Now()) > 0:
 		p.inconclusive = true
 		return outcome{after: max(p.memory.churn.wait(time.Now()), time.Millisecond)}, nil
@@ -81,9 +87,17 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	return p.reconcile(ctx, whole.DeletionTimestamp != nil || !selected)
 }
 
+// wasServed reports whether an object outside the selector has been inside it. A previous finalizer is no sign of
+// that: the controller that is being replaced may still serve the object.
+func (p *pass) wasServed(object *kube.Object) bool {
+	return p.memory.selected || p.hadChildren || slices.ContainsFunc(object.Finalizers, func(f string) bool {
+		return f == p.assembly.finalizer || strings.HasPrefix(f, kube.ReservedPrefix) && slices.Contains(p.plan.finalizers, f)
+	})
+}
+
 func (p *pass) open(object *kube.Object) {
 	p.family = p.session.Family(p.assembly.resource, object, p.plan.key.Provider, p)
-	p.stamp = pipeline.Stamp{Generation: object.Generation, Now: time.Now()}
+	p.began, p.stamp = object, pipeline.Stamp{Generation: object.Generation, Now: time.Now()}
 	p.instances, p.faults = map[string]*sandbox.Instance{}, map[string]*sandbox.Fault{}
 	p.calls = hostcall.Pass{
 		Kube: p.session, Children: p.family, Resource: p.assembly.resource, Object: object, Provider: p.plan.provider,
@@ -103,11 +117,12 @@ func (p *pass) object() *kube.Object { return p.calls.Object }
 func (p *pass) ref() kube.Ref { return kube.Ref{Resource: p.assembly.resource, Key: p.key} }
 
 func (p *pass) reconcile(ctx context.Context, leaving bool) (outcome, error) {
-	began := p.object()
 	if leaving {
 		if done, err := p.orphanIfAsked(ctx); done || err != nil {
 			return outcome{forget: done}, err
 		}
+	} else if err := p.holdForOrphans(ctx); err != nil {
+		return outcome{}, err
 	}
 	result := runPipeline(ctx, p, p, leaving)
 	if ctx.Err() != nil {
@@ -117,13 +132,13 @@ func (p *pass) reconcile(ctx context.Context, leaving bool) (outcome, error) {
 	if !result.Finished {
 		p.reportResult(ctx, &result)
 	}
-	p.testify(ctx, began, leaving)
+	p.testify(ctx, p.began, leaving)
 	p.log.V(1).Info("Pass ended", "object", p.key, "outcome", result.Verdict.Outcome, "reason", result.Verdict.Reason, "took", time.Since(p.stamp.Now))
 	if result.Finished {
 		return outcome{forget: true}, nil
 	}
 
-	if p.overtaken || p.object().Generation != began.Generation {
+	if p.overtaken || p.object().Generation != p.began.Generation {
 		// The pass's own change to the spec is no reason to forgive its failures, or to run at full speed.
 		p.memory.generation = p.object().Generation
 		result.Next.After = new(time.Duration(0))

@@ -39,6 +39,9 @@ type records[T any, P record[T]] struct {
 func (r *records[T, P]) open(client *kube.Client, resource kube.Resource, changed func(old, current P)) {
 	r.resource, r.objects = resource, map[string]P{}
 	client.Subscribe(resource, func(change kube.Change) {
+		if change.Overtaken {
+			return
+		}
 		name := change.Latest().Name
 		var current P
 		if change.New != nil {

@@ -94,7 +94,7 @@ func (r *runner) findFormerParents(ctx context.Context, p *plan) {
 	defer reader.Close()
 	session := reader.Begin()
 	defer session.End()
-	parents, err := session.Parents(ctx, r.resource, r.ledger.places())
+	parents, err := session.Parents(ctx, r.resource, p.key.Provider, r.ledger.places())
 	if err != nil && ctx.Err() == nil {
 		r.log.Error(err, "Cannot look for the children of objects that have left the selector")
 	}

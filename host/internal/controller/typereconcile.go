@@ -254,8 +254,10 @@ func (r *typeReconcile) serve(ctx context.Context, plan *plan) error {
 	now := r.healthOfPlan(newest)
 	members := plan.members()
 	err := r.storePlan(ctx, plan, members, now)
-	if err != nil && !(kube.IsOutage(err) && slices.Equal(members, r.record.Status.Members) && r.runner != nil) {
-		return err // while a swap or a rollback that changes no member goes ahead through an outage
+	// A swap or a rollback that changes no member goes ahead through an outage.
+	mayGoAhead := kube.IsOutage(err) && slices.Equal(members, r.record.Status.Members) && r.runner != nil
+	if err != nil && !mayGoAhead {
+		return err
 	}
 
 	workers := cmp.Or(int(r.record.Spec.Workers), r.options.Workers)

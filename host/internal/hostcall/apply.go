@@ -77,13 +77,33 @@ func (p *Phase) admit(ctx context.Context, request abi.ApplyRequest, object []by
 
 // vetBinding lets a plugin make ProviderTypes only to bind its own entries.
 func (p *Phase) vetBinding(t *target, m *kube.Manifest) error {
-	if t.Resource.Group != v1alpha1.GroupVersion.Group || t.Resource.Kind != "ProviderType" {
+	if !isProviderType(t) {
 		return nil
 	}
 	if plugin, _, _ := unstructured.NestedString(m.Object, "spec", "binding", "plugin"); plugin != p.plugin.Name {
-		return forbidden("plugin %s may bind only its own entries; set spec.binding.plugin to its name", p.plugin.Name)
+		return forbidden("plugin %s may bind only its own entries, and write only ProviderTypes whose spec.binding.plugin is its name", p.plugin.Name)
 	}
 	return nil
+}
+
+// vetStoredBinding is vetBinding for a ProviderType that is patched or deleted. A binding's plugin never changes.
+func (p *Phase) vetStoredBinding(ctx context.Context, t *target) error {
+	if !isProviderType(t) {
+		return nil
+	}
+	live, err := p.pass.Kube.GetLive(ctx, t.Ref)
+	if live == nil {
+		return err
+	}
+	manifest, err := kube.ParseManifest(live.Body)
+	if err != nil {
+		return err
+	}
+	return p.vetBinding(t, manifest)
+}
+
+func isProviderType(t *target) bool {
+	return t.Resource.Group == v1alpha1.GroupVersion.Group && t.Resource.Kind == "ProviderType"
 }
 
 func summarize(failures []abi.ApplyFailure) string {

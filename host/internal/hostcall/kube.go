@@ -210,6 +210,9 @@ func (p *Phase) discover(ctx context.Context, request abi.ObjectRef) (json.RawMe
 
 func (p *Phase) delete(ctx context.Context, request abi.DeleteRequest) (json.RawMessage, error) {
 	t, err := p.locateNamed(ctx, request.ObjectRef, grant.Delete)
+	if err == nil {
+		err = p.vetStoredBinding(ctx, t)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -49,6 +49,9 @@ func (p *Phase) patch(ctx context.Context, request abi.PatchRequest) (json.RawMe
 		if err := p.authorize(t, grant.Patch); err != nil {
 			return nil, err
 		}
+		if err := p.vetStoredBinding(ctx, t); err != nil {
+			return nil, err
+		}
 		if _, mayNotRead = p.check(t, grant.Get); mayNotRead != nil {
 			_, mayNotRead = p.check(&whole, grant.Get)
 		}

@@ -82,7 +82,7 @@ func ownsNothing(want any, owned fieldSet) bool {
 		return false
 	}
 	for _, value := range fields {
-		if list, isList := value.([]any); !(isList && len(list) == 0) && !ownsNothing(value, nil) {
+		if list, isList := value.([]any); (!isList || len(list) > 0) && !ownsNothing(value, nil) {
 			return false
 		}
 	}

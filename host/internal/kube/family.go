@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -50,7 +49,6 @@ type Family struct {
 	id       string
 	ledger   Ledger
 
-	mu      sync.Mutex
 	applied map[Identity]Author // by the first phase to apply each
 }
 
@@ -58,7 +56,7 @@ type Family struct {
 func (s *Session) Family(resource Resource, parent *Object, provider string, ledger Ledger) *Family {
 	return &Family{
 		session: s, resource: resource, parent: parent, ledger: ledger, applied: map[Identity]Author{},
-		id: hash(provider, resource.Group, resource.Kind, parent.Namespace, parent.Name),
+		id: familyID(provider, resource, parent.Key()),
 	}
 }
 

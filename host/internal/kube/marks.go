@@ -61,6 +61,10 @@ func (i Identity) String() string { return describe(i.Kind, i.NamespacedName) }
 
 func identityOf(o *Object) Identity { return Identity{o.GroupVersionKind().GroupKind(), o.Key()} }
 
+func familyID(provider string, resource Resource, parent types.NamespacedName) string {
+	return hash(provider, resource.Group, resource.Kind, parent.Namespace, parent.Name)
+}
+
 func memberHash(parentID string, child Identity) string {
 	return hash(parentID, child.Group, child.Kind, child.Namespace, child.Name)
 }

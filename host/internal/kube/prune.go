@@ -127,15 +127,15 @@ func (f *Family) releasePatch(child Child) *metadataPatch {
 	return patch
 }
 
-// Parents returns the objects of a resource that have children in the places, in any namespace.
-func (s *Session) Parents(ctx context.Context, parents Resource, places []Place) ([]types.NamespacedName, error) {
+// Parents returns the objects of a resource that have children of a provider in the places, in any namespace.
+func (s *Session) Parents(ctx context.Context, parents Resource, provider string, places []Place) ([]types.NamespacedName, error) {
 	var keys []types.NamespacedName
 	for _, place := range places {
 		resource, err := s.resolve(ctx, place.APIVersion, place.Kind, true)
 		if err == nil {
 			query := listQuery{resource: resource, scope: ScopeOf(resource, place, ""), selector: labelParent, metadataOnly: true}
 			_, err = s.client.listLive(ctx, query, func(child *Object) {
-				if _, kind, key := namedParent(child); kind == parents.Kind && parentID(child) != "" {
+				if _, _, key := namedParent(child); parentID(child) == familyID(provider, parents, key) {
 					keys = append(keys, key)
 				}
 			})

@@ -74,6 +74,13 @@ func (s *Session) End() {
 	}
 }
 
+// IsStale reports whether something that the session read has changed by another hand, so that another will follow.
+func (s *Session) IsStale() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.pending.Difference(s.own)) > 0
+}
+
 // Wrote reports whether the session has changed anything.
 func (s *Session) Wrote() bool {
 	s.mu.Lock()

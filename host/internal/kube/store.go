@@ -46,6 +46,8 @@ type Change struct {
 	Old, New *Object
 	// Initial is set for what was there when the watch or subscription began.
 	Initial bool
+	// Overtaken is set if New is a version that the cache is already past. Old stays current.
+	Overtaken bool
 }
 
 // Latest is New, or else Old.
@@ -73,6 +75,9 @@ type watch struct {
 	// tombstones are objects that the host deleted, and that the reflector may yet report as alive.
 	tombstones map[types.UID]time.Time
 	purgeAt    int
+	// floors hold the version of each of those that the reflector had not reached. Earlier objects of the same name
+	// may still be on their way.
+	floors map[types.NamespacedName]string
 	// clock ticks with each change, to tell what was read before it.
 	clock   uint64
 	synced  bool
@@ -91,7 +96,7 @@ func newWatch(key watchKey, stop context.CancelFunc) *watch {
 	return &watch{
 		key: key, stop: stop, settled: make(chan struct{}),
 		objects: map[types.NamespacedName]entry{}, index: map[string]sets.Set[types.NamespacedName]{},
-		tombstones: map[types.UID]time.Time{},
+		tombstones: map[types.UID]time.Time{}, floors: map[types.NamespacedName]string{},
 	}
 }
 
@@ -152,16 +157,23 @@ func (w *watch) learnGone(key types.NamespacedName, uid types.UID) {
 	}
 	w.tombstones[uid] = time.Now()
 	if current, exists := w.objects[key]; exists && current.object.UID == uid {
+		if current.aheadSince != 0 {
+			w.floors[key] = current.object.ResourceVersion
+		}
 		w.set(key, nil, true)
 	}
 }
 
 // observe takes in an object from the reflector.
 func (w *watch) observe(object *Object) {
+	key := object.Key()
+	if floor, exists := w.floors[key]; exists && compareVersions(object.ResourceVersion, floor) < 0 {
+		return
+	}
+	delete(w.floors, key)
 	if _, deleted := w.tombstones[object.UID]; deleted {
 		return
 	}
-	key := object.Key()
 	current, exists := w.objects[key]
 	order := 1
 	if exists {
@@ -172,7 +184,7 @@ func (w *watch) observe(object *Object) {
 		w.set(key, object, false)
 	case order < 0:
 		// The host's write overtook this change, which is still news to whoever read before that write.
-		w.notify(Change{Old: current.object, New: object}, current.aheadSince)
+		w.notify(Change{Old: current.object, New: object, Overtaken: true}, current.aheadSince)
 	case current.object.Body == nil:
 		w.objects[key] = entry{object: object}
 	default:
@@ -210,6 +222,7 @@ func (w *watch) Replace(items []any, version string) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.version = version
+	maps.DeleteFunc(w.floors, func(_ types.NamespacedName, floor string) bool { return compareVersions(version, floor) >= 0 })
 	listed := make(sets.Set[types.NamespacedName], len(items))
 	for _, item := range items {
 		object := item.(*Object)

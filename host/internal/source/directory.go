@@ -103,7 +103,8 @@ func (d *Directory) Watch(ctx context.Context, report func([]File)) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-failures: // an overflow, which polling makes up for
+		case err := <-failures:
+			d.log.V(1).Info("Missed changes in the plugin directory; polling makes up for it", "cause", err)
 		case event := <-events:
 			if len(touched) == 0 {
 				firstTouch = time.Now()
