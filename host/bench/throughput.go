@@ -111,8 +111,6 @@ func (b *bench) idle() {
 	busy := b.residentMiB(host)
 	time.Sleep(rest)
 	ours := b.residentMiB(host)
-	time.Sleep(rest) // a module that was loaded twice stays longer
-	later := b.residentMiB(host)
 	host.Kill()
 
 	var natives []*testenv.Process
@@ -125,7 +123,7 @@ func (b *bench) idle() {
 		theirs += b.residentMiB(native)
 	}
 	line("50 plugins, each just used", "%.0f MiB", busy)
-	line("50 plugins, idle for 30 s and for 60 s", "%.0f MiB and %.0f MiB", ours, later)
+	line("50 plugins, idle for 30 s", "%.0f MiB", ours)
 	line("50 native controllers, idle for 30 s", "%.0f MiB", theirs)
 	target("at most half", ours <= theirs/2, "%.2fx", ours/theirs)
 }

@@ -31,6 +31,7 @@ type Module struct {
 	idle      []*Instance
 	busy      int
 	retired   bool
+	hasRun    bool
 	idleAfter time.Duration
 	timer     *time.Timer
 }
@@ -122,7 +123,7 @@ func (m *Module) reload(ctx context.Context) (*image, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.retired {
+	if m.hasRun && !m.retired {
 		// A module that is polled now and then should not pay for a load each time.
 		m.idleAfter = min(4*m.idleAfter, maxIdle)
 	}
@@ -143,6 +144,7 @@ func (m *Module) giveBack(instance *Instance) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.busy--
+	m.hasRun = true
 	if instance != nil {
 		m.idle = append(m.idle, instance)
 	}
