@@ -26,8 +26,9 @@ demo: build cluster
 test: cluster
 	go test -count=1 -timeout 30m ./...
 
+# wazero's compiler is ten times slower under the detector, and is not ours to check.
 test-race: cluster
-	go test -count=1 -race -timeout 60m ./host/...
+	go test -count=1 -race -gcflags='github.com/tetratelabs/wazero/...=-race=false' -timeout 45m ./host/...
 
 bench: cluster
 	go run ./host/bench $(BENCH)

@@ -63,6 +63,9 @@ func TestDriftIsRepaired(t *testing.T) {
 	e.start()
 	e.gets(secret, "data.k", "MQ==")
 
+	e.rescript(a, script{"make": {apply(config.with(obj{"dta": obj{"k": "2"}}))}})
+	e.settles(a, ready, "False", message, "~.dta: field not declared in schema")
+
 	// A field that is no longer applied goes.
 	e.rescript(a, script{"make": {apply(config.with(obj{"data": obj{"other": "1"}}))}})
 	e.gets(config, "data", `{"other":"1"}`)

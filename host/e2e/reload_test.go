@@ -121,10 +121,13 @@ func TestSettings(t *testing.T) {
 	// The file has the last word.
 	e.patch(things, obj{"spec": obj{"config": obj{"n": 3}}})
 	e.gets(things, "spec.config.n", "2")
+	e.getsEvent(things, "SpecOverridden x1", "edit that file")
 
 	const head = "apiVersion: stagehost.dev/v1alpha1\nkind: Plugin\n"
 	for text, want := range map[string]string{
 		head + "spec: {grant: {}}":                    `unknown field "spec.grant"`,
+		head + "spec: {limits: {memory: 64MB}}":       `spec.limits.memory is "64MB"`,
+		head + "spec: {limits: {timeout: 5}}":         "spec.limits.timeout is 5",
 		head + "spec: [":                              "line 3",
 		head + "spec: {limits: {events: 0}}":          "spec.limits.events",
 		head + "metadata: {name: other}":              "change metadata.name",
@@ -133,6 +136,11 @@ func TestSettings(t *testing.T) {
 		e.write("things.yaml", []byte(text))
 		e.gets(things, ready, "False", message, "~things.yaml", message, "~"+want, "status.serving.config.n", "2")
 	}
+
+	e.settings("things", obj{"limits": obj{"memory": 64}})
+	e.gets(things, message, "~memory limit of 64 bytes", message, "~does not load")
+	e.write("thigns.yaml", []byte(head))
+	e.untilLogged("file=thigns.yaml")
 
 	e.remove("things.yaml")
 	e.gets(a, "status.saved.config", `{}`)

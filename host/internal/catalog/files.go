@@ -233,16 +233,3 @@ func (c *Catalog) Offer(plugin string) Offer {
 	}
 	return offer
 }
-
-// Offered returns the plugins that the directory holds files for.
-func (c *Catalog) Offered() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var plugins []string
-	for _, f := range c.files {
-		if owner := c.ownerOf(f); owner != "" {
-			plugins = append(plugins, owner)
-		}
-	}
-	return plugins
-}

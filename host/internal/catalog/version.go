@@ -40,9 +40,10 @@ type Version struct {
 func (v *Version) ID() string { return v.key + v.rights }
 
 // String is how messages name the version.
-func (v *Version) String() string { return nameRevision(v.Revision) }
+func (v *Version) String() string { return NameRevision(v.Revision) }
 
-func nameRevision(r v1alpha1.Revision) string {
+// NameRevision is the version and the start of the digest.
+func NameRevision(r v1alpha1.Revision) string {
 	short := r.Digest[:min(len(r.Digest), len("sha256:")+12)]
 	if r.Version == "" {
 		return short
@@ -78,8 +79,8 @@ func newVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.Pl
 	if err != nil {
 		return nil, err
 	}
-	if artifact.Module.Size() > limits.Sandbox.ModuleSize {
-		return nil, fmt.Errorf("it %w", sandbox.OverLimit("moduleSize", sandbox.Size(limits.Sandbox.ModuleSize)))
+	if err := artifact.Module.Fits(limits.Sandbox); err != nil {
+		return nil, fmt.Errorf("it %w", err)
 	}
 	grants := grant.New(artifact.Name, artifact.Asked, spec.Grants)
 	if missing := grants.Missing(); len(missing) > 0 {

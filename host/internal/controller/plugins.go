@@ -26,6 +26,8 @@ const (
 	trialPoll = 200 * time.Millisecond
 )
 
+var errSidecar = errors.New("cannot be used")
+
 // plugins keeps a Plugin object for each file, and has the catalog serve what the two ask for.
 type plugins struct {
 	*Controller
@@ -34,6 +36,8 @@ type plugins struct {
 	// mourned holds the plugins whose absence is reported. That is done once, so that two hosts which were given
 	// different directories by mistake do not overwrite each other's reports for ever.
 	mourned sync.Map
+	// synced holds the NAME.yaml that each spec was last taken from.
+	synced sync.Map
 }
 
 func newPlugins(c *Controller) *plugins {
@@ -111,6 +115,7 @@ func (p *plugins) remove(name string) {
 	last := p.catalog.Serving(name)
 	p.catalog.Remove(name)
 	p.mourned.Delete(name)
+	p.synced.Delete(name)
 	p.types.pluginChanged(name, last, nil)
 	if last != nil {
 		p.log.Info("Plugin is removed", "plugin", name)
@@ -131,10 +136,10 @@ func (p *plugins) syncSpec(ctx context.Context, session *kube.Session, name stri
 	}
 	if sidecar != nil {
 		if sidecar.Err != nil {
-			return plugin, fmt.Errorf("%s cannot be used: %w", sidecar.Name, sidecar.Err), nil
+			return plugin, fmt.Errorf("%s %w: %w", sidecar.Name, errSidecar, sidecar.Err), nil
 		}
 		if named := sidecar.Plugin.Name; named != "" && named != name && !strings.EqualFold(named, offer.File.Stem()) && offer.Err == nil {
-			return plugin, fmt.Errorf("%s is for Plugin %s, but the module calls itself %s; change metadata.name", sidecar.Name, named, name), nil
+			return plugin, fmt.Errorf("%s %w: it is for Plugin %s, but the module calls itself %s; change metadata.name", sidecar.Name, errSidecar, named, name), nil
 		}
 	}
 
@@ -150,9 +155,15 @@ func (p *plugins) syncSpec(ctx context.Context, session *kube.Session, name stri
 	})
 	switch {
 	case err == nil:
+		editedByHand := sidecar != nil && plugin.Annotations[annotationSpecFrom] != "" && !sameJSON(plugin.Spec, edited.Spec)
+		// If it is the file that has changed, this is the first time that it is seen.
+		if last, _ := p.synced.Swap(name, sidecar); editedByHand && last == sidecar {
+			p.log.Info("Undid an edit of a Plugin, whose spec comes from a file", "plugin", name, "file", sidecar.Name)
+			p.events.send(plugin.TypeMeta, plugin, false, "SpecOverridden", "an edit of the spec was undone, because the spec comes from "+sidecar.Name+"; edit that file")
+		}
 		return edited, nil, nil
 	case sidecar != nil && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)):
-		return plugin, fmt.Errorf("%s cannot be used: %w", sidecar.Name, err), nil
+		return plugin, fmt.Errorf("%s %w: %w", sidecar.Name, errSidecar, err), nil
 	}
 	return plugin, nil, err
 }

@@ -85,7 +85,11 @@ func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog
 		serving = "version " + progress.Current.String()
 	}
 	_, ungranted := errors.AsType[*catalog.MissingGrants](progress.Refusal)
-	switch refusal := fmt.Sprintf("%s does not load: %v", offer.File.Name, progress.Refusal); {
+	refusal := fmt.Sprintf("%s does not load: %v", offer.File.Name, progress.Refusal)
+	if errors.Is(progress.Refusal, errSidecar) {
+		refusal = progress.Refusal.Error()
+	}
+	switch {
 	case progress.State == catalog.Absent:
 		return health{reason: reasonAbsent, message: absentMessage(plugin)}
 	case ungranted && serving != "":
@@ -97,8 +101,8 @@ func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog
 	case progress.Refusal != nil:
 		return health{reason: reasonLoadFailed, message: refusal}
 	case progress.History.RolledBack != nil:
-		message := fmt.Sprintf("rolled back to %s, because %s crashes on objects that it handles; pruning is held until you replace the file or its config. %s",
-			serving, offer.File.Name, progress.History.RolledBack.Cause)
+		message := fmt.Sprintf("rolled back to %s, because version %s crashes on objects that the older one handles; pruning is held until you replace %s or its config. %s",
+			serving, catalog.NameRevision(progress.History.RolledBack.Revision), offer.File.Name, progress.History.RolledBack.Cause)
 		return health{reason: reasonRolledBack, message: message}
 	case problem != nil:
 		return *problem

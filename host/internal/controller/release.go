@@ -86,7 +86,7 @@ func (r Release) statusOfType(ctx context.Context, session *kube.Session) (*v1al
 		return nil, err
 	case record.Status.Kind == "":
 		return nil, fmt.Errorf("%s has never been served, so no object holds its finalizer", r.Type)
-	case healthOf(record.Status.Conditions).ready && !r.Force && !r.DryRun:
+	case healthOf(record.Status.Conditions).ready && !r.Force:
 		return nil, fmt.Errorf("%s is served by plugin %s, which would put the finalizer back; remove the plugin first, or pass --force if the host is stopped",
 			r.Type, record.Status.Plugin)
 	}

@@ -194,7 +194,8 @@ func (r *typeReconcile) whyNoProvider(provider string, serving *catalog.Serving)
 		}
 	}
 	return health{reason: pipeline.ReasonUnavailable, message: fmt.Sprintf(
-		"%s. Objects and their children are left alone; to drop the finalizer from those that hold it, run: stagehost release %s", why, r.record.Name)}
+		"%s. Objects and their children are left alone; to drop the finalizer from those that hold it, run: stagehost release %s; "+
+			"once they are gone, delete this ProviderType", why, r.record.Name)}
 }
 
 func (r *typeReconcile) stopRunner() {

@@ -248,7 +248,9 @@ func (f *Family) send(ctx context.Context, item *Item, content map[string]any, a
 	if err != nil {
 		return nil, err
 	}
-	request := f.session.write(http.MethodPatch, item.Ref, string(types.ApplyPatchType), body).Param("force", "true")
+	// An apply refuses unknown fields regardless. Validation would only parse the body again, for repeated keys.
+	request := f.session.write(http.MethodPatch, item.Ref, string(types.ApplyPatchType), body).
+		Param("force", "true").Param("fieldValidation", metav1.FieldValidationIgnore)
 	stored, err := sendForObject(ctx, item.Ref.Resource, request)
 	if err != nil {
 		return nil, err

@@ -92,6 +92,7 @@ func (e *Engine) Load(ctx context.Context, wasm []byte, limits Limits) (*Module,
 		return nil, err
 	}
 	m.description, m.cacheKey, m.source = image.description, image.cacheKey, e.cache.spool(wasm)
+	m.startMemory = image.startMemory
 	e.cache.use(m.cacheKey)
 	m.mu.Lock()
 	defer m.mu.Unlock()

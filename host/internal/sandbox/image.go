@@ -31,6 +31,7 @@ type image struct {
 	// code belongs to this image alone, because go-sdk leaves its modules in a shared cache for good.
 	code        wazero.CompilationCache
 	description []byte
+	startMemory int64
 	snapshot    *snapshot // nil if each instance starts up by itself
 }
 
@@ -141,7 +142,7 @@ func (i *image) takeSnapshot(ctx context.Context) error {
 		return err
 	}
 	defer instance.destroy()
-	i.description = description
+	i.description, i.startMemory = description, instance.visibleSize()
 	if !i.facts.Rewindable || i.module.engine.options.Reset == ResetByNewInstance {
 		return nil
 	}

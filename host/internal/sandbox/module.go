@@ -19,6 +19,7 @@ type Module struct {
 	engine      *Engine
 	digest      string
 	size        int64
+	startMemory int64
 	description []byte
 	cacheKey    string
 	source      *spooled
@@ -41,6 +42,17 @@ func (m *Module) Digest() string { return m.digest }
 
 // Size is the length of the module's bytes.
 func (m *Module) Size() int64 { return m.size }
+
+// Fits checks that the module could so much as start a pass under the limits.
+func (m *Module) Fits(limits Limits) error {
+	switch {
+	case m.size > limits.ModuleSize:
+		return OverLimit("moduleSize", Size(limits.ModuleSize))
+	case m.startMemory > limits.Memory:
+		return OverLimit("memory", Size(limits.Memory))
+	}
+	return nil
+}
 
 // Description is the output of stagehost_describe.
 func (m *Module) Description() []byte { return m.description }

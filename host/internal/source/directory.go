@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -168,6 +169,12 @@ func (d *Directory) scan(touched map[string]bool) (files []File, changed bool, e
 	}
 	for i := range files {
 		files[i].Sidecar = sidecars[files[i].Stem()]
+	}
+	for name, sidecar := range sidecars {
+		isNew := d.known[sidecar.Name].sidecar == nil
+		if isNew && !slices.ContainsFunc(files, func(f File) bool { return f.Stem() == name }) {
+			d.log.Info("A settings file has no module of the same name beside it yet, and has no effect", "file", sidecar.Name)
+		}
 	}
 	changed, d.known = changed || len(found) != len(d.known), found
 	return files, changed, nil

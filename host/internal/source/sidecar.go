@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"time"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
@@ -52,11 +55,33 @@ func ParsePlugin(data []byte) (plugin v1alpha1.Plugin, err error) {
 	if err := strictjson.UnmarshalCaseSensitivePreserveInts(documents[0], &head); err != nil || head != want {
 		return plugin, fmt.Errorf("it has apiVersion %q and kind %q, and must have %s and %s", head.APIVersion, head.Kind, want.APIVersion, want.Kind)
 	}
+	if err := checkUnits(documents[0]); err != nil {
+		return plugin, err
+	}
 	unknown, err := strictjson.UnmarshalStrict(documents[0], &plugin)
 	if err == nil && len(unknown) > 0 {
 		err = unknown[0]
 	}
 	return plugin, err
+}
+
+// checkUnits names the field of a bad size or duration, which their own decoders do not.
+func checkUnits(document []byte) error {
+	for _, path := range []string{"limits.timeout", "limits.httpTimeout", "rollout.probation"} {
+		if value := gjson.GetBytes(document, "spec."+path); value.Type != gjson.Null {
+			if _, err := time.ParseDuration(value.Str); err != nil {
+				return fmt.Errorf("spec.%s is %s, not a duration such as 30s", path, value.Raw)
+			}
+		}
+	}
+	for _, name := range []string{"moduleSize", "memory", "stack", "output", "state", "cache", "logs", "httpBody"} {
+		if value := gjson.GetBytes(document, "spec.limits."+name); value.Type != gjson.Null {
+			if _, err := resource.ParseQuantity(value.String()); err != nil {
+				return fmt.Errorf("spec.limits.%s is %s, not a size such as 64Mi", name, value.Raw)
+			}
+		}
+	}
+	return nil
 }
 
 // Documents returns the objects of a YAML or JSON text as JSON. It takes the text as editors save it, and leaves
