@@ -26,9 +26,12 @@ demo: build cluster
 test: cluster
 	go test -count=1 -timeout 30m ./...
 
-# wazero's compiler is ten times slower under the detector, and is not ours to check.
+# Loading a module is ten times slower under the detector, so of the end-to-end tests only those with the most
+# concurrency run by default. RACE_E2E=. runs them all.
+RACE_E2E ?= FiftySwaps|RacingParents|KillInMid|EveryReadBecomes|FourStages|BindingByHand|CrashesIsRolledBack
 test-race: cluster
-	go test -count=1 -race -gcflags='github.com/tetratelabs/wazero/...=-race=false' -timeout 45m ./host/...
+	go test -count=1 -race -timeout 30m $$(go list ./host/... | grep -v /e2e)
+	go test -count=1 -race -timeout 60m -run '$(RACE_E2E)' ./host/e2e
 
 bench: cluster
 	go run ./host/bench $(BENCH)

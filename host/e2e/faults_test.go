@@ -146,13 +146,14 @@ func TestHostileModulesOnAllTheirWorkersHurtNobody(t *testing.T) {
 			APIVersion: e.group + "/v1", Kind: "Hostile", Name: attack.Name, Selector: abi.Selector("attack=" + attack.Name), OwnsStatus: new(true),
 			Stages: abi.Stages{abi.StageNormal: phases("make")},
 		}}}))
+		collections := gauge(metrics(), "go_gc_duration_seconds_count") // the host collects two seconds after a load
 		e.write(attack.Name+".wasm", attack.Module.Bytes())
 		var victims []ref
 		for w := range workers + 1 {
 			victims = append(victims, e.create(hostile(fmt.Sprint(attack.Name, w)), obj{"metadata": obj{"labels": obj{"attack": attack.Name}}}))
 		}
 		e.gets(victims[0], reason, "~Plugin")
-		collections, renewed := gauge(metrics(), "go_gc_duration_seconds_count"), e.get(lease).Get("spec.renewTime").Str
+		renewed := e.get(lease).Get("spec.renewTime").Str
 		e.settles(e.scripted(fmt.Sprint("bystander", i), script{"make": {apply(e.configMap("$NAME").with(nil))}}), ready, "True")
 		for _, victim := range victims {
 			e.until(func() error {

@@ -55,9 +55,7 @@ func runAll(m *testing.M) (code int, err error) {
 	shared.host, shared.guests = filepath.Join(shared.dir, "stagehost"), map[string]func() ([]byte, error){}
 	var flags []string
 	if underRace() {
-		// Compiling wasm is ten times slower under the detector, and each compile works on data of its own.
-		flags = append(flags, "-race", "-gcflags=github.com/tetratelabs/wazero/...=-race=false",
-			"-gcflags=github.com/stagehost/stagehost/host/internal/sandbox/instrument=-race=false")
+		flags = append(flags, "-race")
 	}
 	if err := testenv.BuildProgram(context.Background(), "host/cmd/stagehost", shared.host, flags...); err != nil {
 		return 0, err

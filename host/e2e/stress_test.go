@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -10,7 +11,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/stagehost/stagehost/host/internal/testenv"
 	"github.com/stagehost/stagehost/host/internal/testenv/wasm"
 )
 
@@ -41,6 +47,14 @@ func TestObjectsChangingThroughFiftySwaps(t *testing.T) {
 				return
 			}
 			last[n%objects] = n
+			if n%objects == 0 { // keeps pace with the host, so that the load does not starve its compiler
+				_ = testenv.Until(t.Context(), time.Second, func() error {
+					seen := r.empty()
+					err := e.cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(seen), seen)
+					observed, _, _ := unstructured.NestedInt64(seen.Object, "status", "observedGeneration")
+					return errors.Join(err, unless(observed == seen.GetGeneration(), "not yet"))
+				})
+			}
 		}
 	})
 	for n := 1; n <= swaps; n++ {

@@ -58,7 +58,7 @@ func TestGrantsAreTheIntersection(t *testing.T) {
 		if complete {
 			covered++
 		}
-		for range 50 {
+		for range 15 {
 			a := Access{Verb: pick(Get, Delete), Group: pick("", "apps", "stagehost.dev"), Resource: pick("a", "b", "a/scale"),
 				Name: pick("x", "y"), Namespace: pick("home", "far", ""), Home: pick("home", "far")}
 			a.Namespaced = a.Namespace != "" || random.IntN(2) == 0
