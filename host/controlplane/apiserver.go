@@ -48,7 +48,7 @@ func startAPIServer(ctx context.Context, dir *stateDir, etcdURL, auditLog string
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
-	listener, err := listen(dir)
+	listener, err := listen(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -118,13 +118,14 @@ func apiServerArgs(dir *stateDir, token []byte, etcdURL, auditLog string) ([]str
 }
 
 // listen prefers the address of the last run, so that clients reconnect after a restart.
-func listen(dir *stateDir) (net.Listener, error) {
+func listen(ctx context.Context, dir *stateDir) (net.Listener, error) {
+	var config net.ListenConfig
 	if last, err := os.ReadFile(dir.path("port")); err == nil {
-		if listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", string(last))); err == nil {
+		if listener, err := config.Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", string(last))); err == nil {
 			return listener, nil
 		}
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := config.Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
