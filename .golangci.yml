@@ -41,9 +41,21 @@ linters:
             - {pkg: k8s.io, desc: it would triple the size of every plugin}
             - {pkg: github.com/stagehost/stagehost/host, desc: plugins use only the public SDK}
         leaves:
-          files: ["**/internal/pipeline/*.go", "**/internal/kube/*.go", "**/internal/source/*.go", "!$test"]
+          files:
+            - "**/internal/pipeline/*.go"
+            - "**/internal/source/*.go"
+            - "**/internal/rollout/*.go"
+            - "**/internal/children/*.go"
+            - "**/internal/crd/*.go"
+            - "!$test"
           deny:
             - {pkg: github.com/stagehost/stagehost/host, desc: this package imports no sibling}
+        kube:
+          files: ["**/internal/kube/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/stagehost/stagehost/host/internal/children, github.com/stagehost/stagehost/host/internal/crd]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host, desc: of its siblings it imports only pure decisions}
         sandbox:
           files: ["**/internal/sandbox/**", "!$test"]
           deny:

@@ -120,7 +120,8 @@ type ApplyOptions struct {
 	PreviousManagers []string `json:"previousManagers,omitempty"`
 	// Retain means no owner reference, and never pruned or deleted. It defaults to true for CRDs and Namespaces.
 	Retain *bool `json:"retain,omitempty"`
-	// CreateOnly never updates the object, and returns what is stored.
+	// CreateOnly never updates the object, and returns what is stored. A later pass that reads the child by name
+	// keeps it, with no need to apply it again.
 	CreateOnly bool `json:"createOnly,omitempty"`
 	// IgnoreFields are set at creation only. Each is a dotted path (spec.replicas) or a JSON pointer.
 	IgnoreFields []string `json:"ignoreFields,omitempty"`
@@ -130,14 +131,21 @@ type ApplyOptions struct {
 	// If any fails, none is made.
 	CheckFirst bool `json:"checkFirst,omitempty"`
 	// Recreate deletes and creates a child whose immutable fields are to change, unless it is retained or holds
-	// data. It needs the delete verb.
+	// data. A StatefulSet's Pods and claims outlive it. It needs the delete verb.
 	Recreate bool `json:"recreate,omitempty"`
 	// DropUnknownFields leaves out the fields that the API server does not know, which an apply is refused for.
 	DropUnknownFields bool `json:"dropUnknownFields,omitempty"`
 	// Independent is for an apply in another cluster. If it fails, the children in that cluster are kept, and the
 	// phase's others are pruned as if it had not.
 	Independent bool `json:"independent,omitempty"`
+	// KeepStoredFields is for a CustomResourceDefinition. If the new schema would drop a field that stored objects
+	// hold, or leave them invalid, the host applies one that has room for them, and sets [AnnotationWouldLose].
+	KeepStoredFields bool `json:"keepStoredFields,omitempty"`
 }
+
+// AnnotationWouldLose is on a CRD that [ApplyOptions.KeepStoredFields] has kept wider than it was applied. Each of
+// its lines says what the CRD as applied would do to one field.
+const AnnotationWouldLose = "stagehost.dev/would-lose"
 
 // ApplyResult is the result of kube_apply: the objects as stored, in the order of the request.
 type ApplyResult struct {
@@ -173,7 +181,19 @@ type DeleteRequest struct {
 	ObjectRef
 	// UID, if set, deletes only the object that has it.
 	UID string `json:"uid,omitempty"`
+	// Propagation defaults to PropagationBackground.
+	Propagation Propagation `json:"propagation,omitempty"`
 }
+
+// Propagation is what becomes of the objects that a deleted one owns.
+type Propagation string
+
+// The propagations, which mean what they do to kubectl delete --cascade.
+const (
+	PropagationBackground Propagation = "background"
+	PropagationForeground Propagation = "foreground"
+	PropagationOrphan     Propagation = "orphan"
+)
 
 // DeleteResult is the result of kube_delete.
 type DeleteResult struct {

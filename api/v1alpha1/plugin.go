@@ -121,6 +121,17 @@ type Rollout struct {
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration such as 30s"
 	Probation *metav1.Duration `json:"probation,omitempty"`
+	// MaxPrunePercent is how much smaller a new version may make the number of children with no approval, if it deletes
+	// 10 or more. The default is 50, and 100 turns the check off.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	MaxPrunePercent *int32 `json:"maxPrunePercent,omitempty"`
+	// Approved lets the version with this digest do what status.awaitingApproval lists. Set it to status.wanted.digest,
+	// or run stagehost approve. It counts for one rollout.
+	// +optional
+	// +kubebuilder:validation:Pattern=`^(sha256:[0-9a-f]{64})?$`
+	Approved string `json:"approved,omitempty"`
 }
 
 // HTTPSettings configure the client behind http_fetch.
@@ -158,12 +169,19 @@ type PluginStatus struct {
 	// Serving is the newest version that objects get.
 	// +optional
 	Serving *Revision `json:"serving,omitempty"`
-	// LastGood is what the host falls back to. During a canary it serves the objects that are not picked.
+	// LastGood is the newest version that has proved itself, and what the host falls back to. During a canary it serves the objects that are not picked.
 	// +optional
 	LastGood *Revision `json:"lastGood,omitempty"`
 	// RolledBack is set from an automatic rollback until another version is wanted.
 	// +optional
 	RolledBack *Rollback `json:"rolledBack,omitempty"`
+	// AwaitingApproval lists what the serving version would delete or drop, and may not until spec.rollout.approved is set.
+	// +optional
+	// +listType=atomic
+	AwaitingApproval []string `json:"awaitingApproval,omitempty"`
+	// UsedApproval is the value of spec.rollout.approved once that has had its effect.
+	// +optional
+	UsedApproval string `json:"usedApproval,omitempty"`
 	// Requested is what the wanted version asks for, in the form of spec.grants.
 	// +optional
 	Requested *Grants `json:"requested,omitempty"`
@@ -213,6 +231,11 @@ type ShardStatus struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	RolledBack *Rollback `json:"rolledBack,omitempty"`
+	// +optional
+	// +listType=atomic
+	AwaitingApproval []string `json:"awaitingApproval,omitempty"`
+	// +optional
+	UsedApproval string `json:"usedApproval,omitempty"`
 	// +optional
 	// +listType=map
 	// +listMapKey=type

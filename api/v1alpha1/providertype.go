@@ -69,7 +69,7 @@ type Binding struct {
 	Config *runtime.RawExtension `json:"config,omitempty"`
 }
 
-// ProviderTypeStatus is the host's record of a type. Members and ChildKinds outlive the plugins they came from.
+// ProviderTypeStatus is the host's record of a type. Members, Plugins and ChildKinds outlive the plugins they came from.
 type ProviderTypeStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
@@ -96,6 +96,11 @@ type ProviderTypeStatus struct {
 	// +optional
 	// +listType=atomic
 	Members []Member `json:"members,omitempty"`
+	// Plugins are all that have had a part in the type, and so may have children under it.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	Plugins []PluginRecord `json:"plugins,omitempty"`
 	// ChildKinds says where to look for children. An entry is stored before the first child that it covers.
 	// +optional
 	// +listType=atomic
@@ -134,6 +139,17 @@ type Member struct {
 	Replace string `json:"replace,omitempty"`
 	// +optional
 	OnFailure string `json:"onFailure,omitempty"`
+}
+
+// PluginRecord is what a type remembers of a plugin, for when its Plugin is gone.
+type PluginRecord struct {
+	Name string `json:"name"`
+	// Restricted is set if its Plugin gave it fewer rights than a file in the plugin directory has by default.
+	// +optional
+	Restricted bool `json:"restricted,omitempty"`
+	// Deleted is set once its Plugin and its file are both gone. Only then are its children pruned.
+	// +optional
+	Deleted bool `json:"deleted,omitempty"`
 }
 
 // ChildKind is a kind that a type has applied, and where.

@@ -21,7 +21,7 @@ type printed struct {
 // cli runs stagehost with the test's cluster and cache, and checks its exit code.
 func (e *env) cli(wantCode int, args ...string) printed {
 	e.Helper()
-	if !slices.Contains([]string{"explain", "install", "pull", "__complete"}, args[0]) {
+	if !slices.Contains([]string{"approve", "explain", "install", "pull", "__complete"}, args[0]) {
 		args = append(args, "--cache-dir", e.cacheDir)
 	}
 	var stdout, stderr bytes.Buffer

@@ -49,9 +49,12 @@ func TestCRDLifecycle(t *testing.T) {
 
 	next := e.provider().version("2", script{"make": {status(obj{"by": "$TAG"})}})
 	next.CRDs, next.Provides[0].APIVersion = []string{string(encode(e.definition("Thing", crdVersion("v2", true, openSchema))))}, e.group+"/v2"
+	e.probation("1h")
 	e.serve(next)
-	e.has(definition, "spec.versions.#.[name,storage,served]", `[["v2",true,true],["v1",false,true]]`)
 	e.gets(a, "status.by", "2")
+	e.has(definition, "spec.versions.#.[name,storage,served]", `[["v2",false,true],["v1",true,true]]`)
+	e.probation("0s")
+	e.gets(definition, "spec.versions.#.[name,storage,served]", `[["v2",true,true],["v1",false,true]]`)
 
 	// A CRD that the API server refuses is a version that does not load.
 	broken := e.provider().version("3", nil)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -41,10 +42,12 @@ type env struct {
 	// spent is set by a test that leaves the cluster unfit for others.
 	spent bool
 
-	host  *testenv.Process
-	hosts []*testenv.Process
-	flags []string
-	pokes int
+	// program is the stagehost to start, if not the one under test.
+	program string
+	host    *testenv.Process
+	hosts   []*testenv.Process
+	flags   []string
+	pokes   int
 }
 
 func newEnv(t *testing.T) *env {
@@ -133,7 +136,7 @@ func (e *env) start(flags ...string) {
 	if len(flags) > 0 {
 		e.flags = flags
 	}
-	host, err := testenv.Start(shared.host, append(e.runArgs(), e.flags...)...)
+	host, err := testenv.Start(cmp.Or(e.program, shared.host), append(e.runArgs(), e.flags...)...)
 	e.must(err)
 	e.host, e.hosts = host, append(e.hosts, host)
 	e.until(func() error {

@@ -210,6 +210,7 @@ func TestFourStagesInFourModules(t *testing.T) {
 	}
 	before := versions()
 
+	e.settings("normal", obj{"rollout": obj{"probation": "0s"}})
 	e.serve(stage(abi.StageNormal, "make", "n2"))
 	e.untilLastPass("a", "p1:check n2:make s1:report")
 	e.settles(e.scripted("b", script{"report": {cached}}), "status.saved.cached", "kept")
@@ -218,6 +219,7 @@ func TestFourStagesInFourModules(t *testing.T) {
 	}
 
 	// And one is rolled back alone.
+	e.gets(plugin("normal"), lastGood, "n2")
 	e.drop(stage(abi.StageNormal, "make", "n3").version("n3", script{"make": {do(puppet.Panic)}}))
 	e.gets(plugin("normal"), reason, "RolledBack", "status.serving.version", "n2")
 	e.has(plugin("things"), ready, "True")

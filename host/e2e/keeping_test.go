@@ -43,7 +43,9 @@ func TestObjectsOfOthersAreNeverTornDown(t *testing.T) {
 func TestANarrowedSelectorWaitsForProbation(t *testing.T) {
 	e := newEnv(t)
 	e.probation("1h")
-	e.serve(e.tagged("v1", apply(e.configMap("$NAME").with(nil))))
+	v1 := e.tagged("v1", apply(e.configMap("$NAME").with(nil)))
+	v1.Provides[0].Selector = "mine!=no"
+	e.serve(v1)
 	left, kept := e.scripted("left", nil), e.create(e.thing("kept"), labelled("mine", "yes"))
 	e.settles(left, ready, "True")
 	v2 := e.tagged("v2", apply(e.configMap("$NAME").with(nil)))
@@ -53,8 +55,11 @@ func TestANarrowedSelectorWaitsForProbation(t *testing.T) {
 	e.poke(kept)
 	e.has(e.configMap("left"))
 
-	// An object that leaves by itself does not wait.
+	// An object that leaves by itself waits only while the last good version would still serve it.
 	e.label(kept, "mine", nil)
+	e.poke(e.create(e.thing("barrier"), labelled("mine", "yes")))
+	e.has(e.configMap("kept"))
+	e.label(kept, "mine", "no")
 	e.goes(e.configMap("kept"))
 	e.has(e.configMap("left"))
 	e.probation("0s")

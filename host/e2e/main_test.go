@@ -29,6 +29,8 @@ var shared struct {
 	idle     []*testenv.Cluster
 }
 
+var otherHost = flag.String("host", "", "a stagehost to test in place of the one that this source gives, to see a fault in it")
+
 func TestMain(m *testing.M) {
 	// Tests mostly wait, so more of them than there are cores can run. Each needs a cluster, so not many more.
 	_ = flag.Set("test.parallel", "4")
@@ -57,7 +59,9 @@ func runAll(m *testing.M) (code int, err error) {
 	if underRace() {
 		flags = append(flags, "-race")
 	}
-	if err := testenv.BuildProgram(context.Background(), "host/cmd/stagehost", shared.host, flags...); err != nil {
+	if *otherHost != "" {
+		shared.host = *otherHost
+	} else if err := testenv.BuildProgram(context.Background(), "host/cmd/stagehost", shared.host, flags...); err != nil {
 		return 0, err
 	}
 	if _, err := testenv.ClusterBinary(context.Background()); err != nil {

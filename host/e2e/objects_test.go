@@ -213,6 +213,7 @@ const (
 	ready      = `status.conditions.#(type=="Ready").status`
 	reason     = `status.conditions.#(type=="Ready").reason`
 	message    = `status.conditions.#(type=="Ready").message`
+	lastGood   = `status.lastGood.version`
 	finalizers = `metadata.finalizers`
 	uid        = `metadata.uid`
 	parentMark = `metadata.labels.stagehost\.dev/parent`

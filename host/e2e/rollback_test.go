@@ -119,15 +119,18 @@ func TestObjectsThatCrashEveryVersionCauseNoRollback(t *testing.T) {
 	for i := range 3 {
 		e.settles(e.scripted(fmt.Sprint("o", i), script{"more": {do(puppet.Panic)}}), reason, "PluginCrashed")
 	}
+	// With nothing but those, there is no proof either.
 	e.serve(e.tagged("v2", apply(data(e.configMap("$NAME"), "$TAG"))))
-	e.gets(plugin("things"), reason, "Serving", "status.lastGood.version", "v2")
+	e.gets(plugin("things"), reason, "Probation", message, "~it has handled no things."+e.group, message, "~/o0: plugin things, phase more", lastGood, "v1")
+	e.scripted("healthy", nil)
+	e.gets(plugin("things"), reason, "Serving", lastGood, "v2")
 
 	// The previous version is tried on each, and must store nothing.
 	requests := e.audit()
 	e.serve(e.tagged("v3", apply(data(e.configMap("$NAME"), "$TAG"))))
 	e.gets(plugin("things"), reason, "Serving", "status.lastGood.version", "v3")
 	applies := only(requests(), func(r testenv.Request) bool { return r.IsWrite() && r.ObjectRef.Resource == "configmaps" })
-	if dry := only(applies, func(r testenv.Request) bool { return strings.Contains(r.RequestURI, "dryRun=All") }); len(applies) != 6 || len(dry) != 3 {
+	if dry := only(applies, func(r testenv.Request) bool { return strings.Contains(r.RequestURI, "dryRun=All") }); len(applies) != 7 || len(dry) != 3 {
 		t.Errorf("applies: %v", applies)
 	}
 }

@@ -18,6 +18,8 @@ import (
 const (
 	keyCRD     = "crd"
 	keyBinding = "binding"
+	// keyApproval is set to a message if one is needed.
+	keyApproval = "approval"
 )
 
 type definition struct {
@@ -119,5 +121,10 @@ func reportDefinition(_ context.Context, g *definitionGroup) error {
 			g.SetConditionUnknown(step.condition, "AwaitingReconciliation", "")
 		}
 	}
-	return nil
+	var approval string
+	isNeeded, err := g.State.Get(keyApproval, &approval)
+	if isNeeded && status.State == "Active" {
+		g.SetCondition("Ready", false, "ApprovalNeeded", approval)
+	}
+	return err
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +20,10 @@ import (
 const (
 	crdPoll              = 500 * time.Millisecond
 	annotationAllowBreak = "kro.run/allow-breaking-changes"
+	// annotationApproved holds the digest of the one schema that may lose what instances hold.
+	annotationApproved = "resource-graph.stagehost.dev/approved"
+	// lossPoll is how often the instances are looked at while the CRD has room for more than the definition.
+	lossPoll = 30 * time.Second
 )
 
 func conditionOf(object json.RawMessage, conditionType string) gjson.Result {
@@ -42,7 +48,9 @@ func install(ctx context.Context, g *definitionGroup) error {
 	if isMended {
 		crd, _ = sjson.SetBytes(crd, "spec.names.categories.-1", "renamed") // the path is valid
 	}
-	if err := g.Kube.ApplyWith(ctx, abi.ApplyOptions{Adopt: stored != nil}, &crd); sdk.ReasonOf(err) == abi.ReasonInvalid {
+	digest := annotationOf(crd, graph.SchemaDigest)
+	options := abi.ApplyOptions{Adopt: stored != nil, KeepStoredFields: g.Object.Annotations[annotationApproved] != digest}
+	if err := g.Kube.ApplyWith(ctx, options, &crd); sdk.ReasonOf(err) == abi.ReasonInvalid {
 		return sdk.Stop("InvalidCRD", "%w", err)
 	} else if err != nil {
 		return err
@@ -54,7 +62,29 @@ func install(ctx context.Context, g *definitionGroup) error {
 		g.RequeueAfter(crdPoll)
 		return sdk.Wait("NotEstablished", "CRD %s is not established yet", name)
 	}
-	return nil
+	return noteLosses(g, name, digest, annotationOf(crd, abi.AnnotationWouldLose))
+}
+
+func annotationOf(object json.RawMessage, key string) string {
+	return gjson.GetBytes(object, "metadata.annotations."+gjson.Escape(key)).Str
+}
+
+// noteLosses leaves word for the status stage if the CRD has been kept wide for what users wrote. A status is the
+// graph's own work, and needs only the time to be written anew.
+func noteLosses(g *definitionGroup, crd, digest, wouldLose string) error {
+	if wouldLose == "" {
+		return nil
+	}
+	g.RequeueAfter(lossPoll)
+	losses := slices.DeleteFunc(strings.Split(wouldLose, "\n"), func(loss string) bool {
+		return strings.HasPrefix(loss, "drop status.") || strings.HasPrefix(loss, "leave status.")
+	})
+	if len(losses) == 0 {
+		return nil
+	}
+	const format = "the new graph serves, but its schema would %s, so CRD %s still has room for that. " +
+		"Change those instances, or to let it happen run: kubectl annotate rgd %s --overwrite %s=%s"
+	return g.State.Set(keyApproval, fmt.Sprintf(format, strings.Join(losses, "; "), crd, g.Object.Name, annotationApproved, digest))
 }
 
 // clashIsMended reports whether the name that clashed has been dropped. The API server does not look again at a CRD

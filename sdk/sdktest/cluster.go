@@ -169,6 +169,11 @@ func (r *phaseRun) patch(request abi.PatchRequest) (json.RawMessage, error) {
 }
 
 func (r *phaseRun) delete(request abi.DeleteRequest) (abi.DeleteResult, error) {
+	switch request.Propagation {
+	case "", abi.PropagationBackground, abi.PropagationForeground, abi.PropagationOrphan:
+	default:
+		return abi.DeleteResult{}, fail(abi.ReasonBadRequest, "propagation %q is not background, foreground or orphan", request.Propagation)
+	}
 	ref := r.resolve(request.ObjectRef)
 	if gjson.GetBytes(r.objects[ref], "metadata.finalizers.#").Int() > 0 {
 		return abi.DeleteResult{}, nil

@@ -362,6 +362,20 @@ spec:
                 description: Rollout says how a new version replaces the last good
                   one.
                 properties:
+                  approved:
+                    description: |-
+                      Approved lets the version with this digest do what status.awaitingApproval lists. Set it to status.wanted.digest,
+                      or run stagehost approve. It counts for one rollout.
+                    pattern: ^(sha256:[0-9a-f]{64})?$
+                    type: string
+                  maxPrunePercent:
+                    description: |-
+                      MaxPrunePercent is how much smaller a new version may make the number of children with no approval, if it deletes
+                      10 or more. The default is 50, and 100 turns the check off.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
                   probation:
                     description: Probation is the least time for which a new version
                       is watched, with its pruning held. The default is 10s.
@@ -542,6 +556,13 @@ spec:
           status:
             description: PluginStatus is what the host knows of a plugin.
             properties:
+              awaitingApproval:
+                description: AwaitingApproval lists what the serving version would
+                  delete or drop, and may not until spec.rollout.approved is set.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: Conditions are Ready and, for a plugin with a source,
                   Pulled.
@@ -607,8 +628,9 @@ spec:
                 description: File is the name of the module in the plugin directory.
                 type: string
               lastGood:
-                description: LastGood is what the host falls back to. During a canary
-                  it serves the objects that are not picked.
+                description: LastGood is the newest version that has proved itself,
+                  and what the host falls back to. During a canary it serves the objects
+                  that are not picked.
                 properties:
                   config:
                     type: object
@@ -1177,6 +1199,11 @@ spec:
                   description: ShardStatus is how a plugin stands in one shard. Its
                     versions have the form of those in the status itself.
                   properties:
+                    awaitingApproval:
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     conditions:
                       items:
                         description: Condition contains details for one aspect of
@@ -1259,6 +1286,8 @@ spec:
                       description: Tried is set once the serving version has been
                         through its probation in this shard.
                       type: boolean
+                    usedApproval:
+                      type: string
                     wanted:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1274,6 +1303,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              usedApproval:
+                description: UsedApproval is the value of spec.rollout.approved once
+                  that has had its effect.
+                type: string
               wanted:
                 description: Wanted is the version that the file or source, and the
                   spec, ask for.

@@ -21,7 +21,8 @@ func diffCommand() *cobra.Command {
 
 Each live object gets one pass, with the config, limits and grants of the module's
 Plugin, or of the NAME.yaml beside it. The API server checks every write and stores
-none, and only GET requests go out over HTTP.
+none, and only GET requests go out over HTTP. Lines that begin with "# needs approval"
+are the deletions and CRD changes that would wait for stagehost approve.
 
 The exit code is 0 for no differences, 1 for some, and 2 on an error.`,
 		Example:     "  stagehost diff website.wasm\n  stagehost diff website.wasm --plugins /var/lib/plugins -n shop -o json",
@@ -59,6 +60,9 @@ func printDifferences(found *preview.Differences) {
 	}
 	for _, pass := range found.Crashes {
 		fmt.Println(plain("# crash on " + subjectOf(pass) + ": " + pass.Message))
+	}
+	for _, loss := range found.NeedsApproval {
+		fmt.Println(plain("# needs approval: " + loss))
 	}
 	for _, pass := range found.Failures {
 		note("%s: %s", subjectOf(pass), describeVerdict(pass.Verdict))

@@ -54,7 +54,7 @@ func rootCommand() *cobra.Command {
 	add("Write a plugin:", newCommand(), devCommand(), buildCommand())
 	add("See what it would do:", inspectCommand(), renderCommand(), diffCommand())
 	add("Share it:", pushCommand(), pullCommand())
-	add("Run plugins:", runCommand(), installCommand(), rbacCommand(), releaseCommand())
+	add("Run plugins:", runCommand(), installCommand(), rbacCommand(), approveCommand(), releaseCommand())
 	add("See what they did:", pipelineCommand(), explainCommand(), replayCommand())
 	root.AddCommand(versionCommand())
 	return root

@@ -3,13 +3,22 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
+)
+
+// The defaults of spec.rollout.
+const (
+	defaultProbation       = 10 * time.Second
+	defaultMaxPrunePercent = 50
 )
 
 // Step is what [Catalog.Advance] decides from.
@@ -20,21 +29,21 @@ type Step struct {
 	History History
 	Others  []v1alpha1.ShardStatus
 	// SpecErr says why the Plugin's spec is not the one that NAME.yaml asks for.
-	SpecErr error
-	// Swept is whether every object has had a pass since the plugin last changed.
-	Swept bool
+	SpecErr  error
+	Evidence rollout.Evidence
 	// Prepare is called for the wanted version before it serves, and while it does. An error refuses the version.
-	Prepare func(wanted, current *Version) error
+	Prepare func(wanted *Version) error
 }
 
 // Progress is where a plugin stands after a [Step].
 type Progress struct {
 	*Serving
-	History
+	History History
 	// Decided is false while a module that matters is still loading.
 	Decided bool
-	// Tried is as in [v1alpha1.ShardStatus].
-	Tried bool
+	// Tried, Approved and Wait are as in [rollout.Decision].
+	Tried, Approved bool
+	Wait            rollout.Wait
 	// Changed is whether Serving is new.
 	Changed bool
 	Wanted  *v1alpha1.Revision
@@ -44,148 +53,182 @@ type Progress struct {
 
 // Advance moves a plugin towards the version that its offer and spec ask for.
 func (c *Catalog) Advance(step Step) Progress {
-	name, spec, now := step.Plugin.Name, step.Plugin.Spec, time.Now()
-	r := c.rolloutOf(step.Plugin, step.History)
-	var progress Progress
-	c.regrant(r, spec)
-	r.judge(step.Swept, step.Others)
+	name := step.Plugin.Name
+	e := c.entryOf(step.Plugin, step.History)
+	c.regrant(e, step.Plugin.Spec)
 
-	// idle is the state if no version serves. Until more is known, it stays as it was.
-	idle := Loading
-	if last := c.Serving(name); last != nil && last.State != Running {
-		idle = last.State
-	}
+	var progress Progress
+	policy, canary, policyErr := PolicyOf(step.Plugin.Spec.Rollout)
+	policy.NoTrials = c.options.NoTrials
+	in := rollout.Input{Now: time.Now(), Policy: policy, Evidence: step.Evidence, Shards: shardsOf(step.Others)}
 	switch offer := step.Offer; {
-	case offer.Loading && offer.Source != "" && r.current == nil:
-		c.restore(r, step, now) // what has served does not wait for a registry
+	case offer.Loading && offer.Source != "":
+		c.restore(e, step) // what has served does not wait for a registry
 	case offer.Loading:
 	case offer.Name() == "":
-		idle, progress.Decided = Absent, true
-		r.stop(step.Swept, step.Others)
-	case r.current != nil || c.restore(r, step, now):
-		idle, progress.Decided = Broken, true
-		progress.Wanted = &v1alpha1.Revision{Digest: offer.Digest, Source: offer.Pin, Config: spec.Config, Limits: spec.Limits}
-		progress.Refusal = c.pursue(r, step, progress.Wanted, now)
+		in.Offer = rollout.Absent
+	case c.restore(e, step):
+		progress.Wanted = offer.revision(step.Plugin.Spec)
+		progress.Refusal = cmp.Or(policyErr, offer.Err, step.SpecErr)
+		if progress.Refusal == nil {
+			progress.Refusal = c.loadWanted(e, step, progress.Wanted)
+		}
+		in.Offer, in.Wanted = rollout.Loaded, keyOf(progress.Wanted)
+		if progress.Refusal != nil {
+			in.Offer = rollout.Refused
+		}
+	}
+	in.Loaded = slices.Collect(maps.Keys(e.loaded))
+
+	var decision rollout.Decision
+	e.state, decision = rollout.Step(e.state, in)
+	next := &Serving{
+		State: c.stateOf(name, in.Offer, decision), Current: e.loaded[decision.Current], Previous: e.loaded[decision.Fallback],
+		OnTrial: decision.OnTrial, Trial: decision.Trial, lastGood: e.state.LastGood, holdsPruning: decision.HoldsPruning,
+	}
+	if decision.Canary {
+		next.Canary = canary
+	}
+	e.dropUnused()
+	if in.Offer == rollout.Absent {
+		clear(e.loaded)
+		e.restored = ""
 	}
 
-	probation := DefaultProbation
-	if spec.Rollout.Probation != nil {
-		probation = spec.Rollout.Probation.Duration
-	}
-	if c.options.NoTrials {
-		r.previous, r.trial = nil, nil
-	}
-	if last := c.Serving(name); last != nil && last.Trial == r.trial {
-		r.promote(step.Swept, step.Others, probation, now)
-	}
-	if r.current != nil || progress.Decided {
-		r.record()
-	}
-	progress.Serving, progress.Changed = c.publish(name, r, idle, step.Others)
-	progress.History, progress.Tried = r.History, r.trial == nil || r.trial == r.passed
+	progress.Serving, progress.Changed = c.publish(name, e, next)
+	progress.History = e.history()
+	progress.Decided = in.Offer != rollout.Pending
+	progress.Tried, progress.Approved, progress.Wait = decision.Tried, decision.Approved, decision.Wait
 	return progress
 }
 
-func (c *Catalog) rolloutOf(plugin *v1alpha1.Plugin, history History) *rollout {
+// PolicyOf fills in the defaults. If the selector is not valid, the canary picks no object.
+func PolicyOf(spec v1alpha1.Rollout) (_ rollout.Policy, canary labels.Selector, err error) {
+	policy := rollout.Policy{Probation: defaultProbation, MaxPrunePercent: defaultMaxPrunePercent, Approved: spec.Approved}
+	if spec.Probation != nil {
+		policy.Probation = spec.Probation.Duration
+	}
+	if spec.MaxPrunePercent != nil {
+		policy.MaxPrunePercent = int(*spec.MaxPrunePercent)
+	}
+	if spec.Selector == nil {
+		return policy, nil, nil
+	}
+	policy.Canary = spec.Selector.String()
+	canary, err = metav1.LabelSelectorAsSelector(spec.Selector)
+	if err != nil {
+		return policy, labels.Nothing(), fmt.Errorf("spec.rollout.selector: %w", err)
+	}
+	return policy, canary, nil
+}
+
+func shardsOf(others []v1alpha1.ShardStatus) (shards []rollout.Shard) {
+	for _, other := range others {
+		shards = append(shards, rollout.Shard{Name: other.Name, Record: HistoryOf(other).record(), Wanted: keyOf(other.Wanted), Tried: other.Tried})
+	}
+	return shards
+}
+
+func (o Offer) revision(spec v1alpha1.PluginSpec) *v1alpha1.Revision {
+	revision := &v1alpha1.Revision{Digest: o.Digest, Source: o.Pin, Config: spec.Config, Limits: spec.Limits}
+	if o.Artifact != nil {
+		revision.Version = o.Artifact.Version
+	}
+	return revision
+}
+
+func (c *Catalog) entryOf(plugin *v1alpha1.Plugin, history History) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r := c.rollouts[plugin.Name]
-	if r == nil {
-		r = &rollout{
-			History: history, served: history.LastGood != nil,
-			changed: func() { c.options.Changed(plugin.Name) },
-		}
-		c.rollouts[plugin.Name] = r
+	e := c.entries[plugin.Name]
+	if e == nil {
+		e = newEntry(history)
+		c.entries[plugin.Name] = e
 	}
-	if home := homeOf(plugin); home != r.home {
-		c.store.move(r.home, home)
-		r.home = home
+	if home := homeOf(plugin); home != e.home {
+		c.store.move(e.home, home)
+		e.home = home
 	}
-	return r
+	return e
 }
 
-// regrant puts a change of grants into force at once, on whatever serves.
-func (c *Catalog) regrant(r *rollout, spec v1alpha1.PluginSpec) {
+// regrant puts a change of grants into force at once. A version that needs what was withdrawn can no longer run.
+func (c *Catalog) regrant(e *entry, spec v1alpha1.PluginSpec) {
 	rights := rightsOf(spec)
-	renew := func(v *Version) *Version {
-		if v == nil || v.rights == rights {
-			return v
+	for key, v := range e.loaded {
+		if v.rights == rights {
+			continue
 		}
-		renewed, _ := newVersion(v.Artifact, v.Revision, spec, c.options.Certificates) // nil if it needs what was withdrawn
-		return renewed
-	}
-	if r.current, r.previous = renew(r.current), renew(r.previous); r.current == nil {
-		r.current, r.previous = r.previous, nil
+		renewed, err := newVersion(v.Artifact, v.Revision, spec, c.options.Certificates)
+		if err != nil {
+			delete(e.loaded, key)
+			continue
+		}
+		e.add(renewed)
 	}
 }
 
-// pursue tries to make the offered module the current version.
-func (c *Catalog) pursue(r *rollout, step Step, revision *v1alpha1.Revision, now time.Time) error {
-	spec := step.Plugin.Spec
-	var canary labels.Selector
-	if spec.Rollout.Selector != nil {
-		var err error
-		if canary, err = metav1.LabelSelectorAsSelector(spec.Rollout.Selector); err != nil {
-			return fmt.Errorf("spec.rollout.selector: %w", err)
-		}
-	}
-	defer r.setCanary(canary, now) // after want, which must see the canary that the outgoing version had
-
-	if step.Offer.Artifact != nil {
-		revision.Version = step.Offer.Artifact.Version
-	}
-	if err := cmp.Or(step.Offer.Err, step.SpecErr); err != nil {
-		return err
-	}
-	wanted := r.current
-	if wanted == nil || wanted.key != keyOf(*revision) || wanted.Revision.Source != revision.Source {
-		var err error
-		if wanted, err = newVersion(step.Offer.Artifact, *revision, spec, c.options.Certificates); err != nil {
+// loadWanted makes the offered module ready to serve, unless it has been rolled back.
+func (c *Catalog) loadWanted(e *entry, step Step, revision *v1alpha1.Revision) (err error) {
+	wanted := e.loaded[keyOf(revision)]
+	if wanted == nil || wanted.Revision.Source != revision.Source {
+		wanted, err = newVersion(step.Offer.Artifact, *revision, step.Plugin.Spec, c.options.Certificates)
+		if err != nil {
 			return err
 		}
 	}
-	if r.rejects(wanted) {
+	if wanted.key == e.state.RolledBack {
 		return nil
 	}
-	if err := step.Prepare(wanted, r.current); err != nil {
+	if err := step.Prepare(wanted); err != nil {
 		return err
 	}
-	r.want(wanted, step.Swept, step.Others, now)
+	e.add(wanted)
 	return nil
 }
 
-func (c *Catalog) publish(plugin string, r *rollout, idle State, others []v1alpha1.ShardStatus) (serving *Serving, changed bool) {
-	next, last := r.serving(idle), c.Serving(plugin)
-	next.ShardsDiffer = r.differsFrom(others)
+func (c *Catalog) stateOf(plugin string, offer rollout.Offer, decision rollout.Decision) State {
+	last := c.Serving(plugin)
+	switch {
+	case !decision.Current.IsZero():
+		return Running
+	case offer == rollout.Absent:
+		return Absent
+	case offer != rollout.Pending:
+		return Broken
+	case last != nil && last.State != Running:
+		return last.State // until more is known
+	}
+	return Loading
+}
+
+func (c *Catalog) publish(plugin string, e *entry, next *Serving) (serving *Serving, changed bool) {
+	if last := c.Serving(plugin); last != nil && last.equal(next) {
+		return last, false
+	}
 	var modules []*sandbox.Module
 	var pinned []*Artifact
-	for _, v := range []*Version{r.current, r.previous} {
-		if v != nil {
-			modules, pinned = append(modules, v.Module), append(pinned, v.Artifact)
-		}
-	}
-	changed = last == nil || last.State != next.State || last.Current != next.Current || last.Previous != next.Previous ||
-		last.Trial != next.Trial || last.RolledBack != next.RolledBack || last.ShardsDiffer != next.ShardsDiffer
-	if !changed {
-		return last, false
+	for _, v := range e.loaded {
+		modules = append(modules, v.Module)
+		pinned = append(pinned, v.Artifact)
 	}
 	if len(modules) > 0 {
 		// The modules that the Plugin's status still names must outlast a crash before its next write.
-		if err := c.store.save(r.home, modules, r.savedBefore); err != nil {
+		onRecord := []string{e.state.Serving.Digest, e.state.LastGood.Digest}
+		if err := c.store.save(e.home, modules, append(e.savedBefore, onRecord...)); err != nil {
 			c.options.Log.Error(err, "Cannot save the last good module; it will not survive a restart", "plugin", plugin)
 		}
-		r.savedBefore = []string{modules[0].Digest(), modules[len(modules)-1].Digest()}
+		e.savedBefore = onRecord
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.serving.Store(plugin, &next)
-	if r.served = r.served || r.current != nil; next.State != Loading {
-		r.pinned, r.restored = pinned, nil
-	}
+	c.serving.Store(plugin, next)
+	e.served = e.served || next.Current != nil
+	e.pinned = pinned
 	for _, artifact := range pinned {
 		c.keep(artifact)
 	}
 	c.retireUnused()
-	return &next, true
+	return next, true
 }

@@ -1,5 +1,5 @@
-// Package catalog decides which version of which plugin serves. It loads modules off the reconcile path, puts new
-// versions on trial, and falls back to the last good one. It knows no API server.
+// Package catalog holds the versions of each plugin that can serve. It loads modules off the reconcile path, keeps the
+// last good ones, and publishes what package rollout decides. It knows no API server.
 package catalog
 
 import (
@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
@@ -44,7 +43,7 @@ type Catalog struct {
 	remotes   map[string]*remote
 	plugins   map[string]*v1alpha1.Plugin
 	artifacts map[string]*Artifact
-	rollouts  map[string]*rollout
+	entries   map[string]*entry
 
 	serving sync.Map // plugin name to *Serving
 }
@@ -54,7 +53,7 @@ func New(options Options) *Catalog {
 	return &Catalog{
 		options: options, store: newStore(options.CacheDir),
 		files: map[string]*file{}, remotes: map[string]*remote{}, plugins: map[string]*v1alpha1.Plugin{},
-		artifacts: map[string]*Artifact{}, rollouts: map[string]*rollout{},
+		artifacts: map[string]*Artifact{}, entries: map[string]*entry{},
 	}
 }
 
@@ -75,67 +74,13 @@ func (c *Catalog) Record(name string, plugin *v1alpha1.Plugin) {
 	old := c.plugins[name]
 	if old == nil || plugin == nil || old.Status.File != plugin.Status.File {
 		defer c.announce()()
-	} else if c.rollouts[name] == nil {
+	} else if c.entries[name] == nil {
 		defer c.retireUnused()
 	}
 	if c.plugins[name] = plugin; plugin == nil {
 		delete(c.plugins, name)
 	}
 	c.follow(name, old, plugin)
-}
-
-// State is whether a plugin can run.
-type State int
-
-// The states of a plugin.
-const (
-	// Loading means that it is too early to tell.
-	Loading State = iota
-	Running
-	// Absent means that no file holds the plugin.
-	Absent
-	// Broken means that its file does not load, and there is nothing to fall back to.
-	Broken
-)
-
-// Serving is how a plugin stands. It does not change once published.
-type Serving struct {
-	State State
-	// Current is set while the plugin is running.
-	Current *Version
-	// Previous is the version to fall back to while Current is on trial, if there is one.
-	Previous *Version
-	// Canary, if set, picks the objects that get Current. The others get Previous.
-	Canary labels.Selector
-	Trial  *Trial
-	// RolledBack is set from an automatic rollback until another version is wanted.
-	RolledBack bool
-	// ShardsDiffer is set while another shard serves another version, whose children may come here with their parent.
-	ShardsDiffer bool
-}
-
-// For returns the version for an object with the given labels.
-func (s *Serving) For(objectLabels map[string]string) *Version {
-	if s.Canary != nil && !s.Canary.Matches(labels.Set(objectLabels)) {
-		return s.Previous
-	}
-	return s.Current
-}
-
-// Versions returns those that objects get, the newer first.
-func (s *Serving) Versions() []*Version {
-	switch {
-	case s.Current == nil:
-		return nil
-	case s.Canary != nil:
-		return []*Version{s.Current, s.Previous}
-	}
-	return []*Version{s.Current}
-}
-
-// HoldsPruning reports whether a child that the plugin no longer applies may yet be wanted again.
-func (s *Serving) HoldsPruning() bool {
-	return s != nil && (s.State != Running || s.Trial != nil || s.RolledBack || s.ShardsDiffer)
 }
 
 // Serving returns how a plugin stands, or nil if it has not been advanced or was removed.
@@ -157,13 +102,13 @@ func (c *Catalog) All() map[string]*Serving {
 // Remove forgets a plugin whose Plugin object was deleted, and its last good version.
 func (c *Catalog) Remove(plugin string) {
 	c.mu.Lock()
-	r := c.rollouts[plugin]
-	delete(c.rollouts, plugin)
+	e := c.entries[plugin]
+	delete(c.entries, plugin)
 	c.serving.Delete(plugin)
 	c.retireUnused()
 	c.mu.Unlock()
-	if r != nil {
-		c.store.remove(r.home)
+	if e != nil {
+		c.store.remove(e.home)
 	}
 }
 
@@ -177,15 +122,18 @@ func (c *Catalog) retireUnused() {
 		used[r.offer.Artifact] = true
 	}
 	for name, plugin := range c.plugins {
-		if c.rollouts[name] == nil { // a standby keeps what the leader runs
+		if c.entries[name] == nil { // a standby keeps what the leader runs
 			for _, revision := range revisionsOf(plugin) {
 				used[c.artifacts[revision.Digest]] = true
 			}
 		}
 	}
-	for _, r := range c.rollouts {
-		for _, artifact := range r.pinned {
+	for _, e := range c.entries {
+		for _, artifact := range e.pinned {
 			used[artifact] = true
+		}
+		for _, pending := range e.restoring {
+			used[pending.artifact] = true
 		}
 	}
 	maps.DeleteFunc(c.artifacts, func(_ string, artifact *Artifact) bool {

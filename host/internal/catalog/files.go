@@ -168,6 +168,13 @@ func (c *Catalog) isUnsure() bool {
 	return !c.scanned
 }
 
+// IsScanning reports whether the plugin directory may yet turn out to hold a plugin that is not known so far.
+func (c *Catalog) IsScanning() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.isUnsure()
+}
+
 // Offer is what the plugin directory or a source holds for one plugin.
 type Offer struct {
 	// Loading means that nothing else is known yet.
@@ -216,7 +223,7 @@ func (c *Catalog) fileOffer(plugin string) Offer {
 		switch {
 		case usable && strings.EqualFold(f.Stem(), plugin):
 			return 0
-		case c.plugins[plugin] != nil && f.Name == c.plugins[plugin].Status.File && (usable || c.rollouts[plugin].hasHistory()):
+		case c.plugins[plugin] != nil && f.Name == c.plugins[plugin].Status.File && (usable || c.entries[plugin].hasServed()):
 			return 1
 		case usable:
 			return 2

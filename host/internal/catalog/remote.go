@@ -202,7 +202,7 @@ func pinsOf(plugin *v1alpha1.Plugin) (pins []string) {
 func (c *Catalog) warm(ctx context.Context, plugin *v1alpha1.Plugin) {
 	for _, revision := range revisionsOf(plugin) {
 		c.mu.Lock()
-		needed := revision.Source != "" && c.artifacts[revision.Digest] == nil && c.rollouts[plugin.Name] == nil
+		needed := revision.Source != "" && c.artifacts[revision.Digest] == nil && c.entries[plugin.Name] == nil
 		c.mu.Unlock()
 		if needed {
 			artifact, _ := c.loadRevision(ctx, plugin, *revision) // the leader reports it

@@ -3,9 +3,9 @@ package catalog
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -15,62 +15,61 @@ type restoration struct {
 	artifact *Artifact // nil if it is lost
 }
 
-// restore puts back into service what the plugin's history names. It reports false while that is still loading.
-func (c *Catalog) restore(r *rollout, step Step, now time.Time) bool {
-	// What was out of reach may be had after the next look at its source.
-	spec, attempt := step.Plugin.Spec, rightsOf(step.Plugin.Spec)+fmt.Sprint(step.Offer.Pin, step.Offer.look)
-	if r.nothingToRestore == attempt {
+// restore loads the versions on record that are not at hand. It reports false while the plugin must wait for that.
+func (c *Catalog) restore(e *entry, step Step) bool {
+	// What was out of reach may be had after the next look at its source, or under other grants.
+	spec := step.Plugin.Spec
+	attempt := rightsOf(spec) + fmt.Sprint(step.Offer.Pin, step.Offer.look)
+	if e.restored == attempt {
 		return true
 	}
-	var versions []*Version
-	ready := true
-	for _, revision := range []*v1alpha1.Revision{r.Serving, r.LastGood} {
-		if revision == nil {
+	var found []*Version
+	done := true
+	for _, key := range []rollout.Version{e.state.Serving, e.state.LastGood} {
+		if key.IsZero() || e.loaded[key] != nil {
 			continue
 		}
-		artifact, done := c.restored(r, step.Plugin, *revision)
-		if ready = ready && done; artifact == nil || artifact.Name != step.Plugin.Name {
+		revision := *e.revisions[key]
+		loading := c.restoration(e, step.Plugin, revision)
+		done = done && loading.done
+		if loading.artifact == nil || loading.artifact.Name != step.Plugin.Name {
 			continue
 		}
-		if v, err := newVersion(artifact, *revision, spec, c.options.Certificates); err == nil {
-			versions = append(versions, v)
+		if v, err := newVersion(loading.artifact, revision, spec, c.options.Certificates); err == nil {
+			found = append(found, v)
 		}
 	}
-	if !ready {
-		return false
+	if !done {
+		return len(e.loaded) > 0
 	}
-	if len(versions) == 0 {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		r.nothingToRestore, r.restored = attempt, nil
-		return true
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, v := range found {
+		e.add(v)
+		e.pinned = append(e.pinned, v.Artifact)
 	}
-	r.current, r.trial = versions[0], nil
-	if last := versions[len(versions)-1]; last.key != r.current.key {
-		r.previous = last
-	}
-	if r.isUnproven() || r.current.key != keyOf(*r.lastServed()) {
-		r.trial = newTrial(now, r.changed)
-	}
+	e.restored, e.restoring = attempt, nil
 	return true
 }
 
-func (c *Catalog) restored(r *rollout, plugin *v1alpha1.Plugin, revision v1alpha1.Revision) (_ *Artifact, done bool) {
+// restoration starts to load a module, unless that has been done, and returns how far it has got.
+func (c *Catalog) restoration(e *entry, plugin *v1alpha1.Plugin, revision v1alpha1.Revision) restoration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	digest := revision.Digest
-	if artifact := c.artifacts[digest]; artifact != nil {
-		r.pinned = append(r.pinned, artifact)
-		return artifact, true
+	if pending := e.restoring[digest]; pending != nil {
+		return *pending
 	}
-	if pending := r.restored[digest]; pending != nil {
-		return pending.artifact, pending.done
+	if e.restoring == nil {
+		e.restoring = map[string]*restoration{}
 	}
-	if r.restored == nil {
-		r.restored = map[string]*restoration{}
+	pending := &restoration{artifact: c.artifacts[digest]}
+	pending.done = pending.artifact != nil
+	e.restoring[digest] = pending
+	if pending.done {
+		return *pending
 	}
-	pending := &restoration{}
-	r.restored[digest] = pending
 	go func() {
 		artifact, err := c.loadRevision(c.ctx, plugin, revision)
 		if err != nil {
@@ -79,10 +78,9 @@ func (c *Catalog) restored(r *rollout, plugin *v1alpha1.Plugin, revision v1alpha
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		pending.done, pending.artifact = true, c.keep(artifact)
-		r.pinned = append(r.pinned, pending.artifact)
-		r.changed()
+		c.options.Changed(plugin.Name)
 	}()
-	return nil, false
+	return *pending
 }
 
 // loadRevision takes a module that was pulled from the puller, so that the host's policy holds for it now too.

@@ -3,6 +3,7 @@ package catalog
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,6 +34,13 @@ func (s store) read(home, digest string) ([]byte, error) {
 	}
 	path := filepath.Join(s.dir, home, fileOf(digest))
 	wasm, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		// A Plugin that was restored from a backup has another UID. The digest vouches for the module, whoever saved it.
+		if elsewhere, _ := fs.Glob(os.DirFS(s.dir), "*/"+fileOf(digest)); len(elsewhere) > 0 {
+			path = filepath.Join(s.dir, elsewhere[0])
+			wasm, err = os.ReadFile(path)
+		}
+	}
 	if err == nil && sandbox.Digest(wasm) != digest {
 		_ = os.Remove(path)
 		return nil, fmt.Errorf("%s is damaged", path)

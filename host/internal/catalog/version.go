@@ -17,6 +17,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/fetch"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -35,12 +36,12 @@ type Version struct {
 	// Granted is nil if the plugin gets what it asks for.
 	Granted *v1alpha1.Grants
 
-	key    string // of Revision
-	rights string // of the grants, the account and the HTTP settings
+	key    rollout.Version // of Revision
+	rights string          // of the grants, the account and the HTTP settings
 }
 
 // ID differs between any two versions that could behave differently.
-func (v *Version) ID() string { return v.key + v.rights }
+func (v *Version) ID() string { return v.key.Digest + v.key.Settings + v.rights }
 
 // String is how messages name the version.
 func (v *Version) String() string { return NameRevision(v.Revision) }
@@ -64,7 +65,16 @@ func Fingerprint(values ...any) string {
 	return sandbox.Digest(data)
 }
 
-func keyOf(r v1alpha1.Revision) string { return Fingerprint(r.Digest, r.Config, r.Limits) }
+// keyOf is the zero version for a nil revision.
+func keyOf(r *v1alpha1.Revision) rollout.Version {
+	if r == nil {
+		return rollout.Version{}
+	}
+	return rollout.Version{Digest: r.Digest, Settings: Fingerprint(r.Config, r.Limits)}
+}
+
+// SameVersion reports whether two revisions, which may be nil, run alike.
+func SameVersion(a, b *v1alpha1.Revision) bool { return keyOf(a) == keyOf(b) }
 
 // MissingGrants is a version that asks for more than its Plugin grants.
 type MissingGrants struct{ Missing []string }
@@ -111,7 +121,7 @@ func newVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.Pl
 		return nil, fmt.Errorf("spec.http.%w", err)
 	}
 	return &Version{
-		Artifact: artifact, Revision: revision, Granted: spec.Grants, Limits: limits.Sandbox, key: keyOf(revision), rights: rights,
+		Artifact: artifact, Revision: revision, Granted: spec.Grants, Limits: limits.Sandbox, key: keyOf(&revision), rights: rights,
 		Caller: &hostcall.Plugin{
 			Name: artifact.Name, Grants: grants, Limits: limits.Calls, Cache: hostcall.NewCache(limits.Cache), HTTP: client,
 			Account: path.Join(spec.ServiceAccount.Namespace, spec.ServiceAccount.Name),

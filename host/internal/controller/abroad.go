@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/children"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
@@ -91,17 +92,17 @@ func (p *pass) eachAbroad(work func(*abroad) error) (gone []string, unreachable 
 }
 
 // pruneAbroad leaves for later the clusters that the phases could not see as they now are.
-func (p *pass) pruneAbroad(ctx context.Context, keep func(kube.Child) bool) error {
+func (p *pass) pruneAbroad(ctx context.Context, circumstances func(kube.Child) children.Pass) error {
 	var mu sync.Mutex
 	var empty []string
 	gone, unreachable, err := p.eachAbroad(func(a *abroad) error {
 		if p.calls.Blind || p.calls.Spared[a.cluster] || p.options.Fleet.HasChanged(p.session, a.cluster) {
 			return nil
 		}
-		err := a.family.Prune(ctx, func(child kube.Child) bool {
+		err := a.family.Prune(ctx, func(child kube.Child) children.Pass {
 			mu.Lock()
 			defer mu.Unlock()
-			return keep(child)
+			return circumstances(child)
 		})
 		if err == nil && a.family.IsEmpty(ctx) {
 			mu.Lock()
@@ -110,7 +111,7 @@ func (p *pass) pruneAbroad(ctx context.Context, keep func(kube.Child) bool) erro
 		}
 		return err
 	})
-	p.leftAbroad = len(unreachable) > 0
+	p.pruneLater = len(unreachable) > 0
 	done := append(gone, empty...)
 	return errors.Join(err, p.editWords(ctx, annotationClusters, func(clusters []string) []string {
 		return slices.DeleteFunc(clusters, func(cluster string) bool { return slices.Contains(done, cluster) })
@@ -121,10 +122,10 @@ func (p *pass) pruneAbroad(ctx context.Context, keep func(kube.Child) bool) erro
 func (p *pass) deleteAbroad(ctx context.Context) (remaining []string, _ error) {
 	var mu sync.Mutex
 	_, unreachable, err := p.eachAbroad(func(a *abroad) error {
-		children, err := a.family.DeleteAll(ctx)
+		left, err := a.family.DeleteAll(ctx)
 		mu.Lock()
 		defer mu.Unlock()
-		for _, child := range children {
+		for _, child := range left {
 			remaining = append(remaining, kube.InCluster(child.String(), a.cluster))
 		}
 		return err
@@ -138,7 +139,7 @@ func (p *pass) deleteAbroad(ctx context.Context) (remaining []string, _ error) {
 
 // releaseAbroad waits for no cluster: a child with no owner reference stays, marked or not.
 func (p *pass) releaseAbroad(ctx context.Context) {
-	if _, _, err := p.eachAbroad(func(a *abroad) error { return a.family.Release(ctx) }); err != nil {
+	if _, _, err := p.eachAbroad(func(a *abroad) error { return a.family.Orphan(ctx) }); err != nil {
 		p.log.Error(err, "Some orphaned children keep their marks", "object", p.key)
 	}
 }

@@ -78,7 +78,11 @@ func installOwnCRDs(ctx context.Context, session *kube.Session, update bool) err
 	if err != nil {
 		return err
 	}
-	return installer{session: session, name: "host", update: update}.install(ctx, crds)
+	install := installer{session: session, name: "host"}
+	if update {
+		return install.replace(ctx, crds)
+	}
+	return install.create(ctx, crds)
 }
 
 // OwnCRDs returns those of group stagehost.dev.

@@ -5,22 +5,26 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
+	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
 const (
 	annotationInstalledBy = kube.ReservedPrefix + "installed-by"
-	annotationInstalled   = kube.ReservedPrefix + "installed"
+	// annotationInstalled is the digest of the CRD as it is shipped. widenedFor comes before it if the stored one has more.
+	annotationInstalled = kube.ReservedPrefix + "installed"
+	widenedFor          = "widened-for-"
+	pluginInstaller     = "plugin/"
 
 	// establishDelay backs up the event that says a CRD is Established.
 	establishDelay = 500 * time.Millisecond
@@ -30,73 +34,193 @@ const (
 type installer struct {
 	session *kube.Session
 	name    string
-	update  bool
-	// inUse are the entries of a version that may have to serve again.
-	inUse []abi.Provides
 }
 
-func (i installer) install(ctx context.Context, crds []catalog.CRD) error {
-	for _, crd := range crds {
-		if err := i.installOne(ctx, crd); err != nil {
-			return fmt.Errorf("installing CRD %s: %w", crd.Name, err)
+func installerFor(session *kube.Session, plugin string) installer {
+	return installer{session: session, name: pluginInstaller + plugin}
+}
+
+// outdated is a CRD that the installer created, and that is not as it is now shipped.
+type outdated struct {
+	stored, shipped *apiextensionsv1.CustomResourceDefinition
+	digest          string
+}
+
+// narrowed is the spec that it is to have in the end.
+func (o outdated) narrowed() crd.Spec { return crd.Narrow(o.stored, o.shipped.Spec) }
+
+// create makes the CRDs that are absent.
+func (i installer) create(ctx context.Context, crds []catalog.CRD) error {
+	for _, shipped := range crds {
+		if err := i.createOne(ctx, shipped); err != nil {
+			return fmt.Errorf("installing CRD %s: %w", shipped.Name, err)
 		}
 	}
 	return nil
 }
 
-func (i installer) installOne(ctx context.Context, crd catalog.CRD) error {
-	digest := sandbox.Digest(crd.JSON)
-	stored, err := i.session.Definition(ctx, crd.Name)
+func (i installer) createOne(ctx context.Context, shipped catalog.CRD) error {
+	stored, err := i.session.Definition(ctx, shipped.Name)
+	if stored != nil || err != nil {
+		return err
+	}
+	o := outdated{digest: sandbox.Digest(shipped.JSON)}
+	if err := json.Unmarshal(shipped.JSON, &o.shipped); err != nil {
+		return err
+	}
+	o.stored = &apiextensionsv1.CustomResourceDefinition{TypeMeta: o.shipped.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: shipped.Name}}
+	body, err := json.Marshal(i.withSpec(o, o.shipped.Spec, o.digest))
 	if err != nil {
 		return err
 	}
-	if stored != nil && (!i.update || stored.Annotations[annotationInstalledBy] != i.name || stored.Annotations[annotationInstalled] == digest) {
-		return nil
-	}
-
-	var shipped apiextensionsv1.CustomResourceDefinition
-	if err := json.Unmarshal(crd.JSON, &shipped); err != nil {
-		return err
-	}
-	next := &apiextensionsv1.CustomResourceDefinition{TypeMeta: shipped.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: crd.Name}}
-	if stored != nil {
-		if stored, err = i.session.WholeDefinition(ctx, crd.Name); stored == nil {
-			return err // or it has just gone, which wakes the caller
-		}
-		if err := stored.Decode(next); err != nil {
-			return err
-		}
-		shipped.Spec.Versions = append(shipped.Spec.Versions, i.versionsToKeep(next, &shipped)...)
-	}
-	next.Spec = shipped.Spec
-	next.Labels = merged(next.Labels, shipped.Labels)
-	next.Annotations = merged(next.Annotations, shipped.Annotations, map[string]string{annotationInstalledBy: i.name, annotationInstalled: digest})
-
-	if stored != nil {
-		_, err = i.session.Update(ctx, kube.Ref{Resource: kube.CRDs, Key: stored.Key()}, "", next)
-		return err
-	}
-	body, err := json.Marshal(next)
-	if err == nil {
-		_, err = i.session.Create(ctx, kube.CRDs, "", body)
-	}
+	_, err = i.session.Create(ctx, kube.CRDs, "", body)
 	return err
 }
 
-// versionsToKeep returns the versions that the shipped CRD drops, though objects are stored in them or a plugin
-// version serves them.
-func (i installer) versionsToKeep(stored, shipped *apiextensionsv1.CustomResourceDefinition) (kept []apiextensionsv1.CustomResourceDefinitionVersion) {
-	for _, version := range stored.Spec.Versions {
-		apiVersion := schema.GroupVersion{Group: stored.Spec.Group, Version: version.Name}.String()
-		needed := slices.Contains(stored.Status.StoredVersions, version.Name) ||
-			slices.ContainsFunc(i.inUse, func(p abi.Provides) bool { return p.APIVersion == apiVersion && p.Kind == stored.Spec.Names.Kind })
-		dropped := !slices.ContainsFunc(shipped.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == version.Name })
-		if needed && dropped {
-			version.Storage = false
-			kept = append(kept, version)
+// widen gives the CRDs the additions of those that are shipped, and takes nothing from them. It changes none unless the
+// API server would take them all, both widened and as they are shipped.
+func (i installer) widen(ctx context.Context, crds []catalog.CRD) error {
+	if err := i.create(ctx, crds); err != nil {
+		return err
+	}
+	all, err := i.findOutdated(ctx, crds, false)
+	if err != nil {
+		return err
+	}
+	var updates []*apiextensionsv1.CustomResourceDefinition
+	dry := installer{session: i.session.DryRun(), name: i.name}
+	for _, o := range all {
+		update := i.withSpec(o, o.narrowed(), o.digest)
+		if err := dry.update(ctx, update); err != nil {
+			return err
+		}
+		if !crd.OnlyAdds(o.stored.Spec, update.Spec) {
+			update = i.withSpec(o, crd.Widen(o.stored.Spec, o.shipped.Spec), widenedFor+o.digest)
+			if err := dry.update(ctx, update); err != nil {
+				return fmt.Errorf("%w (in the CRD that has all of the old one too, and would serve during probation)", err)
+			}
+		}
+		updates = append(updates, update)
+	}
+	for _, update := range updates {
+		if err := i.update(ctx, update); err != nil {
+			return err
 		}
 	}
-	return kept
+	return nil
+}
+
+// replace makes the CRDs as they are shipped, whatever their objects lose by that.
+func (i installer) replace(ctx context.Context, crds []catalog.CRD) error {
+	if err := i.create(ctx, crds); err != nil {
+		return err
+	}
+	all, err := i.findOutdated(ctx, crds, true)
+	if err != nil {
+		return err
+	}
+	for _, o := range all {
+		if err := i.update(ctx, i.withSpec(o, o.narrowed(), o.digest)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// check returns what replace would do to the stored objects, which it reads.
+func (i installer) check(ctx context.Context, crds []catalog.CRD, provides []abi.Provides) (rollout.CRDs, error) {
+	all, err := i.findOutdated(ctx, crds, true)
+	if err != nil {
+		return rollout.CRDs{}, err
+	}
+	evidence := rollout.CRDs{Settled: len(all) == 0}
+	for _, o := range all {
+		if crd.OnlyAdds(o.stored.Spec, o.narrowed()) {
+			continue
+		}
+		var inUse []string
+		for _, entry := range provides {
+			if version, isInGroup := strings.CutPrefix(entry.APIVersion, o.stored.Spec.Group+"/"); isInGroup && entry.Kind == o.stored.Spec.Names.Kind {
+				inUse = append(inUse, version)
+			}
+		}
+		losses, err := i.session.Losses(ctx, o.stored, o.narrowed(), inUse)
+		if isPassing(err) {
+			return rollout.CRDs{}, fmt.Errorf("reading the objects of CRD %s: %w", o.stored.Name, err)
+		}
+		lines := kube.DescribeLosses(losses)
+		if err != nil {
+			lines = append(lines, fmt.Sprintf("take something away, and the host cannot tell whether objects hold it (%v)", err))
+		}
+		for _, line := range lines {
+			evidence.Losses = append(evidence.Losses, "change CRD "+o.stored.Name+", and so "+line)
+		}
+	}
+	return evidence, nil
+}
+
+// findOutdated leaves out those that have been widened for what is shipped, unless it is asked for them too.
+func (i installer) findOutdated(ctx context.Context, crds []catalog.CRD, widenedToo bool) (all []outdated, _ error) {
+	for _, shipped := range crds {
+		o := outdated{digest: sandbox.Digest(shipped.JSON)}
+		summary, err := i.session.Definition(ctx, shipped.Name)
+		if err != nil {
+			return nil, err
+		}
+		if summary == nil || summary.Annotations[annotationInstalledBy] != i.name {
+			continue
+		}
+		if installed := summary.Annotations[annotationInstalled]; installed == o.digest || installed == widenedFor+o.digest && !widenedToo {
+			continue
+		}
+		whole, err := i.session.WholeDefinition(ctx, shipped.Name)
+		if err != nil {
+			return nil, err
+		}
+		if whole == nil {
+			continue // it has just gone, which wakes the caller
+		}
+		if err := whole.Decode(&o.stored); err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(shipped.JSON, &o.shipped); err != nil {
+			return nil, err
+		}
+		all = append(all, o)
+	}
+	return all, nil
+}
+
+func (i installer) withSpec(o outdated, spec crd.Spec, installed string) *apiextensionsv1.CustomResourceDefinition {
+	next := *o.stored
+	next.Spec = spec
+	next.Labels = merged(next.Labels, o.shipped.Labels)
+	next.Annotations = merged(next.Annotations, o.shipped.Annotations, map[string]string{annotationInstalledBy: i.name, annotationInstalled: installed})
+	return &next
+}
+
+func (i installer) update(ctx context.Context, next *apiextensionsv1.CustomResourceDefinition) error {
+	ref := kube.Ref{Resource: kube.CRDs}
+	ref.Key.Name = next.Name
+	if _, err := i.session.Update(ctx, ref, "", next); err != nil {
+		return fmt.Errorf("installing CRD %s: %w", next.Name, err)
+	}
+	return nil
+}
+
+// findOthers returns the first of the CRDs that another plugin has installed in another form, and that plugin.
+func (i installer) findOthers(ctx context.Context, crds []catalog.CRD) (name, plugin string) {
+	for _, shipped := range crds {
+		stored, _ := i.session.Definition(ctx, shipped.Name)
+		if stored == nil || stored.Annotations[annotationInstalledBy] == i.name {
+			continue
+		}
+		other, isPlugins := strings.CutPrefix(stored.Annotations[annotationInstalledBy], pluginInstaller)
+		if isPlugins && !strings.HasSuffix(stored.Annotations[annotationInstalled], sandbox.Digest(shipped.JSON)) {
+			return shipped.Name, other
+		}
+	}
+	return "", ""
 }
 
 func merged(all ...map[string]string) map[string]string {
@@ -109,16 +233,16 @@ func merged(all ...map[string]string) map[string]string {
 
 // crdHealth returns what is wrong with the first of the CRDs that is not ready for use, or nil.
 func crdHealth(ctx context.Context, session *kube.Session, crds []catalog.CRD) *health {
-	for _, crd := range crds {
-		switch stored, _ := session.Definition(ctx, crd.Name); {
+	for _, shipped := range crds {
+		switch stored, _ := session.Definition(ctx, shipped.Name); {
 		case stored != nil && stored.CRD.NameClash != "":
-			message := fmt.Sprintf("the names of CRD %s clash with another CRD's: %s; rename one of the two", crd.Name, stored.CRD.NameClash)
+			message := fmt.Sprintf("the names of CRD %s clash with another CRD's: %s; rename one of the two", shipped.Name, stored.CRD.NameClash)
 			return &health{reason: reasonNameClash, message: message}
-		case stored != nil && stored.CRD.Kind != crd.Kind:
-			message := fmt.Sprintf("CRD %s is installed for kind %s, not %s; rename one of the two", crd.Name, stored.CRD.Kind, crd.Kind)
+		case stored != nil && stored.CRD.Kind != shipped.Kind:
+			message := fmt.Sprintf("CRD %s is installed for kind %s, not %s; rename one of the two", shipped.Name, stored.CRD.Kind, shipped.Kind)
 			return &health{reason: reasonNameClash, message: message}
 		case stored == nil || !stored.CRD.Established:
-			return &health{reason: reasonEstablishing, message: fmt.Sprintf("CRD %s is not established yet", crd.Name)}
+			return &health{reason: reasonEstablishing, message: fmt.Sprintf("CRD %s is not established yet", shipped.Name)}
 		}
 	}
 	return nil

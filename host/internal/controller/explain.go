@@ -62,7 +62,7 @@ func (e explainer) reconcile(ctx context.Context, session *kube.Session, _ struc
 			}
 			_, err = session.Update(ctx, ref, "status", question)
 		case time.Since(question.CreationTimestamp.Time) > explanationLife:
-			_, err = session.Delete(ctx, ref, metav1.Preconditions{UID: &question.UID})
+			_, err = session.Delete(ctx, ref, metav1.Preconditions{UID: &question.UID}, metav1.DeletePropagationBackground)
 		}
 		if result.after = cmp.Or(result.after, explanationLife); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			e.log.Error(err, "Cannot answer an Explanation", "name", object.Name)

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,19 +9,11 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
-)
-
-const (
-	annotationDeletionPolicy = kube.ReservedPrefix + "deletion-policy"
-	policyOrphan             = "orphan"
 )
 
 // Places is part of [kube.Ledger].
@@ -54,34 +45,34 @@ func (p *pass) Accounts() map[string]string {
 	return accounts
 }
 
-// HoldParent stores the finalizer, in place of any that count as it.
+// HoldParent stores the finalizer, in place of any that count as it, and with it the watch for --cascade=orphan.
 func (p *pass) HoldParent(ctx context.Context) error {
 	if p.calls.DryRun || p.object().DeletionTimestamp != nil {
 		return nil
 	}
-	finalizer := p.assembly.finalizer
-	return p.editFinalizers(ctx, func(finalizers []string) []string {
-		return union(slices.DeleteFunc(finalizers, func(f string) bool { return f != finalizer && slices.Contains(p.plan.finalizers, f) }), []string{finalizer})
+	finalizer, watchOrphans := p.assembly.finalizer, p.preview == nil
+	return p.editMetadata(ctx, func(object *kube.Object) (*kube.Object, error) {
+		isPrevious := func(f string) bool { return f != finalizer && slices.Contains(p.plan.finalizers, f) }
+		finalizers := union(slices.DeleteFunc(slices.Clone(object.Finalizers), isPrevious), []string{finalizer})
+		if slices.Equal(finalizers, object.Finalizers) && (!watchOrphans || object.OrphanWatch() == kube.Watching) {
+			return nil, nil
+		}
+		return p.session.SetFinalizers(ctx, p.ref(), object, finalizers, watchOrphans)
 	})
 }
 
 func (p *pass) dropFinalizer(ctx context.Context) error {
-	err := p.editFinalizers(ctx, func(finalizers []string) []string {
-		return slices.DeleteFunc(finalizers, func(f string) bool { return slices.Contains(p.plan.finalizers, f) })
+	err := p.editMetadata(ctx, func(object *kube.Object) (*kube.Object, error) {
+		if !holdsAny(object, p.plan.finalizers) {
+			return nil, nil
+		}
+		kept := slices.DeleteFunc(slices.Clone(object.Finalizers), func(f string) bool { return slices.Contains(p.plan.finalizers, f) })
+		return p.session.SetFinalizers(ctx, p.ref(), object, kept, false)
 	})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err
-}
-
-func (p *pass) editFinalizers(ctx context.Context, edit func([]string) []string) error {
-	return p.editMetadata(ctx, func(object *kube.Object) (*kube.Object, error) {
-		if finalizers := edit(slices.Clone(object.Finalizers)); !slices.Equal(finalizers, object.Finalizers) {
-			return patchFinalizers(ctx, p.session, p.ref(), object, finalizers)
-		}
-		return nil, nil
-	})
 }
 
 // editMetadata tries a patch again after a conflict. The patch returns nil if there is nothing to change.
@@ -106,29 +97,6 @@ func (p *pass) editMetadata(ctx context.Context, patch func(*kube.Object) (*kube
 	}
 }
 
-func patchFinalizers(ctx context.Context, session *kube.Session, ref kube.Ref, object *kube.Object, finalizers []string) (*kube.Object, error) {
-	data, err := json.Marshal(map[string]map[string][]string{"metadata": {"finalizers": finalizers}})
-	if err != nil {
-		return nil, err
-	}
-	return session.Patch(ctx, ref, kube.Patch{Type: types.MergePatchType, Data: data, IfVersion: object.ResourceVersion})
-}
-
-func (p *pass) wantsOrphans() bool {
-	return p.object().Annotations[annotationDeletionPolicy] == policyOrphan
-}
-
-// holdForOrphans does not wait for preflight, since the children that are to be kept exist already.
-func (p *pass) holdForOrphans(ctx context.Context) error {
-	if !p.wantsOrphans() {
-		return nil
-	}
-	if children, _ := p.family.Children(ctx); len(children) == 0 {
-		return nil
-	}
-	return p.HoldParent(ctx)
-}
-
 // Admit is part of [pipeline.World].
 func (p *pass) Admit(ctx context.Context) *pipeline.Verdict {
 	children, _ := p.family.Children(ctx) // Prune reports a kind that cannot be read
@@ -140,61 +108,7 @@ func (p *pass) Admit(ctx context.Context) *pipeline.Verdict {
 			return p.verdictOn(fmt.Errorf("storing finalizer %s: %w", p.assembly.finalizer, err), "FinalizerFailed")
 		}
 	}
-	if err := p.family.RepairOwners(ctx, children); err != nil && !apierrors.IsNotFound(err) {
-		if apierrors.IsConflict(err) {
-			err = kube.ErrParentChanged
-		}
-		return p.verdictOn(fmt.Errorf("repairing owner references: %w", err), "RepairFailed")
-	}
-	return nil
-}
-
-// isHolding reports whether any of the pass's plugins has its pruning held.
-func (p *pass) isHolding() bool {
-	for plugin, version := range p.assembly.versions {
-		// A pass that a swap has overtaken must not prune what the new version applies.
-		if now := p.catalog.Serving(plugin); now.HoldsPruning() || now != nil && now.Current != version {
-			return true
-		}
-	}
-	return false
-}
-
-// Prune is part of [pipeline.World]. While pruning is held, it deletes only what these very versions had applied:
-// their dropping it is the object's doing, not the new version's.
-func (p *pass) Prune(ctx context.Context, keep func(pipeline.PhaseID) bool) *pipeline.Verdict {
-	// The answer to a phase's patch of the object may carry a change that earlier phases did not see.
-	if !kube.SameIntent(p.began, p.object()) && (p.object().Generation != p.began.Generation || p.session.IsStale()) {
-		return nil // another pass follows
-	}
-	keeps := func(child kube.Child) bool {
-		if keep(phaseOf(child.Author())) {
-			return true
-		}
-		appliedByThese := p.memory.appliedBy == p.assembly.id && p.memory.applied.Has(child.Identity())
-		held := !appliedByThese && (p.isHolding() || p.catalog.Serving(child.Author().Plugin).HoldsPruning())
-		p.held = p.held || held
-		return held
-	}
-	return p.verdictOn(errors.Join(p.family.Prune(ctx, keeps), p.pruneAbroad(ctx, keeps)), "PruneFailed")
-}
-
-func (p *pass) rememberApplied() {
-	applied := func() []kube.Identity {
-		all := p.family.Applied()
-		for _, a := range p.abroad {
-			all = append(all, a.family.Applied()...)
-		}
-		return all
-	}
-	switch m := p.memory; {
-	case !p.isHolding():
-		m.applied, m.appliedBy = nil, ""
-	case m.appliedBy != p.assembly.id:
-		m.applied, m.appliedBy = sets.New(applied()...), p.assembly.id
-	default:
-		m.applied.Insert(applied()...)
-	}
+	return p.verdictOn(p.family.Repair(ctx, children), "RepairFailed")
 }
 
 // Finish is part of [pipeline.World].
@@ -215,59 +129,4 @@ func (p *pass) Finish(ctx context.Context) *pipeline.Verdict {
 		names = append(names[:named], "others")
 	}
 	return &pipeline.Verdict{Outcome: abi.OutcomeWait, Reason: reasonDeleting, Message: "waiting for children to go: " + strings.Join(names, ", ")}
-}
-
-// orphanIfAsked releases the children in place of the delete stage, and reports whether it has.
-func (p *pass) orphanIfAsked(ctx context.Context) (done bool, err error) {
-	object := p.object()
-	if !p.wantsOrphans() {
-		if object.DeletionTimestamp == nil {
-			return false, nil
-		}
-		if asked, err := p.wasDeletedWithOrphans(ctx); !asked {
-			return false, err
-		}
-		// Releasing wipes out the evidence, so the decision is stored first.
-		data := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:%q}}}`, object.UID, annotationDeletionPolicy, policyOrphan)
-		if p.calls.Object, err = p.session.Patch(ctx, p.ref(), kube.Patch{Type: types.MergePatchType, Data: data}); err != nil {
-			return false, err
-		}
-	}
-	if err := p.family.Release(ctx); err != nil {
-		return false, err
-	}
-	p.releaseAbroad(ctx)
-	p.released = true
-	return true, p.dropFinalizer(ctx)
-}
-
-// wasDeletedWithOrphans reports whether the object was deleted with --cascade=orphan.
-func (p *pass) wasDeletedWithOrphans(ctx context.Context) (bool, error) {
-	object := p.object()
-	if slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents) || p.orphaned != nil && p.orphaned.UID == object.UID {
-		return true, nil
-	}
-	// Foreground deletion too takes the owner reference off a child, if it has another owner.
-	if p.memory.foreground = p.memory.foreground || slices.Contains(object.Finalizers, metav1.FinalizerDeleteDependents); p.memory.foreground {
-		return false, nil
-	}
-	children, err := p.family.Children(ctx)
-	if err != nil {
-		children, err = p.family.LiveChildren(ctx)
-	}
-	if err != nil && !isPassing(err) {
-		p.events.send(object.TypeMeta, object, false, "DeleteFailed", err.Error())
-	}
-	return p.family.WereOrphaned(children), err
-}
-
-// releaseIfGone takes the marks off the children of an object that was orphaned with no finalizer to wait for
-// the host, so that a later object of the same name does not take them for its own.
-func (p *pass) releaseIfGone(ctx context.Context, current *kube.Object) error {
-	if p.orphaned == nil || current != nil && current.UID == p.orphaned.UID && holdsAny(current, p.plan.finalizers) {
-		return nil
-	}
-	err := p.session.Family(p.resource, p.orphaned, p.plan.key.Provider, p).Release(ctx)
-	p.released = err == nil
-	return err
 }

@@ -27,6 +27,9 @@ var (
 	faultCount = factory.NewCounterVec(prometheus.CounterOpts{Name: "stagehost_plugin_faults_total", Help: "Phases that crashed, timed out or broke a limit."},
 		[]string{"type", "plugin", "reason"})
 
+	childrenRemoved = factory.NewCounterVec(prometheus.CounterOpts{Name: "stagehost_children_removed_total", Help: "Children that the host deleted, recreated or let go."},
+		[]string{"type", "action"})
+
 	callTime = factory.NewHistogramVec(prometheus.HistogramOpts{Name: "stagehost_host_call_duration_seconds", Help: "Time of a host call.", Buckets: buckets},
 		[]string{"type", "plugin", "import"})
 	callFailures = factory.NewCounterVec(prometheus.CounterOpts{Name: "stagehost_host_call_errors_total", Help: "Host calls that were answered with an error."},
@@ -44,6 +47,7 @@ var (
 func forgetSeries(label, value string) {
 	for _, vector := range []*prometheus.MetricVec{
 		passCount.MetricVec, passTime.MetricVec, phaseCount.MetricVec, phaseTime.MetricVec, faultCount.MetricVec, callTime.MetricVec, callFailures.MetricVec,
+		childrenRemoved.MetricVec,
 	} {
 		vector.DeletePartialMatch(prometheus.Labels{label: value})
 	}

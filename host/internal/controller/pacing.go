@@ -16,8 +16,10 @@ const (
 	// A requeue "at once" slows to one a second if it goes on.
 	firstAtOnce, maxAtOnce = 5 * time.Millisecond, time.Second
 
-	// An object may write its status churnBurst times with no change to its spec, and then once per churnInterval.
-	churnBurst    = 20
+	// With no change to its spec, an object may write its status statusBurst times, and repair its children in
+	// repairBurst passes. It then gets one pass per churnInterval.
+	statusBurst   = 20
+	repairBurst   = 10
 	churnInterval = time.Second
 )
 
@@ -32,10 +34,13 @@ type memory struct {
 	foreground bool
 
 	failures, atOnce int
-	churn            churn
+	statusChurn      churn
+	repairChurn      churn
 	lastWrite        statusWrite
 	// lastOutcome and lastIgnored are as last reported, and empty before the first pass.
 	lastOutcome, lastIgnored string
+	// lastNotices holds the standing notices as last reported.
+	lastNotices map[kube.Happening]string
 	// recorded is the last failure that was recorded.
 	recorded string
 	// metSecrets is set once a pass may have left something derived from a secret in the object or its children.
@@ -52,8 +57,14 @@ func (m *memory) observe(object *kube.Object, assembly string) {
 		*m = memory{uid: object.UID}
 	}
 	if m.generation != object.Generation || m.assembly != assembly {
-		m.generation, m.assembly, m.failures, m.churn = object.Generation, assembly, 0, churn{}
+		m.generation, m.assembly, m.failures = object.Generation, assembly, 0
+		m.statusChurn, m.repairChurn = churn{burst: statusBurst}, churn{burst: repairBurst}
 	}
+}
+
+// wait returns how long a pass must be put off for.
+func (m *memory) wait(now time.Time) time.Duration {
+	return max(m.statusChurn.wait(now), m.repairChurn.wait(now))
 }
 
 // delay returns how long until the next pass, or zero for never.
@@ -77,21 +88,22 @@ func (m *memory) delay(next pipeline.Next) (delay time.Duration) {
 	return delay
 }
 
-// churn is a token bucket on status writes. A pass that finds it empty is put off, never dropped.
+// churn is a token bucket on writes. A pass that finds it empty is put off, never dropped.
 type churn struct {
+	burst int
 	// full is when the bucket will be full again.
 	full     time.Time
 	reported bool
 }
 
 func (c *churn) wait(now time.Time) time.Duration {
-	return max(c.full.Add(-(churnBurst-1)*churnInterval).Sub(now), 0)
+	return max(c.full.Add(-time.Duration(c.burst-1)*churnInterval).Sub(now), 0)
 }
 
 // spend takes a token, and reports whether the bucket has just run dry for the first time since it was full.
 func (c *churn) spend(now time.Time) (ranDry bool) {
 	if c.full.Before(now) {
-		*c = churn{full: now}
+		*c = churn{burst: c.burst, full: now}
 	}
 	c.full = c.full.Add(churnInterval)
 	ranDry = c.wait(now) > 0 && !c.reported

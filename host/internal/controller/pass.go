@@ -20,6 +20,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/record"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -32,9 +33,10 @@ type pass struct {
 	plan    *plan
 	key     types.NamespacedName
 	memory  *memory
-	// orphaned, fresh and hadChildren are what the runner knew when the pass began.
+	// orphaned, fresh, hadChildren and observed are what the runner knew when the pass began.
 	orphaned           *kube.Object
 	fresh, hadChildren bool
+	observed           map[string]rollout.Observation
 
 	assembly  *assembly
 	began     *kube.Object
@@ -48,8 +50,12 @@ type pass struct {
 	faults map[string]*sandbox.Fault
 	// overtaken is set if the object changed in a way that the pass cannot go on from.
 	overtaken bool
-	// leftAbroad is set if a cluster could not be reached to be pruned.
-	leftAbroad bool
+	// pruneLater is set if a cluster or a kind could not be looked at to be pruned.
+	pruneLater bool
+	// leaving is set if the object gets the delete stage, and leftOut if a new selector would give it that.
+	leaving, leftOut bool
+	// lastGoodDeletions makes the dry run behind [pass.LastGoodDeletes], once.
+	lastGoodDeletions lastGoodDeletions
 	// abandon ends the pass with nothing reported. unwatchStop is set once the host's stopping would do that.
 	abandon     context.CancelFunc
 	unwatchStop func() bool
@@ -60,13 +66,18 @@ type pass struct {
 	player *record.Player
 
 	// What follows is for the runner.
-	report                       *v1alpha1.PassReport
-	held, released, inconclusive bool
+	report *v1alpha1.PassReport
+	// held is set if more is to be done once a version is proven, or a plugin is loaded.
+	held     bool
+	released bool
+	// putOff is set if the pass has not taken place, and another is on its way.
+	putOff bool
 }
 
 func (p *pass) run(ctx context.Context) (outcome, error) {
 	object, err := p.session.Metadata(ctx, kube.Ref{Resource: p.resource, Key: p.key, Scope: p.options.Shard.scope()})
 	if err != nil {
+		p.putOff = true
 		return outcome{}, nil // the ProviderType reports it, and the watch's recovery wakes the object
 	}
 	if err := p.releaseIfGone(ctx, object); err != nil {
@@ -83,12 +94,13 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	switch {
 	case object.DeletionTimestamp != nil && !holds, !selected && !p.wasServed(object):
 		return outcome{forget: true}, nil
-	case !selected && object.DeletionTimestamp == nil && p.memory.appliedBy != p.assembly.id && p.isHolding():
-		p.held = true // it may be the new version's selector that left it out
+	case !selected && object.DeletionTimestamp == nil && p.mayBeSelectedAgain(object):
+		p.held, p.leftOut = true, true
+		p.open(object)
 		return outcome{}, nil
-	case object.DeletionTimestamp == nil && p.memory.churn.wait(time.Now()) > 0:
-		p.inconclusive = true
-		return outcome{after: max(p.memory.churn.wait(time.Now()), time.Millisecond)}, nil
+	case object.DeletionTimestamp == nil && p.memory.wait(time.Now()) > 0:
+		p.putOff = true
+		return outcome{after: max(p.memory.wait(time.Now()), time.Millisecond)}, nil
 	}
 	p.memory.selected = p.memory.selected || selected
 
@@ -97,6 +109,7 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 		return outcome{}, err
 	}
 	if whole.ResourceVersion != object.ResourceVersion {
+		p.putOff = true
 		return outcome{after: time.Millisecond}, nil // what was decided above may no longer hold
 	}
 	p.open(whole)
@@ -105,7 +118,8 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	if whole.Annotations[annotationPaused] == "true" {
 		return outcome{}, p.reportPaused(ctx)
 	}
-	return p.reconcile(ctx, whole.DeletionTimestamp != nil || !selected)
+	p.leaving = whole.DeletionTimestamp != nil || !selected
+	return p.reconcile(ctx)
 }
 
 // wasServed reports whether an object outside the selector has been inside it. A previous finalizer is no sign of
@@ -149,7 +163,7 @@ func setVerdict(span trace.Span, verdict v1alpha1.Verdict) {
 }
 
 func (p *pass) open(object *kube.Object) {
-	p.family = p.session.Family(p.assembly.resource, object, p.plan.key.Provider, p)
+	p.family = p.session.Family(p.assembly.resource, object, p.plan.key.Provider, p, p)
 	p.began, p.stamp = object, pipeline.Stamp{Generation: object.Generation, Now: time.Now()}
 	p.abroad = map[string]*abroad{}
 	p.started = p.stamp.Now
@@ -177,10 +191,17 @@ func (p *pass) ref() kube.Ref {
 	return kube.Ref{Resource: p.assembly.resource, Key: p.key, Scope: p.options.Shard.scope()}
 }
 
-func (p *pass) reconcile(ctx context.Context, leaving bool) (outcome, error) {
-	if leaving {
-		if done, err := p.orphanIfAsked(ctx); done || err != nil {
-			return outcome{forget: done}, err
+func (p *pass) reconcile(ctx context.Context) (outcome, error) {
+	defer p.reportNotices()
+	if p.leaving {
+		policy, err := p.deletionPolicy(ctx)
+		switch {
+		case err != nil:
+			return outcome{}, err
+		case policy == policyOrphan:
+			return outcome{forget: true}, p.orphan(ctx)
+		case policy == policyUnknown:
+			return outcome{}, p.askForPolicy(ctx)
 		}
 	} else if err := p.holdForOrphans(ctx); err != nil {
 		return outcome{}, err
@@ -188,7 +209,7 @@ func (p *pass) reconcile(ctx context.Context, leaving bool) (outcome, error) {
 	if p.options.Recordings != nil || p.player != nil {
 		p.tape = record.NewTape(p.began.Body)
 	}
-	result := runPipeline(ctx, p, p, leaving)
+	result := runPipeline(ctx, p, p)
 	if ctx.Err() != nil {
 		return outcome{}, ctx.Err()
 	}
@@ -196,7 +217,6 @@ func (p *pass) reconcile(ctx context.Context, leaving bool) (outcome, error) {
 	if !result.Finished {
 		p.reportResult(ctx, &result)
 	}
-	p.testify(ctx, p.began, leaving)
 	next := outcome{forget: true}
 	if !result.Finished {
 		next = outcome{after: p.delayAfter(result)}
@@ -208,7 +228,7 @@ func (p *pass) reconcile(ctx context.Context, leaving bool) (outcome, error) {
 }
 
 func (p *pass) delayAfter(result pipeline.Result) time.Duration {
-	if p.leftAbroad && result.Next.After == nil { // a slow cluster sends no word when it recovers
+	if p.pruneLater && result.Next.After == nil { // a slow cluster sends no word when it recovers
 		result.Next.After = new(pipeline.WaitDelay)
 	}
 	if p.overtaken || p.object().Generation != p.began.Generation {
@@ -219,13 +239,13 @@ func (p *pass) delayAfter(result pipeline.Result) time.Duration {
 	return p.memory.delay(result.Next)
 }
 
-func runPipeline(ctx context.Context, p *pass, world pipeline.World, leaving bool) pipeline.Result {
+func runPipeline(ctx context.Context, p *pass, world pipeline.World) pipeline.Result {
 	defer func() {
 		for _, instance := range p.instances {
 			instance.Close()
 		}
 	}()
-	if leaving {
+	if p.leaving {
 		return p.assembly.pipeline.Delete(ctx, world)
 	}
 	return p.assembly.pipeline.Reconcile(ctx, world)

@@ -38,7 +38,7 @@ var countedReasons = []string{
 }
 
 var errSlowCalls = &sandbox.Fault{
-	Kind: sandbox.TimedOut, Blameless: true,
+	Kind:    sandbox.TimedOut,
 	Message: "spent too long waiting for its host calls; make fewer in one pass, or raise spec.limits.timeout on its Plugin",
 }
 
@@ -70,6 +70,9 @@ func (h *guestHost) Call(ctx context.Context, name string, request []byte) ([]by
 }
 
 func (h *guestHost) Log(level sandbox.LogLevel, message string) {
+	if h.pass.calls.DryRun {
+		return // it would tell of things that are not happening
+	}
 	h.pass.tape.Log(message)
 	level.Write(h.pass.log.WithValues("object", h.pass.key, "plugin", h.step.Plugin, "phase", h.step.Name), message)
 }
@@ -88,8 +91,13 @@ func (p *pass) RunPhase(ctx context.Context, step pipeline.Step, status *pipelin
 	result := pipeline.PhaseResult{Output: output, Requeue: calls.Requeue, ApplyFailed: calls.ApplyFailed, Discard: calls.DiscardState}
 
 	fault, isFault := errors.AsType[*sandbox.Fault](err)
+	hostPanic, isHostPanic := errors.AsType[*sandbox.HostPanic](err)
 	var blamed *sandbox.Fault
 	switch {
+	case isHostPanic:
+		p.log.Error(err, "The host panicked in a host call", "object", p.key, "stack", string(hostPanic.Stack))
+		message := fmt.Sprintf("phase %s was cut short: %v", step.PhaseID, err)
+		result.Output, result.Requeue = pipeline.Output{Outcome: abi.OutcomeRetry, Reason: pipeline.ReasonHostPanicked, Message: message}, nil
 	case isFault:
 		message := fmt.Sprintf("plugin %s, phase %s: %v", step.Plugin, step.Name, err)
 		result.Output, result.Requeue = pipeline.Output{Outcome: abi.OutcomeRetry, Reason: faultReasons[fault.Kind], Message: message}, nil

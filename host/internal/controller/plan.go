@@ -15,6 +15,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
 // plan is how a type is served at one moment. A pass keeps the plan that it began with.
@@ -34,6 +35,10 @@ type plan struct {
 	unavailable []pipeline.Extension
 	// stored holds the members on record, by plugin.
 	stored map[string][]abi.Extends
+	// trials has the last trial of each plugin that has or had a part in the type.
+	trials map[string]rollout.TrialID
+	// deleted are the plugins that had a part, and were deleted on purpose.
+	deleted []string
 
 	mu         sync.Mutex
 	assemblies map[string]*assembly
@@ -193,6 +198,7 @@ func (p *plan) behaviour() string {
 		fmt.Fprintln(&text, p.serving[plugin].Canary)
 	}
 	newest := p.newest()
+	fmt.Fprintln(&text, p.trials, p.deleted)
 	fmt.Fprintln(&text, p.provider, p.disabled, p.unavailable, string(newest.providerConfig), newest.status.generationOf())
 	return text.String()
 }

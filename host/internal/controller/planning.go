@@ -60,8 +60,18 @@ func (r *typeReconcile) makePlan(ctx context.Context, provider string, entry *ab
 	}
 	// A finalizer that an earlier version used must not wedge its objects.
 	p.finalizers = union(p.finalizers, stored.Finalizers)
-	if loading := r.addExtensions(p, stored.Members); loading && r.server == nil {
-		return nil, nil, nil // after a restart, objects should not flap while an extension compiles
+	loading := r.addExtensions(p, stored.Members)
+	r.addPlugins(p, stored)
+	if r.server != nil || r.preview != nil {
+		return p, nil, nil
+	}
+	// After a restart, objects should not flap while an extension compiles. A restore loses the status, and then any
+	// plugin may turn out to be one.
+	wasRestored := r.record != nil && stored.Kind == ""
+	if loading || wasRestored && r.isAnyLoading() {
+		r.starting = true
+		r.result.after = trialPoll
+		return nil, nil, nil
 	}
 	return p, nil, nil
 }

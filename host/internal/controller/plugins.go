@@ -4,31 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
-const (
-	// annotationSpecFrom names the file that a Plugin's spec is kept in step with.
-	annotationSpecFrom = kube.ReservedPrefix + "spec-from"
-	// annotationSpecDigest tells that spec from one that was edited by hand.
-	annotationSpecDigest = kube.ReservedPrefix + "spec-digest"
-	// trialPoll is how often a trial is looked at. That costs no request.
-	trialPoll = 200 * time.Millisecond
-)
-
-var errSidecar = errors.New("cannot be used")
+// trialPoll is how often a trial is looked at. That costs no request.
+const trialPoll = 200 * time.Millisecond
 
 // plugins keeps a Plugin object for each file, and has the catalog serve what the two ask for.
 type plugins struct {
@@ -42,6 +31,12 @@ type plugins struct {
 	synced sync.Map
 	// liveness holds what was last seen of each other shard's Lease.
 	liveness sync.Map
+	// lastSpecs holds the spec of each Plugin that was deleted, until its file is known to be gone too.
+	lastSpecs sync.Map
+	// removed holds the plugins that this host has seen deleted with their files.
+	removed sync.Map
+	// crdChecks holds each plugin's last crdCheck.
+	crdChecks sync.Map
 }
 
 func newPlugins(c *Controller) *plugins {
@@ -52,10 +47,13 @@ func newPlugins(c *Controller) *plugins {
 
 func (p *plugins) recordChanged(old, current *v1alpha1.Plugin) {
 	if current == nil {
+		p.lastSpecs.Store(old.Name, old)
 		p.catalog.Record(old.Name, nil)
 		p.loop.enqueue(old.Name)
 		return
 	}
+	p.lastSpecs.Delete(current.Name)
+	p.removed.Delete(current.Name)
 	p.catalog.Record(current.Name, current)
 	p.loop.enqueue(current.Name)
 }
@@ -82,16 +80,19 @@ func (p *plugins) reconcile(ctx context.Context, session *kube.Session, name str
 	offer.Loading = offer.Loading || err != nil
 
 	last := p.catalog.Serving(name)
+	evidence := p.types.evidenceOn(name, last)
+	if last != nil && last.Current != nil && last.Canary == nil {
+		var checkErr error
+		evidence.CRDs, checkErr = p.checkCRDs(ctx, session, last.Current, false)
+		if checkErr != nil {
+			evidence.NotServed = cmp.Or(evidence.NotServed, "the host is "+checkErr.Error())
+		}
+	}
 	own, others := p.options.Shard.standing(plugin.Status)
 	progress := p.catalog.Advance(catalog.Step{
-		Plugin: plugin, Offer: offer, SpecErr: specErr, Swept: p.types.hasSwept(name),
-		History: catalog.History{Serving: own.Serving, LastGood: own.LastGood, RolledBack: own.RolledBack}, Others: others,
-		Prepare: func(wanted, current *catalog.Version) error {
-			install := installer{session: session, name: "plugin/" + name, update: p.options.Shard.mayUpdateCRDs(plugin.Status, &wanted.Revision)}
-			if current != nil {
-				install.inUse = current.Provides
-			}
-			refusal := install.install(ctx, wanted.CRDs)
+		Plugin: plugin, Offer: offer, SpecErr: specErr, Evidence: evidence, History: historyOf(plugin, own), Others: others,
+		Prepare: func(wanted *catalog.Version) error {
+			refusal := p.prepareCRDs(ctx, session, plugin, last, wanted)
 			if isPassing(refusal) {
 				err = refusal
 			}
@@ -99,18 +100,17 @@ func (p *plugins) reconcile(ctx context.Context, session *kube.Session, name str
 		},
 	})
 	if progress.Changed {
-		p.types.pluginChanged(name, last, progress.Serving)
-	}
-	if progress.Current != nil && err == nil {
-		// A version that was fallen back to leaves CRDs as they are, but one that was deleted comes back.
-		if err = (installer{session: session, name: "plugin/" + name}).install(ctx, progress.Current.CRDs); !isPassing(err) {
-			progress.Refusal, err = cmp.Or(progress.Refusal, err), nil
-		}
+		p.types.pluginChanged(name, progress.Serving)
 	}
 	if err != nil {
 		return outcome{}, err
 	}
-	return p.report(ctx, session, plugin, offer, progress)
+	crds, err := p.settleCRDs(ctx, session, plugin, progress)
+	if isPassing(err) {
+		return outcome{}, err
+	}
+	progress.Refusal = cmp.Or(progress.Refusal, err)
+	return p.report(ctx, session, plugin, offer, progress, crds)
 }
 
 // isPassing reports whether an error says nothing about what was asked for.
@@ -120,65 +120,16 @@ func isPassing(err error) bool {
 
 func (p *plugins) remove(name string) {
 	last := p.catalog.Serving(name)
+	if _, hadPlugin := p.lastSpecs.LoadAndDelete(name); hadPlugin {
+		p.removed.Store(name, true)
+	}
 	p.catalog.Remove(name)
+	p.crdChecks.Delete(name)
 	forgetSeries("plugin", name)
 	p.mourned.Delete(name)
 	p.synced.Delete(name)
-	p.types.pluginChanged(name, last, nil)
+	p.types.pluginChanged(name, nil)
 	if last != nil {
 		p.log.Info("Plugin is removed", "plugin", name)
 	}
-}
-
-// syncSpec creates the Plugin object if need be, and gives it the spec of NAME.yaml. specErr is what is wrong with
-// that file.
-func (p *plugins) syncSpec(ctx context.Context, session *kube.Session, name string, plugin *v1alpha1.Plugin, offer catalog.Offer) (_ *v1alpha1.Plugin, specErr, err error) {
-	if plugin == nil {
-		if plugin, err = p.records.create(ctx, session, &v1alpha1.Plugin{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
-			return nil, nil, err
-		}
-	}
-	sidecar := offer.File.Sidecar
-	if offer.Loading || offer.File.Name == "" || sidecar == nil && plugin.Annotations[annotationSpecFrom] == "" {
-		return plugin, nil, nil
-	}
-	if sidecar != nil {
-		if sidecar.Err != nil {
-			return plugin, fmt.Errorf("%s %w: %w", sidecar.Name, errSidecar, sidecar.Err), nil
-		}
-		if named := sidecar.Plugin.Name; named != "" && named != name && !strings.EqualFold(named, offer.File.Stem()) && offer.Err == nil {
-			return plugin, fmt.Errorf("%s %w: it is for Plugin %s, but the module calls itself %s; change metadata.name", sidecar.Name, errSidecar, named, name), nil
-		}
-	}
-
-	// Shards get a new file at different times, and must not undo each other's.
-	fromFile := plugin.Annotations[annotationSpecDigest] == catalog.Fingerprint(plugin.Spec) || plugin.Annotations[annotationSpecFrom] == "" && len(plugin.Status.Shards) > 1
-	if last, hasSynced := p.synced.Load(name); p.options.Shard.isSet() && hasSynced && last == sidecar && fromFile {
-		return plugin, nil, nil
-	}
-	edited, err := p.records.edit(ctx, session, plugin, "", func(plugin *v1alpha1.Plugin) {
-		if sidecar == nil {
-			plugin.Spec = v1alpha1.PluginSpec{}
-			delete(plugin.Annotations, annotationSpecFrom)
-			delete(plugin.Annotations, annotationSpecDigest)
-			return
-		}
-		plugin.Spec = sidecar.Plugin.Spec
-		plugin.Labels = merged(plugin.Labels, sidecar.Plugin.Labels)
-		metav1.SetMetaDataAnnotation(&plugin.ObjectMeta, annotationSpecFrom, sidecar.Name)
-		metav1.SetMetaDataAnnotation(&plugin.ObjectMeta, annotationSpecDigest, catalog.Fingerprint(plugin.Spec))
-	})
-	switch {
-	case err == nil:
-		editedByHand := sidecar != nil && plugin.Annotations[annotationSpecFrom] != "" && !sameJSON(plugin.Spec, edited.Spec)
-		// If it is the file that has changed, this is the first time that it is seen.
-		if last, _ := p.synced.Swap(name, sidecar); editedByHand && last == sidecar {
-			p.log.Info("Undid an edit of a Plugin, whose spec comes from a file", "plugin", name, "file", sidecar.Name)
-			p.events.send(plugin.TypeMeta, plugin, false, "SpecOverridden", "an edit of the spec was undone, because the spec comes from "+sidecar.Name+"; edit that file")
-		}
-		return edited, nil, nil
-	case sidecar != nil && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)):
-		return plugin, fmt.Errorf("%s %w: %w", sidecar.Name, errSidecar, err), nil
-	}
-	return plugin, nil, err
 }

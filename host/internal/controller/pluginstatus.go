@@ -14,14 +14,17 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/source"
 )
 
 // report is the one place that writes a Plugin's status.
-func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Progress) (outcome, error) {
+func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Progress, crds crdReport) (outcome, error) {
 	var result outcome
-	if progress.Trial != nil {
+	if progress.OnTrial {
 		result.after = trialPoll
+	} else if len(crds.kept) > 0 {
+		result.after = keptFieldsPoll
 	}
 	problem, settled := p.types.problemOf(plugin.Name, progress.Serving)
 	if !progress.Decided || !settled {
@@ -33,7 +36,7 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 	} else if uid, _ := p.mourned.Load(plugin.Name); uid == plugin.UID && !p.options.Shard.isSet() {
 		return result, nil
 	} else if p.isLeftover(plugin, progress) {
-		_, err := session.Delete(ctx, p.records.ref(plugin.Name), metav1.Preconditions{UID: &plugin.UID, ResourceVersion: &plugin.ResourceVersion})
+		_, err := session.Delete(ctx, p.records.ref(plugin.Name), metav1.Preconditions{UID: &plugin.UID, ResourceVersion: &plugin.ResourceVersion}, metav1.DeletePropagationBackground)
 		return result, err
 	}
 	if progress.Current != nil {
@@ -43,7 +46,8 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 			}
 		}
 	}
-	now := pluginHealth(plugin, offer, progress, problem)
+	now := pluginHealth(plugin, offer, progress, cmp.Or(problem, crds.problem))
+	now.message += crds.remark
 	if len(offer.Ignored) > 0 {
 		now.message += fmt.Sprintf("; ignoring %s, since %s goes by the same plugin name", strings.Join(offer.Ignored, ", "), offer.Name())
 	}
@@ -54,7 +58,8 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 		own.WantedSince = metav1.NowMicro()
 	}
 	own.Lease, own.ObservedGeneration, own.Wanted, own.Tried = shard.Lease, plugin.Generation, progress.Wanted, progress.Tried
-	own.Serving, own.LastGood, own.RolledBack = progress.History.Serving, progress.LastGood, progress.History.RolledBack
+	own.Serving, own.LastGood, own.RolledBack = progress.History.Serving, progress.History.LastGood, progress.History.RolledBack
+	own.UsedApproval, own.AwaitingApproval = progress.History.UsedApproval, slices.Concat(progress.Wait.Losses, crds.kept)
 	now.set(&own.Conditions, plugin.Generation)
 	setPulled(&own.Conditions, offer, plugin.Generation)
 	gone := map[string]bool{}
@@ -73,7 +78,7 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 	}
 
 	before := healthOf(plugin.Status.Conditions)
-	stored, err := p.records.edit(ctx, session, plugin, "status", func(edited *v1alpha1.Plugin) {
+	setStatus := func(edited *v1alpha1.Plugin) {
 		status := &edited.Status
 		_, entries := shard.standing(*status)
 		entries = append(slices.DeleteFunc(entries, func(s v1alpha1.ShardStatus) bool { return gone[s.Name] }), own)
@@ -89,7 +94,14 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 		if offer.Artifact != nil {
 			status.Requested = &offer.Artifact.Asked
 		}
-	})
+	}
+	next := plugin.DeepCopy()
+	setStatus(next)
+	plugin, err := p.backUpHistory(ctx, session, plugin, next.Status)
+	if err != nil {
+		return result, err
+	}
+	stored, err := p.records.edit(ctx, session, plugin, "status", setStatus)
 	if err != nil {
 		return result, err
 	}
@@ -110,9 +122,10 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 // isLeftover reports whether the object stands only for a file that never loaded and has now gone.
 func (p *plugins) isLeftover(plugin *v1alpha1.Plugin, progress catalog.Progress) bool {
 	edited := plugin.Annotations[annotationSpecFrom] == "" && !sameJSON(plugin.Spec, v1alpha1.PluginSpec{})
-	_, others := p.options.Shard.standing(plugin.Status)
+	own, others := p.options.Shard.standing(plugin.Status)
 	elsewhere := slices.ContainsFunc(others, func(s v1alpha1.ShardStatus) bool { return healthOf(s.Conditions).reason != reasonAbsent })
-	return plugin.Status.File != "" && progress.LastGood == nil && !edited && !elsewhere && len(p.types.recordedFor(plugin.Name)) == 0
+	neverServed := progress.History.LastGood == nil && own.Serving == nil && healthOf(own.Conditions).reason != reasonAbsent
+	return plugin.Status.File != "" && neverServed && !edited && !elsewhere && len(p.types.recordedFor(plugin.Name)) == 0
 }
 
 func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Progress, problem *health) health {
@@ -143,6 +156,11 @@ func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog
 		return health{reason: reasonRolledBack, message: "rolled back to " + serving + ", because " + refusal}
 	case progress.Refusal != nil:
 		return health{reason: reasonLoadFailed, message: refusal}
+	case progress.History.RolledBack != nil && serving == "":
+		const format = "version %s was rolled back, and the module of last good version %s is not at hand, so nothing serves; put that module back, or replace %s or its config. %s"
+		rolledBack := progress.History.RolledBack
+		message := fmt.Sprintf(format, catalog.NameRevision(rolledBack.Revision), nameRevision(progress.History.LastGood), offer.Name(), rolledBack.Cause)
+		return health{reason: reasonRolledBack, message: message}
 	case progress.History.RolledBack != nil:
 		message := fmt.Sprintf("rolled back to %s, because version %s crashes on objects that the older one handles; pruning is held until you replace %s or its config. %s",
 			serving, catalog.NameRevision(progress.History.RolledBack.Revision), offer.Name(), progress.History.RolledBack.Cause)
@@ -152,10 +170,36 @@ func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog
 	case progress.Canary != nil:
 		message := fmt.Sprintf("%s serves the objects that spec.rollout.selector picks, and version %s the rest; remove the selector to give it to all", serving, progress.Previous)
 		return health{true, reasonCanary, message}
-	case progress.Trial != nil:
-		return health{true, reasonProbation, serving + " serves on probation, with its pruning held"}
+	case progress.OnTrial:
+		return trialHealth(plugin, progress)
 	}
 	return health{true, reasonServing, serving + " serves"}
+}
+
+func trialHealth(plugin *v1alpha1.Plugin, progress catalog.Progress) health {
+	serving, wait := "version "+progress.Current.String()+" serves", progress.Wait
+	if wait.Reason == rollout.WaitApproval {
+		message := fmt.Sprintf("%s, but %s. To let it, %s; to lose nothing, put the old version back", serving, wait.Message, howToApprove(plugin))
+		return health{reason: reasonApprovalNeeded, message: message}
+	}
+	message := serving + " on probation, with its pruning held: " + wait.Message
+	switch {
+	case wait.Reason == rollout.WaitFallback:
+		message += fmt.Sprintf("; put the module of version %s back, or to go on with this one %s", nameRevision(progress.History.LastGood), howToApprove(plugin))
+		return health{reason: reasonProbation, message: message}
+	case wait.Reason == rollout.WaitPruning:
+		message += "; to go on all the same, " + howToApprove(plugin)
+	}
+	if progress.Previous == nil && progress.History.LastGood != nil {
+		message += fmt.Sprintf("; it cannot be rolled back, since the module of version %s is not at hand", nameRevision(progress.History.LastGood))
+	}
+	return health{true, reasonProbation, message}
+}
+
+func howToApprove(plugin *v1alpha1.Plugin) string { return "run: stagehost approve " + plugin.Name }
+
+func nameRevision(revision *v1alpha1.Revision) string {
+	return catalog.NameRevision(*cmp.Or(revision, &v1alpha1.Revision{}))
 }
 
 const conditionPulled = "Pulled"

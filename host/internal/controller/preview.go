@@ -19,6 +19,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/record"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
 // Preview runs the host's passes one at a time, for a command. It keeps no Plugin or ProviderType, sends no Event,
@@ -106,12 +107,16 @@ func (v *Preview) Serve(artifact *catalog.Artifact, spec v1alpha1.PluginSpec) er
 	return nil
 }
 
-// InstallCRDs does for an artifact's CRDs what the host does.
-func (v *Preview) InstallCRDs(ctx context.Context, artifact *catalog.Artifact) ([]kube.Write, error) {
+// InstallCRDs does for an artifact's CRDs what the host does in the end. losses would need approval first.
+func (v *Preview) InstallCRDs(ctx context.Context, artifact *catalog.Artifact) (_ []kube.Write, losses []string, _ error) {
 	session, end := v.begin()
 	defer end()
-	err := installer{session: session, name: "plugin/" + artifact.Name, update: true}.install(ctx, artifact.CRDs)
-	return session.Writes(), err
+	install := installerFor(session, artifact.Name)
+	check, err := install.check(ctx, artifact.CRDs, artifact.Provides)
+	if err == nil {
+		err = install.replace(ctx, artifact.CRDs)
+	}
+	return session.Writes(), check.Losses, err
 }
 
 // PreviewType is a provider type, as the plugins in service would have it.
@@ -222,6 +227,8 @@ type PreviewPass struct {
 	v1alpha1.PassReport
 	Changes  []kube.Write
 	Children []kube.Ref
+	// Counts says, for each plugin, what the pass would do to the number of its children.
+	Counts map[string]rollout.Children
 	// HeldBack is set if an HTTP request was not sent.
 	HeldBack bool
 	// Tape is set for a replay.
@@ -241,5 +248,34 @@ func (v *Preview) Pass(ctx context.Context, t *PreviewType, object kube.Ref, pla
 	for _, child := range children {
 		result.Children = append(result.Children, child.Ref())
 	}
+	if v.dryRun && p.began.DeletionTimestamp == nil {
+		result.Counts = countChanges(children, result.Changes, slices.Concat(t.Plugins, t.Former))
+	}
 	return result, nil
+}
+
+// countChanges counts as a trial does: each plugin has a say in its own children, and in all that are pruned.
+func countChanges(before []kube.Child, writes []kube.Write, plugins []string) map[string]rollout.Children {
+	deleted, created := map[kube.Identity]bool{}, map[string]int{}
+	for _, write := range writes {
+		deleted[write.Ref.Identity()] = write.Verb == kube.Deleted
+		if child := (kube.Child{Object: write.Object}); write.Verb == kube.Created && !child.IsKept() {
+			created[child.Author().Plugin]++
+		}
+	}
+	counts := map[string]rollout.Children{}
+	for _, plugin := range plugins {
+		var count rollout.Children
+		for _, child := range before {
+			if deleted[child.Identity()] {
+				count.Hold(child.Kind, child.Identity().Path())
+			}
+			if deleted[child.Identity()] || child.Author().Plugin == plugin && !child.IsKept() {
+				count.Before++
+			}
+		}
+		count.Now = count.Before + created[plugin]
+		counts[plugin] = count
+	}
+	return counts
 }

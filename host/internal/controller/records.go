@@ -162,6 +162,8 @@ const (
 	reasonServing            = "Serving"
 	reasonProbation          = "Probation"
 	reasonCanary             = "Canary"
+	reasonApprovalNeeded     = "ApprovalNeeded"
+	reasonCRDNotUpdated      = "CRDNotUpdated"
 	reasonRolledBack         = "RolledBack"
 	reasonLoadFailed         = "LoadFailed"
 	reasonGrantsMissing      = "GrantsMissing"

@@ -97,7 +97,7 @@ func (r Release) release(ctx context.Context, session *kube.Session, resource ku
 	ref := kube.Ref{Resource: resource, Key: object.Key()}
 	for attempts := 5; object != nil && !r.DryRun; attempts-- {
 		kept := slices.DeleteFunc(slices.Clone(object.Finalizers), func(f string) bool { return slices.Contains(finalizers, f) })
-		if _, err = patchFinalizers(ctx, session, ref, object, kept); !apierrors.IsConflict(err) || attempts == 0 {
+		if _, err = session.SetFinalizers(ctx, ref, object, kept, false); !apierrors.IsConflict(err) || attempts == 0 {
 			break
 		}
 		object, err = session.GetLive(ctx, ref)

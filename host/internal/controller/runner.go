@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
 // service is what a type is served with, in whatever cluster.
@@ -56,7 +58,6 @@ type runner struct {
 	// sweep counts the plans that behave differently.
 	sweep   uint64
 	tracked map[types.NamespacedName]*tracked
-	unswept int
 	// formerParents have children, and so must run delete if they are found outside the selector.
 	formerParents map[types.NamespacedName]bool
 }
@@ -64,8 +65,11 @@ type runner struct {
 // tracked is what the runner remembers of an object. The runner's lock guards these fields, and only the object's
 // own pass touches its memory.
 type tracked struct {
+	// unswept is set until it has had a pass under the last plan that behaves differently.
 	unswept bool
-	// held is set if the last pass held back pruning.
+	// observed says how each plugin that is on trial has fared on it. A pass replaces the map.
+	observed map[string]rollout.Observation
+	// held is as its last pass left it.
 	held bool
 	// orphaned is the object as seen while it was being deleted with --cascade=orphan.
 	orphaned *kube.Object
@@ -151,9 +155,7 @@ func (r *runner) objectChanged(change kube.Change) {
 	if change.Old == nil {
 		t.fresh = !change.Initial
 	}
-	if change.Initial {
-		r.markUnswept(t)
-	}
+	t.unswept = t.unswept || change.Initial
 	// The garbage collector takes this finalizer off again, perhaps before the object's pass.
 	if object.DeletionTimestamp != nil && slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents) {
 		t.orphaned = object
@@ -169,13 +171,6 @@ func (r *runner) objectChanged(change kube.Change) {
 	}
 }
 
-func (r *runner) markUnswept(t *tracked) {
-	if !t.unswept {
-		t.unswept = true
-		r.unswept++
-	}
-}
-
 // setPlan swaps the plan, and if objects could fare differently gives each a pass.
 func (r *runner) setPlan(p *plan) {
 	behaviour := p.behaviour()
@@ -188,15 +183,23 @@ func (r *runner) setPlan(p *plan) {
 	r.behaviour = behaviour
 	r.sweep++
 	for _, t := range r.tracked {
-		r.markUnswept(t)
+		t.unswept = true
 	}
 	r.loop.enqueueLow(slices.Collect(maps.Keys(r.tracked))...)
 }
 
-func (r *runner) hasSwept() bool {
+// addEvidence takes in what the runner's objects say of a plugin's trial.
+func (r *runner) addEvidence(evidence *rollout.TypeEvidence, plugin string, trial rollout.TrialID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.unswept == 0
+	for key, t := range r.tracked {
+		if t.unswept {
+			evidence.Pending++
+		}
+		if observation := t.observed[plugin]; observation.Trial == trial {
+			evidence.Add(r.resource.Kind+" "+r.subjectOf(key), observation)
+		}
+	}
 }
 
 func (r *runner) wakeHeld() {
@@ -218,12 +221,13 @@ func (r *runner) reconcile(_ context.Context, session *kube.Session, key types.N
 	}
 	p := &pass{
 		runner: r, session: session, plan: r.plan.Load(), key: key, memory: &t.memory,
-		orphaned: t.orphaned, fresh: t.fresh, hadChildren: r.formerParents[key],
+		orphaned: t.orphaned, fresh: t.fresh, hadChildren: r.formerParents[key], observed: t.observed,
 	}
 	sweep, releases := r.sweep, r.types.releases.Load()
 	r.mu.Unlock()
 
 	result, err := p.run(r.passCtx)
+	observed, conclusive := p.observeTrials(r.passCtx, err)
 
 	if p.report != nil && r.options.Observe != nil {
 		r.options.Observe(*p.report)
@@ -234,20 +238,24 @@ func (r *runner) reconcile(_ context.Context, session *kube.Session, key types.N
 	if p.report != nil {
 		t.last = p.report
 	}
+	t.observed = observed
+	if sweep == r.sweep && conclusive {
+		t.unswept = false
+	}
 	if err != nil {
 		return result, err
 	}
-	if t.held = p.held; p.held && r.types.releases.Load() != releases {
+	t.held = p.held
+	if p.held && r.types.releases.Load() != releases {
 		r.loop.enqueueLow(key)
+	}
+	if !conclusive && t.unswept && result.after == 0 {
+		result.after = time.Second
 	}
 	if p.released && t.orphaned == p.orphaned {
 		t.orphaned = nil
 	}
 	gone := result.forget && !t.present && t.orphaned == nil
-	if t.unswept && (gone || sweep == r.sweep && !p.inconclusive) {
-		t.unswept = false
-		r.unswept--
-	}
 	if result.forget {
 		t.memory = memory{}
 		delete(r.formerParents, key)

@@ -56,7 +56,7 @@ func (s Shard) has(object *kube.Object) bool {
 
 // standing returns the shard's own entry and the others. A shard with none yet takes up where the rest stand.
 func (s Shard) standing(status v1alpha1.PluginStatus) (own v1alpha1.ShardStatus, others []v1alpha1.ShardStatus) {
-	own = v1alpha1.ShardStatus{Name: s.Name, Serving: status.Serving, LastGood: status.LastGood, RolledBack: status.RolledBack}
+	own = v1alpha1.ShardStatus{Name: s.Name, Serving: status.Serving, LastGood: status.LastGood, RolledBack: status.RolledBack, UsedApproval: status.UsedApproval}
 	if !s.isSet() {
 		own.Conditions = slices.Clone(status.Conditions)
 	}
@@ -125,6 +125,10 @@ func sumUp(status *v1alpha1.PluginStatus, entries []v1alpha1.ShardStatus) (newes
 	worst := slices.MinFunc(entries, func(a, b v1alpha1.ShardStatus) int { return rank(a) - rank(b) })
 	latest := slices.MaxFunc(entries, func(a, b v1alpha1.ShardStatus) int { return a.WantedSince.Compare(b.WantedSince.Time) })
 	status.Wanted, status.Serving, status.LastGood, status.RolledBack = latest.Wanted, worst.Serving, worst.LastGood, worst.RolledBack
+	status.UsedApproval, status.AwaitingApproval = worst.UsedApproval, nil
+	for _, entry := range entries {
+		status.AwaitingApproval = union(status.AwaitingApproval, entry.AwaitingApproval)
+	}
 	status.ObservedGeneration = slices.MinFunc(entries, func(a, b v1alpha1.ShardStatus) int { return cmp.Compare(a.ObservedGeneration, b.ObservedGeneration) }).ObservedGeneration
 
 	for _, conditionType := range []string{pipeline.ConditionReady, conditionPulled} {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
 // server is what serves a type: a runner, or for a type of the fleet a spread.
@@ -21,8 +22,7 @@ type server interface {
 	setPlan(*plan)
 	// runners returns those that are running.
 	runners() []*runner
-	// hasSwept reports whether every object has had a pass under the last plan.
-	hasSwept() bool
+	addEvidence(evidence *rollout.TypeEvidence, plugin string, trial rollout.TrialID)
 	stop()
 }
 
@@ -41,6 +41,8 @@ type spread struct {
 	mu      sync.Mutex
 	plan    *plan
 	outpost map[string]*outpost
+	// listed is set once the fleet's clusters are known.
+	listed bool
 }
 
 // outpost is a spread in one cluster. The spread's lock guards what its goroutine sets.
@@ -100,6 +102,7 @@ func (sp *spread) matchFleet(ctx context.Context, session *kube.Session) {
 	}
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
+	sp.listed = true
 	gone := maps.Clone(sp.outpost)
 	for _, cluster := range clusters {
 		if delete(gone, cluster.Name); sp.outpost[cluster.Name] != nil {
@@ -164,6 +167,7 @@ func (sp *spread) serveIn(ctx context.Context, home *kube.Session, cluster strin
 func (p *plan) in(ctx context.Context, session *kube.Session, scope kube.Scope) (*plan, error) {
 	there := &plan{
 		key: p.key, provider: p.provider, finalizers: p.finalizers, disabled: p.disabled, serving: p.serving, unavailable: p.unavailable, stored: p.stored,
+		trials: p.trials, deleted: p.deleted,
 		kinds: map[string]servedKind{}, assemblies: map[string]*assembly{},
 	}
 	for _, v := range slices.Backward(p.serving[p.provider].Versions()) {
@@ -172,9 +176,7 @@ func (p *plan) in(ctx context.Context, session *kube.Session, scope kube.Scope) 
 			continue
 		}
 		if crd := v.Ships(p.key.GroupKind); crd != nil {
-			// A version that was fallen back to leaves the CRD as it is.
-			update := v == p.serving[p.provider].Current && !p.serving[p.provider].RolledBack
-			if err := (installer{session: session, name: "plugin/" + p.provider, update: update}).install(ctx, []catalog.CRD{*crd}); err != nil {
+			if err := installInFleet(ctx, session, p.serving[p.provider], v, *crd); err != nil {
 				return nil, err
 			}
 		}
@@ -188,6 +190,23 @@ func (p *plan) in(ctx context.Context, session *kube.Session, scope kube.Scope) 
 		there.kinds[entry.APIVersion], there.resource = kind, kind.resource
 	}
 	return there, nil
+}
+
+// installInFleet takes no approval, which is given for what the host's own cluster would lose. So a workload cluster
+// keeps the fields that its objects hold.
+func installInFleet(ctx context.Context, session *kube.Session, serving *catalog.Serving, v *catalog.Version, crd catalog.CRD) error {
+	install, crds := installerFor(session, v.Name), []catalog.CRD{crd}
+	if v != serving.Current {
+		return install.create(ctx, crds)
+	}
+	if err := install.widen(ctx, crds); err != nil || serving.HoldsPruning() {
+		return err
+	}
+	evidence, err := install.check(ctx, crds, v.Provides)
+	if err != nil || evidence.Settled || len(evidence.Losses) > 0 {
+		return err
+	}
+	return install.replace(ctx, crds)
 }
 
 func (sp *spread) setRunner(o *outpost, r *runner) {
@@ -248,15 +267,22 @@ func (sp *spread) runners() (all []*runner) {
 	return all
 }
 
-func (sp *spread) hasSwept() bool {
+func (sp *spread) addEvidence(evidence *rollout.TypeEvidence, plugin string, trial rollout.TrialID) {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
-	for _, o := range sp.outpost {
-		if o.runner != nil && (o.plan != sp.plan || !o.runner.hasSwept()) {
-			return false
+	if !sp.listed {
+		evidence.Pending++
+	}
+	for name, o := range sp.outpost {
+		switch {
+		case o.runner == nil && o.plan != nil:
+			evidence.Blocked.Add("cluster " + name + ": the type is not served there")
+		case o.plan != sp.plan:
+			evidence.Pending++
+		default:
+			o.runner.addEvidence(evidence, plugin, trial)
 		}
 	}
-	return true
 }
 
 func (sp *spread) stop() {

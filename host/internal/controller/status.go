@@ -116,7 +116,7 @@ func (p *pass) writeStatus(ctx context.Context, build func(stored map[string]any
 }
 
 func (p *pass) countChurn(field string) {
-	if p.memory.churn.spend(time.Now()) {
+	if p.memory.statusChurn.spend(time.Now()) {
 		message := fmt.Sprintf("%s changes on every pass, so passes are slowed to one in %s; keep times and counters out of the status", field, churnInterval)
 		p.log.Info("An object's status keeps changing", "object", p.key, "field", field)
 		p.events.send(p.object().TypeMeta, p.object(), false, reasonChurn, message)

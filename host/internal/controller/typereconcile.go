@@ -33,7 +33,7 @@ type typeReconcile struct {
 
 func (t *providerTypes) reconcile(ctx context.Context, session *kube.Session, key catalog.TypeKey) (outcome, error) {
 	r := &typeReconcile{providerTypes: t, typeState: t.begin(key), session: session, key: key, serving: t.catalog.All()}
-	r.involved = map[string]*health{}
+	r.involved, r.starting = map[string]*health{}, false
 	err := r.run(ctx)
 	if err != nil && !isPassing(err) && ctx.Err() == nil {
 		for plugin := range r.involved {
@@ -60,6 +60,7 @@ func (r *typeReconcile) run(ctx context.Context) error {
 	serving := r.servingOf(provider)
 	if serving != nil && serving.State == catalog.Loading {
 		r.involved[provider] = nil
+		r.starting = true
 		r.stopRunner()
 		return nil
 	}
@@ -118,12 +119,19 @@ func (r *typeReconcile) findRecord(ctx context.Context) error {
 	return nil
 }
 
-// servingOf is nil only for a plugin that is removed. One whose Plugin has not been looked at yet is loading.
+// servingOf is nil only for a plugin that is removed. One that has not been looked at yet is loading.
 func (r *typeReconcile) servingOf(plugin string) *catalog.Serving {
-	if r.serving[plugin] == nil && r.plugins.records.get(plugin) != nil {
-		return &catalog.Serving{State: catalog.Loading}
+	if r.serving[plugin] != nil || plugin == "" || r.preview != nil {
+		return r.serving[plugin]
 	}
-	return r.serving[plugin]
+	if r.plugins.records.get(plugin) == nil {
+		offer := r.catalog.Offer(plugin, nil)
+		if !offer.Loading && offer.Name() == "" || r.wasDeleted(plugin) && offer.Name() == "" {
+			return nil
+		}
+		r.result.after = trialPoll // if the file that is loading is another's, nothing else wakes the type
+	}
+	return &catalog.Serving{State: catalog.Loading}
 }
 
 func (r *typeReconcile) extends(serving *catalog.Serving) bool {
@@ -221,11 +229,13 @@ func (r *typeReconcile) idle(ctx context.Context, provider string, why health, b
 	if gone, err := r.endBinding(ctx); gone || err != nil {
 		return err
 	}
-	if why == r.idleReported && r.record.Status.ObservedGeneration == r.record.Generation {
+	plugins := r.pluginRecords(r.record.Status, nil)
+	if why == r.idleReported && r.record.Status.ObservedGeneration == r.record.Generation && slices.Equal(plugins, r.record.Status.Plugins) {
 		return nil
 	}
 	r.record, err = r.records.edit(ctx, r.session, r.record, "status", func(record *v1alpha1.ProviderType) {
 		record.Status.ObservedGeneration = record.Generation
+		record.Status.Plugins = plugins
 		why.set(&record.Status.Conditions, record.Generation)
 	})
 	if err == nil {
@@ -319,6 +329,10 @@ func (r *typeReconcile) storePlan(ctx context.Context, plan *plan, members []v1a
 	yields := r.options.Shard.isSet() && claim == r.claimed && time.Since(r.claimedAt) < yieldTime
 	stored, err := r.records.edit(ctx, r.session, r.record, "status", func(record *v1alpha1.ProviderType) {
 		status := &record.Status
+		if status.Kind == "" { // it has been cleared, or made again, while the type serves
+			status.Plugins = r.status.Plugins
+		}
+		status.Plugins = r.pluginRecords(*status, plan)
 		if status.ChildKinds = union(status.ChildKinds, kinds); yields {
 			return
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
 // providerTypes keeps a ProviderType and a runner for each type that a plugin provides, and tells plugins how
@@ -22,7 +23,7 @@ type providerTypes struct {
 	*Controller
 	loop    *loop[catalog.TypeKey]
 	records records[v1alpha1.ProviderType, *v1alpha1.ProviderType]
-	// releases counts the times that a plugin stopped holding its pruning.
+	// releases counts the changes of plugins that may have ended a hold on children.
 	releases atomic.Uint64
 
 	mu     sync.Mutex
@@ -40,6 +41,8 @@ type typeState struct {
 	service service
 	// involved holds the plugins that provide or extend the type, each with its problem or nil.
 	involved map[string]*health
+	// starting is set while the type waits for a plugin to load.
+	starting bool
 	// status is as last stored, to store again if the ProviderType is deleted while the type serves.
 	status v1alpha1.ProviderTypeStatus
 	// idleReported is the last report of why the type does not serve. It is made once, as for an absent plugin.
@@ -78,7 +81,8 @@ func (t *providerTypes) recordChanged(old, current *v1alpha1.ProviderType) {
 func (t *providerTypes) recordedFor(plugin string) (keys []catalog.TypeKey) {
 	for _, record := range t.records.all() {
 		named := record.Status.Plugin == plugin || record.Spec.Binding != nil && record.Spec.Binding.Plugin == plugin ||
-			slices.ContainsFunc(record.Status.Members, func(m v1alpha1.Member) bool { return m.Plugin == plugin })
+			slices.ContainsFunc(record.Status.Members, func(m v1alpha1.Member) bool { return m.Plugin == plugin }) ||
+			hadPart(record.Status, plugin)
 		if key, known := keyOfRecord(record); known && named {
 			keys = append(keys, key)
 		}
@@ -94,7 +98,7 @@ func (t *providerTypes) state(key catalog.TypeKey) *typeState {
 }
 
 // pluginChanged queues the types that a plugin had or now has a part in.
-func (t *providerTypes) pluginChanged(plugin string, before, after *catalog.Serving) {
+func (t *providerTypes) pluginChanged(plugin string, after *catalog.Serving) {
 	keys := t.recordedFor(plugin)
 	var versions []*catalog.Version
 	if after != nil {
@@ -110,7 +114,7 @@ func (t *providerTypes) pluginChanged(plugin string, before, after *catalog.Serv
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	released := before.HoldsPruning() && !after.HoldsPruning()
+	released := after == nil || !after.OnTrial
 	if released {
 		t.releases.Add(1)
 	}
@@ -131,17 +135,40 @@ func (t *providerTypes) pluginChanged(plugin string, before, after *catalog.Serv
 	}
 }
 
-// hasSwept reports whether every object that a plugin has a part in has had a pass since the plugin last changed.
-func (t *providerTypes) hasSwept(plugin string) bool {
+// evidenceOn gathers what the objects of a plugin's types say of its trial.
+func (t *providerTypes) evidenceOn(plugin string, serving *catalog.Serving) rollout.Evidence {
+	if serving == nil {
+		return rollout.Evidence{Unsettled: true}
+	}
+	evidence := rollout.Evidence{Trial: serving.Trial}
+	if !serving.OnTrial {
+		return evidence
+	}
+	problem, settled := t.problemOf(plugin, serving)
+	evidence.Unsettled = !settled
+	if problem != nil {
+		evidence.NotServed = problem.message
+	}
+
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, state := range t.states {
+	for key, state := range t.states {
 		_, involved := state.involved[plugin]
-		if state.awaited[plugin] > 0 || involved && state.server != nil && !state.server.hasSwept() {
-			return false
+		switch {
+		case state.awaited[plugin] > 0:
+			evidence.Unsettled = true
+		case involved && state.starting:
+			evidence.NotServed = key.GroupKind.String() + " waits for other plugins to load"
+		}
+		// A version that has left a type may have left children there.
+		if state.server != nil && (involved || hadPart(state.status, plugin)) {
+			ofType := rollout.TypeEvidence{Name: state.name}
+			state.server.addEvidence(&ofType, plugin, serving.Trial)
+			evidence.Types = append(evidence.Types, ofType)
 		}
 	}
-	return true
+	slices.SortFunc(evidence.Types, func(a, b rollout.TypeEvidence) int { return cmp.Compare(a.Name, b.Name) })
+	return evidence
 }
 
 // problemOf returns the first thing wrong with a plugin's types. It is not settled while any has yet to see the

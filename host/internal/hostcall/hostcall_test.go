@@ -27,6 +27,10 @@ func (untouchable) Resolve(_ context.Context, _, kind string) (kube.Resource, er
 
 func (untouchable) Children(context.Context) ([]kube.Child, error) { return nil, nil }
 
+func (untouchable) NoteRead(kube.Ref) { panic("a read was let through") }
+
+func (untouchable) CheckDelete(context.Context, kube.Ref) error { panic("a delete was let through") }
+
 func (untouchable) Apply(_ context.Context, a kube.Application) error {
 	for _, item := range a.Items {
 		if item.Err == nil {

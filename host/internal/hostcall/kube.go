@@ -32,13 +32,15 @@ type Kube interface {
 	List(ctx context.Context, query kube.Query) (objects []*kube.Object, more bool, err error)
 	Create(ctx context.Context, resource kube.Resource, namespace string, body []byte) (*kube.Object, error)
 	Patch(ctx context.Context, ref kube.Ref, patch kube.Patch) (*kube.Object, error)
-	Delete(ctx context.Context, ref kube.Ref, preconditions metav1.Preconditions) (gone bool, err error)
+	Delete(ctx context.Context, ref kube.Ref, preconditions metav1.Preconditions, propagation metav1.DeletionPropagation) (gone bool, err error)
 }
 
 // Children is the reconciled object's children. See [kube.Family].
 type Children interface {
 	Apply(ctx context.Context, application kube.Application) error
 	Children(ctx context.Context) ([]kube.Child, error)
+	NoteRead(ref kube.Ref)
+	CheckDelete(ctx context.Context, ref kube.Ref) error
 }
 
 type watched struct {
@@ -142,6 +144,7 @@ func (p *Phase) get(ctx context.Context, request abi.ObjectRef) (json.RawMessage
 	if err != nil {
 		return nil, err
 	}
+	t.children.NoteRead(t.Ref)
 	object, err := t.kube.Get(ctx, t.Ref)
 	if err != nil {
 		return nil, err
@@ -222,10 +225,23 @@ func (p *Phase) discover(ctx context.Context, request abi.ObjectRef) (json.RawMe
 	return json.Marshal(abi.DiscoverResult{Resource: t.Resource.Plural, Namespaced: t.Resource.Namespaced})
 }
 
+var propagations = map[abi.Propagation]metav1.DeletionPropagation{
+	abi.PropagationBackground: metav1.DeletePropagationBackground,
+	abi.PropagationForeground: metav1.DeletePropagationForeground,
+	abi.PropagationOrphan:     metav1.DeletePropagationOrphan,
+}
+
 func (p *Phase) delete(ctx context.Context, request abi.DeleteRequest) (json.RawMessage, error) {
+	propagation, known := propagations[cmp.Or(request.Propagation, abi.PropagationBackground)]
+	if !known {
+		return nil, badRequest("propagation %.40q is not background, foreground or orphan", request.Propagation)
+	}
 	t, err := p.locateNamed(ctx, request.ObjectRef, grant.Delete)
 	if err == nil {
 		err = p.vetStoredBinding(ctx, t)
+	}
+	if err == nil {
+		err = t.children.CheckDelete(ctx, t.Ref)
 	}
 	if err != nil {
 		return nil, err
@@ -234,7 +250,7 @@ func (p *Phase) delete(ctx context.Context, request abi.DeleteRequest) (json.Raw
 	if request.UID != "" {
 		preconditions.UID = new(types.UID(request.UID))
 	}
-	gone, err := t.kube.Delete(ctx, t.Ref, preconditions)
+	gone, err := t.kube.Delete(ctx, t.Ref, preconditions, propagation)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/children"
 )
 
 // Application is one call to apply children.
@@ -33,8 +34,13 @@ type Item struct {
 	Stored *Object
 	Err    error
 
-	life  lifecycle
-	marks marks
+	// author is the first phase of the pass to apply it.
+	author Author
+	wanted children.Wanted
+	// owner is the reference to the parent that the plugin wrote, if it did.
+	owner *metav1.OwnerReference
+	// wouldLose is the value of [abi.AnnotationWouldLose].
+	wouldLose string
 	// compared is the manifest without its ignored fields, and applied the hash of that.
 	compared map[string]any
 	applied  string
@@ -104,13 +110,17 @@ func (f *Family) prepare(ctx context.Context, a Application, ignored []fieldPath
 		if _, again := f.applied[id]; !again {
 			f.applied[id] = a.Author
 		}
-		item.life = f.lifecycleOf(item.Ref, a.Options)
+		item.author = f.applied[id]
+		item.wanted = children.Wanted{
+			Lifecycle: f.lifecycleOf(item, a.Options), CreateOnly: a.Options.CreateOnly, Adopt: a.Options.Adopt, Recreate: a.Options.Recreate,
+		}
+		f.vetOwner(item)
 		item.Place.Fleet, item.Place.ServiceAccount = f.isAbroad(), f.session.client.accountOf(ctx)
-		item.marks, places = f.marksFor(id, f.applied[id], item.life), append(places, item.Place)
+		places = append(places, item.Place)
 	}
 	recorded := f.ledger.RecordPlaces(AsHost(ctx), places)
 	step(inTurn, func(item *Item) error {
-		if recorded != nil || item.life != tracked {
+		if recorded != nil || item.wanted.Lifecycle != children.Tracked {
 			return recorded
 		}
 		return f.ledger.HoldParent(AsHost(ctx))
@@ -125,13 +135,15 @@ func inTurn[T any](items []T, work func(T) error) (err error) {
 	return err
 }
 
-func (item *Item) identity() Identity { return item.Ref.identity() }
+func (item *Item) identity() Identity { return item.Ref.Identity() }
 
 func (f *Family) admit(a Application, item *Item, inCall map[Identity]bool) error {
 	id := item.identity()
 	switch author, again := f.applied[id]; {
 	case inCall[id]:
 		return Errorf(metav1.StatusReasonBadRequest, "it is in the request twice")
+	case item.Ref.Resource.Unlistable:
+		return Errorf(metav1.StatusReasonBadRequest, "the API server cannot list that kind, so the host could not track it as a child; use kube_create")
 	case id == identityOf(f.parent) && !f.isAbroad():
 		return Errorf(metav1.StatusReasonBadRequest, "an object cannot be its own child; patch it instead")
 	case again && author.Plugin != a.Author.Plugin:
@@ -143,15 +155,12 @@ func (f *Family) admit(a Application, item *Item, inCall map[Identity]bool) erro
 
 // study works out what is to be applied, and how that stands to the cached object.
 func (f *Family) study(ctx context.Context, a Application, item *Item, ignored []fieldPath) error {
-	if err := f.normalize(item.Manifest, item.Ref); err != nil {
+	if err := f.normalize(item); err != nil {
 		return err
 	}
-	item.compared = withStored(item.Manifest.Object, ignored, nil, nil)
-	canonical, err := json.Marshal(item.compared)
-	if err != nil {
+	if err := item.hash(ignored); err != nil {
 		return err
 	}
-	item.applied = hash(string(canonical))
 	live, err := f.session.Metadata(ctx, item.Ref)
 	if live == nil {
 		return err
@@ -159,40 +168,67 @@ func (f *Family) study(ctx context.Context, a Application, item *Item, ignored [
 	if f.isAbroad() {
 		f.wanted.Store(live.UID, nil)
 	}
-	if item.changes = live.Annotations[annotationApplied] != item.applied; f.isChild(live) {
-		return refuseOtherPlugin(a, Child{Object: live})
+	if f.relationOf(a, live) == children.OtherPluginsChild {
+		return childOf(Child{Object: live}.Author())
 	}
+	if live.CRD != nil && live.Annotations[annotationApplied] != item.applied && !a.Options.CreateOnly {
+		if err := f.protectCRD(ctx, a, item, live); err != nil {
+			return err
+		}
+		if err := item.hash(ignored); err != nil {
+			return err
+		}
+	}
+	item.changes = live.Annotations[annotationApplied] != item.applied
 	return nil
 }
 
-func refuseOtherPlugin(a Application, child Child) error {
-	if author := child.Author(); author.Plugin != a.Author.Plugin && author.Plugin != "" && !a.Superseded(author) {
-		return childOf(author)
-	}
-	return nil
+func (item *Item) hash(ignored []fieldPath) error {
+	item.compared = withStored(item.Manifest.Object, ignored, nil, nil)
+	canonical, err := json.Marshal(item.compared)
+	item.applied = hash(string(canonical))
+	return err
 }
 
 func childOf(author Author) error {
 	return Errorf(metav1.StatusReasonConflict, "it is the child of plugin %s, phase %s; change it through that plugin's state", author.Plugin, author.Phase)
 }
 
-func (f *Family) lifecycleOf(ref Ref, options abi.ApplyOptions) lifecycle {
+func (f *Family) lifecycleOf(item *Item, options abi.ApplyOptions) children.Lifecycle {
 	// Deleting either of these deletes everything in it.
-	retain := ref.Resource.IsNamespace() || ref.Resource.GroupKind() == CRDs.GroupKind()
+	retain := item.Ref.Resource.IsNamespace() || item.Ref.Resource.GroupKind() == CRDs.GroupKind()
 	if options.Retain != nil {
 		retain = *options.Retain
 	}
+	wantsOwner := options.OwnerReference == nil || *options.OwnerReference
+	hasOtherController := metav1.GetControllerOfNoCopy(item.Manifest) != nil
 	switch {
 	case retain:
-		return retained
-	case f.isAbroad(), options.OwnerReference != nil && !*options.OwnerReference, f.resource.Namespaced && ref.Key.Namespace != f.parent.Namespace:
-		return tracked
+		return children.Retained
+	case wantsOwner && f.canOwn(item.Ref) && !hasOtherController:
+		return children.Owned
 	}
-	return owned
+	return children.Tracked
 }
 
-// isChild also knows a child whose marks were wiped, by the host's own apply and owner reference.
-func (f *Family) isChild(o *Object) bool {
-	id := parentID(o)
-	return id == f.id || id == "" && o.owned != "" && metav1.IsControlledBy(o, f.parent)
+// canOwn reports whether Kubernetes lets the parent be an owner of the object.
+func (f *Family) canOwn(ref Ref) bool {
+	return !f.isAbroad() && (!f.resource.Namespaced || ref.Key.Namespace == f.parent.Namespace)
+}
+
+// vetOwner drops a reference to the parent that would have the garbage collector take a child that is to stay.
+func (f *Family) vetOwner(item *Item) {
+	var why string
+	switch {
+	case item.owner == nil:
+		return
+	case item.wanted.Lifecycle.IsKept():
+		why = "it is retained, and Kubernetes would delete it with its parent; apply it with retain: false"
+	case !f.canOwn(item.Ref):
+		why = "an owner must be in the same cluster and namespace; the host deletes it with its parent all the same"
+	default:
+		return
+	}
+	item.owner = nil
+	f.notify(Notice{What: OwnerDropped, Child: item.identity(), Detail: why})
 }

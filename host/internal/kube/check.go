@@ -15,7 +15,7 @@ func (f *Family) passesCheck(ctx context.Context, a Application, ready []*Item, 
 		return true
 	}
 	dry := *f
-	dry.session = &Session{Reader: f.session.Reader, dryRun: true}
+	dry.session = f.session.DryRun()
 	_ = each(ready, func(item *Item) error {
 		if _, item.Err = dry.applyItem(ctx, a, item, ignored); waitsForAnother(item, ready) {
 			item.Err = nil

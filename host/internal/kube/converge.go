@@ -6,10 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/stagehost/stagehost/host/internal/children"
 )
 
 const (
@@ -42,64 +45,135 @@ func isStale(err error, live *Object) bool {
 	return false
 }
 
-func (f *Family) converge(ctx context.Context, a Application, item *Item, ignored []fieldPath, live *Object) (_ *Object, err error) {
+// converge carries out what package children decides for an item. live is nil if the object does not exist.
+func (f *Family) converge(ctx context.Context, a Application, item *Item, ignored []fieldPath, live *Object) (*Object, error) {
 	if live == nil {
-		return f.send(ctx, a, item, item.Manifest.Object, metav1.ObjectMeta{ResourceVersion: mustBeNew})
+		return f.create(ctx, a, item, children.Decide(&item.wanted, nil, children.Pass{}))
 	}
-
-	precondition := metav1.ObjectMeta{UID: live.UID}
-	isChild := f.isChild(live)
-	if isChild {
-		err = refuseOtherPlugin(a, Child{Object: live})
-	} else {
-		live, err = f.adopt(ctx, a, item, live)
-	}
+	stored, drifted, err := f.compare(ctx, a, item, live)
 	if err != nil {
 		return nil, err
 	}
-	compared, _ := without(item.compared, strings.Fields(live.Annotations[annotationDropped]))
-	unchanged := isChild && live.Annotations[annotationApplied] == item.applied && (live.answered == item.applied || stillApplied(compared, live))
-	if unchanged || a.Options.CreateOnly {
-		if live, err = f.mend(ctx, Child{live, item.Ref, accountOf(ctx)}, item.marks); err != nil {
+	decision := f.decide(ctx, item.identity(), &item.wanted, stored, children.Pass{})
+	if decision.Action == children.Refuse {
+		return nil, f.refusal(decision.Reason, live)
+	}
+	if decision.Held {
+		f.notify(Notice{What: ProtectionKept, Child: item.identity()})
+	}
+	if decision.Action == children.Adopt {
+		live, err = f.adopt(ctx, a, item, live)
+		if err != nil {
 			return nil, err
 		}
-		if live.Body == nil && item.Ref.Resource.IsSecret() && unchanged && !live.shared && len(ignored) == 0 {
-			return storedSecret(live, compared)
-		}
-		return f.bodyOf(ctx, item.Ref, live)
+	}
+	if decision.Action == children.Keep || decision.CreateOnly {
+		return f.keep(ctx, item, live, f.marksFor(item, decision), stored.UpToDate && len(ignored) == 0)
 	}
 
-	content := item.Manifest.Object
+	updated, err := f.update(ctx, a, item, ignored, live, decision)
+	if err == nil && drifted != "" {
+		f.notify(Notice{What: Repaired, Child: item.identity(), Detail: live.managers.describeEdit(drifted)})
+	}
+	if isImmutable(err, item.Ref.Resource) {
+		return f.recreate(ctx, a, item, live, stored, err)
+	}
+	return updated, err
+}
+
+// compare returns how the object stands to the item. drifted is a field that someone has changed, if the item is what
+// was last applied.
+func (f *Family) compare(ctx context.Context, a Application, item *Item, live *Object) (stored children.Stored, drifted string, err error) {
+	stored = f.describeStored(Child{Object: live, ref: item.Ref})
+	stored.Relation = f.relationOf(a, live)
+	if stored.Relation == children.OtherParentsChild && a.Options.Adopt && stored.Lifecycle.IsKept() {
+		gone, err := f.parentIsGone(ctx, live)
+		if gone {
+			stored.Relation = children.Abandoned
+		}
+		return stored, "", err
+	}
+	if stored.Relation != children.Child || live.Annotations[annotationApplied] != item.applied {
+		return stored, "", nil
+	}
+	if live.answered != item.applied {
+		drifted, err = f.driftOf(ctx, item, live)
+	}
+	stored.UpToDate = drifted == ""
+	return stored, drifted, err
+}
+
+func (f *Family) driftOf(ctx context.Context, item *Item, live *Object) (field string, err error) {
+	content := item.comparedWith(live)
+	if field := driftedField(content, live); field != "" || !live.managers.stringData {
+		return field, nil
+	}
+	// An apply of stringData changes a Secret's data and leaves the host its owner, so only the values tell.
+	whole, err := f.bodyOf(ctx, item.Ref, live)
+	if err != nil || resembles(content["data"], gjson.GetBytes(whole.Body, "data")) {
+		return "", err
+	}
+	return "data", nil
+}
+
+// comparedWith leaves out the fields that the API server was found not to know.
+func (item *Item) comparedWith(live *Object) map[string]any {
+	content, _ := without(item.compared, strings.Fields(live.Annotations[annotationDropped]))
+	return content
+}
+
+func (f *Family) create(ctx context.Context, a Application, item *Item, decision children.Decision) (*Object, error) {
+	return f.send(ctx, a, item, applyBody{item.Manifest.Object, f.marksFor(item, decision), metav1.ObjectMeta{ResourceVersion: mustBeNew}})
+}
+
+// keep mends a child's marks, and returns it. matches is set if it holds just what the item does.
+func (f *Family) keep(ctx context.Context, item *Item, live *Object, want marks, matches bool) (*Object, error) {
+	live, err := f.mend(ctx, Child{live, item.Ref, accountOf(ctx)}, want)
+	if err != nil {
+		return nil, err
+	}
+	if live.Body == nil && item.Ref.Resource.IsSecret() && matches && !live.shared {
+		return storedSecret(live, item.comparedWith(live))
+	}
+	return f.bodyOf(ctx, item.Ref, live)
+}
+
+func (f *Family) update(ctx context.Context, a Application, item *Item, ignored []fieldPath, live *Object, decision children.Decision) (_ *Object, err error) {
+	body := applyBody{item.Manifest.Object, f.marksFor(item, decision), metav1.ObjectMeta{UID: live.UID}}
 	if len(ignored) > 0 {
-		var stored map[string]any
-		if live, err = f.bodyOf(ctx, item.Ref, live); err != nil {
+		live, err = f.bodyOf(ctx, item.Ref, live)
+		if err != nil {
 			return nil, err
 		}
+		var stored map[string]any
 		if err := utiljson.Unmarshal(live.Body, &stored); err != nil {
 			return nil, err
 		}
-		content = withStored(content, ignored, stored, parseFieldSet(live.owned))
+		body.content = withStored(body.content, ignored, stored, parseFieldSet(live.owned))
 	}
-	if len(ignored) > 0 || !isChild {
-		precondition.ResourceVersion = live.ResourceVersion
-	}
-	if err := f.mayOwn(ctx, live, item.marks); err != nil {
+	if err := f.mayOwn(ctx, live, body.marks); err != nil {
 		return nil, err
 	}
 	// An apply cannot remove an owner reference that another manager holds, and two controllers are invalid.
-	if patch := f.patchFor(live, marks{owner: item.marks.owner}); patch != nil && slices.ContainsFunc(live.OwnerReferences, f.namesParent) {
-		if live, err = f.patchMetadata(ctx, Child{live, item.Ref, accountOf(ctx)}, patch); err != nil {
+	if patch := f.patchFor(live, marks{owner: body.marks.owner}); patch != nil && slices.ContainsFunc(live.OwnerReferences, f.namesParent) {
+		live, err = f.patchMetadata(ctx, Child{live, item.Ref, accountOf(ctx)}, patch)
+		if err != nil {
 			return nil, err
 		}
-		if precondition.ResourceVersion != "" {
-			precondition.ResourceVersion = live.ResourceVersion
-		}
 	}
-	stored, err := f.send(ctx, a, item, content, precondition)
-	if a.Options.Recreate && onlyImmutable(err) && mayRecreate(item) {
-		return f.recreate(ctx, a, item, live, err)
+	if len(ignored) > 0 || decision.Action == children.Adopt {
+		body.precondition.ResourceVersion = live.ResourceVersion
 	}
-	return stored, err
+
+	updated, err := f.send(ctx, a, item, body)
+	if fields := conflictingDefaults(err, body.content); len(fields) > 0 {
+		updated, err = f.sendOverDefaults(ctx, a, item, body, fields, err)
+	}
+	if err != nil || f.session.dryRun {
+		return updated, err
+	}
+	// Nor can it remove a mark that was patched in.
+	return f.mend(ctx, Child{updated, item.Ref, accountOf(ctx)}, marks{annotations: body.marks.annotations, owner: body.marks.owner})
 }
 
 func (f *Family) bodyOf(ctx context.Context, ref Ref, live *Object) (*Object, error) {
@@ -110,28 +184,35 @@ func (f *Family) bodyOf(ctx context.Context, ref Ref, live *Object) (*Object, er
 	return whole, err
 }
 
-func (f *Family) send(ctx context.Context, a Application, item *Item, content map[string]any, precondition metav1.ObjectMeta) (*Object, error) {
+// applyBody is what an apply sends.
+type applyBody struct {
+	content      map[string]any
+	marks        marks
+	precondition metav1.ObjectMeta
+}
+
+func (f *Family) send(ctx context.Context, a Application, item *Item, body applyBody) (*Object, error) {
 	var dropped []string
 	for round := 1; ; round++ {
-		stored, err := f.sendOnce(ctx, item, content, dropped, precondition)
+		stored, err := f.sendOnce(ctx, item, body, dropped)
 		if err == nil || !a.Options.DropUnknownFields || round == maxUnknownRounds {
 			return stored, err
 		}
 		unknown, changed := unknownFields(err), false
-		if content, changed = without(content, unknown); !changed {
+		if body.content, changed = without(body.content, unknown); !changed {
 			return nil, err
 		}
 		dropped = slices.Compact(slices.Sorted(slices.Values(append(dropped, unknown...))))
 	}
 }
 
-func (f *Family) sendOnce(ctx context.Context, item *Item, content map[string]any, dropped []string, precondition metav1.ObjectMeta) (*Object, error) {
-	body, err := withMarks(content, item.marks, item.applied, dropped, precondition)
+func (f *Family) sendOnce(ctx context.Context, item *Item, sent applyBody, dropped []string) (*Object, error) {
+	body, err := withMarks(sent.content, sent.marks, item.applied, dropped, sent.precondition)
 	if err != nil {
 		return nil, err
 	}
 	verb := Changed
-	if precondition.ResourceVersion == mustBeNew {
+	if sent.precondition.ResourceVersion == mustBeNew {
 		verb = Created
 	}
 	if f.session.isImagined(item.Ref) {

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/stagehost/stagehost/host/internal/children"
 )
 
 // serverFields are the metadata that an object which was read and applied again should not carry back.
@@ -61,9 +63,13 @@ func (m *Manifest) RefuseReserved() error {
 		slices.Min(slices.Collect(maps.Keys(reserved))), ReservedPrefix)
 }
 
-// normalize leaves only what the API server will record as applied.
-func (f *Family) normalize(m *Manifest, ref Ref) error {
+// normalize leaves only what the API server will record as applied. It takes a reference to the parent out of the
+// manifest and into the item, since the host repairs that one itself.
+func (f *Family) normalize(item *Item) error {
+	m, ref := item.Manifest, item.Ref
+	var hasHostsOwner bool
 	if m.GetLabels()[labelParent] == f.id { // a child that was read and is applied again
+		hasHostsOwner = m.GetAnnotations()[annotationLifecycle] == string(children.Owned)
 		for _, key := range markLabels {
 			unstructured.RemoveNestedField(m.Object, "metadata", "labels", key)
 		}
@@ -72,6 +78,10 @@ func (f *Family) normalize(m *Manifest, ref Ref) error {
 		}
 	}
 	if owners := m.GetOwnerReferences(); len(owners) > 0 {
+		if i := slices.IndexFunc(owners, f.namesParent); i >= 0 && !hasHostsOwner {
+			item.owner = new(owners[i])
+			item.owner.UID = f.parent.UID // a stale one would have the garbage collector take the child
+		}
 		m.SetOwnerReferences(slices.DeleteFunc(owners, f.namesParent))
 	}
 	metadata := m.Object["metadata"].(map[string]any)
@@ -113,7 +123,11 @@ func withMarks(content map[string]any, m marks, applied string, dropped []string
 	merged := func(base, added map[string]string) map[string]string {
 		all := make(map[string]string, len(base)+len(added)+1)
 		maps.Copy(all, base)
-		maps.Copy(all, added)
+		for key, value := range added {
+			if value != "" {
+				all[key] = value
+			}
+		}
 		return all
 	}
 	annotations := merged(u.GetAnnotations(), m.annotations)

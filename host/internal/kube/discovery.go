@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/sync/singleflight"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -154,6 +155,7 @@ func (c *Client) discover(ctx context.Context, gv schema.GroupVersion, apiServic
 				Group: gv.Group, Version: gv.Version, Kind: r.Kind, Plural: r.Name, Namespaced: r.Namespaced,
 				HasStatus:   slices.ContainsFunc(list.APIResources, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/status" }),
 				Unwatchable: !slices.Contains(r.Verbs, "watch") || !slices.Contains(r.Verbs, "list"),
+				Unlistable:  !slices.Contains(r.Verbs, "list"),
 			}
 		}
 		c.discovery.put(gv, found)
@@ -180,4 +182,11 @@ func (s *Session) WholeDefinition(ctx context.Context, name string) (*Object, er
 		return nil, err
 	}
 	return s.withBody(ctx, CRDs, crd)
+}
+
+// isAggregated reports whether another server than the API server itself serves a resource.
+func (s *Session) isAggregated(ctx context.Context, resource Resource) bool {
+	ref := Ref{Resource: apiServices, Key: types.NamespacedName{Name: resource.Version + "." + resource.Group}}
+	apiService, _ := s.Get(AsHost(ctx), ref)
+	return apiService != nil && gjson.GetBytes(apiService.Body, "spec.service").IsObject()
 }

@@ -3,6 +3,8 @@ package kube
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -19,11 +21,11 @@ func parseFieldSet(fields string) fieldSet {
 	return set
 }
 
-// stillApplied reports whether nobody has changed a field of content since the host applied it.
+// driftedField returns a field of content that someone has changed since the host applied it, or "".
 //
 // It asks who owns each field, not what it holds: whoever changes or removes a field takes it from the host, while
 // defaults, webhooks and the server's own spelling of a value do not.
-func stillApplied(content map[string]any, live *Object) bool {
+func driftedField(content map[string]any, live *Object) string {
 	owned := parseFieldSet(live.owned)
 	stored := func() gjson.Result { return gjson.ParseBytes(live.Body) }
 	for name, want := range content {
@@ -31,17 +33,32 @@ func stillApplied(content map[string]any, live *Object) bool {
 		case "apiVersion", "kind":
 		case "metadata":
 			for field, value := range want.(map[string]any) {
-				if field != "name" && field != "namespace" && !owns(value, owned["f:metadata"]["f:"+field], at(at(stored, name), field)) {
-					return false
+				set, stored := owned["f:metadata"]["f:"+field], at(at(stored, name), field)
+				if field != "name" && field != "namespace" && !owns(value, set, stored) {
+					return "metadata." + field + lostWithin(value, set, stored)
 				}
 			}
 		default:
 			if !owns(want, owned["f:"+name], at(stored, name)) {
-				return false
+				return name + lostWithin(want, owned["f:"+name], at(stored, name))
 			}
 		}
 	}
-	return owned != nil
+	if owned == nil {
+		return "metadata.managedFields"
+	}
+	return ""
+}
+
+// lostWithin returns the path, from a value that the host no longer owns whole, to a field of it that was taken.
+func lostWithin(want any, owned fieldSet, stored func() gjson.Result) string {
+	fields, _ := want.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if !owns(fields[name], owned["f:"+name], at(stored, name)) {
+			return "." + name + lostWithin(fields[name], owned["f:"+name], at(stored, name))
+		}
+	}
+	return ""
 }
 
 // at defers looking into the stored object, which is rarely needed.

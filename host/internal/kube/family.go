@@ -6,11 +6,16 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/stagehost/stagehost/host/internal/children"
 )
 
 // sideBySide is how many requests one call sends at once.
@@ -48,6 +53,15 @@ type Ledger interface {
 	Accounts() map[string]string
 }
 
+// Rollout is what a pass knows of the versions that it runs.
+type Rollout interface {
+	// IsUnproven reports whether any of them may yet be rolled back.
+	IsUnproven() bool
+	// LastGoodDeletes reports whether the last good versions, given the parent now, delete an object. The cluster is
+	// empty for the parent's own.
+	LastGoodDeletes(ctx context.Context, cluster string, object Identity) bool
+}
+
 // Family is one parent's children during one pass.
 type Family struct {
 	// session is that of the children's cluster.
@@ -56,6 +70,10 @@ type Family struct {
 	id      string
 	ledger  Ledger
 	applied map[Identity]Author // by the first phase to apply each
+	// read holds the objects that phases have asked for by name.
+	read sets.Set[Identity]
+	// unwanted holds what pruning decided for each child that was not applied.
+	unwanted map[Identity]children.Decision
 }
 
 // household is what a parent's families in all clusters share.
@@ -64,13 +82,17 @@ type household struct {
 	resource Resource
 	parent   *Object
 	// wanted holds the UIDs of the children that were applied in other clusters. Two of those may be one.
-	wanted sync.Map
+	wanted  sync.Map
+	rollout Rollout
+
+	mu      sync.Mutex
+	notices []Notice
 }
 
 // Family returns the children of a parent under the provides entry with the given name.
-func (s *Session) Family(resource Resource, parent *Object, provider string, ledger Ledger) *Family {
+func (s *Session) Family(resource Resource, parent *Object, provider string, ledger Ledger, rollout Rollout) *Family {
 	return &Family{
-		session: s, household: &household{home: s, resource: resource, parent: parent}, ledger: ledger, applied: map[Identity]Author{},
+		session: s, household: &household{home: s, resource: resource, parent: parent, rollout: rollout}, ledger: ledger, applied: map[Identity]Author{},
 		id: familyID(provider, resource, parent.Key()),
 	}
 }
@@ -120,13 +142,47 @@ func (f *Family) Children(ctx context.Context) ([]Child, error) {
 		if resource.Unwatchable {
 			return f.listLive(ctx, resource, scope)
 		}
-		return f.session.indexed(ctx, watchKey{resource: resource, scope: scope}, f.id)
+		return f.listCached(ctx, resource, scope)
 	}, false)
+}
+
+func (f *Family) listCached(ctx context.Context, resource Resource, scope Scope) ([]*Object, error) {
+	key := watchKey{resource: resource, scope: scope}
+	labelled, err := f.session.indexed(ctx, key, f.id)
+	if err != nil {
+		return nil, err
+	}
+	// The loss of a child's labels has woken the parent already.
+	unlabelled, err := f.session.read(ctx, key, interest{index: f.parent.String(), passive: true})
+	return append(labelled, unlabelled...), err
+}
+
+// NoteRead tells the family that a phase has asked for an object by name.
+func (f *Family) NoteRead(ref Ref) {
+	if f.read == nil {
+		f.read = sets.Set[Identity]{}
+	}
+	f.read.Insert(ref.Identity())
 }
 
 // LiveChildren asks the API server, which also knows of a write whose answer was lost.
 func (f *Family) LiveChildren(ctx context.Context) ([]Child, error) {
-	return f.collect(ctx, f.listLive, false)
+	return f.collect(ctx, f.listAll, false)
+}
+
+// listAll adds to a live list the children that only the cache can find, having lost their labels.
+func (f *Family) listAll(ctx context.Context, resource Resource, scope Scope) ([]*Object, error) {
+	live, err := f.listLive(ctx, resource, scope)
+	if resource.Unwatchable {
+		return live, err
+	}
+	cached, cacheErr := f.listCached(ctx, resource, scope)
+	// An aggregated API that is down holds up only the parents that had children in it when it was last seen.
+	if apierrors.IsServiceUnavailable(err) && resource.CRD == "" && cacheErr == nil && len(cached) == 0 && f.session.isAggregated(ctx, resource) {
+		return nil, nil
+	}
+	cached = slices.DeleteFunc(cached, func(o *Object) bool { return o.Labels[labelParent] != "" })
+	return append(live, cached...), err
 }
 
 func (f *Family) listLive(ctx context.Context, resource Resource, scope Scope) (objects []*Object, err error) {
@@ -135,15 +191,70 @@ func (f *Family) listLive(ctx context.Context, resource Resource, scope Scope) (
 	return objects, err
 }
 
-// RepairOwners points the owner references of children at the parent's present UID, as after a restore.
-func (f *Family) RepairOwners(ctx context.Context, children []Child) error {
-	return each(children, func(child Child) error {
-		if child.lifecycle() != owned || child.DeletionTimestamp != nil {
+// Repair gives children back the label that names their parent, and points their owner references at its present UID,
+// as after a restore. The only error is [ErrParentChanged]: a child that cannot be repaired affects only itself.
+func (f *Family) Repair(ctx context.Context, found []Child) error {
+	return each(found, func(child Child) error {
+		if child.DeletionTimestamp != nil || f.hasOtherController(child.Object) && child.lifecycle() == children.Owned {
 			return nil
 		}
-		_, err := f.mend(ctx, child, marks{owner: metav1.NewControllerRef(f.parent, f.parent.GroupVersionKind())})
-		return err
+		var err error
+		want := marks{labels: map[string]string{labelParent: f.id}}
+		switch {
+		case child.lifecycle() == children.Owned:
+			want.owner = f.controllerRef()
+			_, err = f.mend(ctx, child, want)
+		case child.Labels[labelParent] != f.id:
+			_, err = f.patchMetadata(ctx, child, &metadataPatch{Labels: map[string]*string{labelParent: &f.id}})
+		}
+		if errors.Is(err, ErrParentChanged) {
+			return err
+		}
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) { // either change wakes the parent
+			f.notify(Notice{What: RepairFailed, Child: child.Identity(), Detail: err.Error()})
+		}
+		return nil
 	})
+}
+
+// hasOtherController leaves out a controller that the plugin itself has named.
+func (f *Family) hasOtherController(o *Object) bool {
+	controller := metav1.GetControllerOfNoCopy(o)
+	if controller == nil || f.namesParent(*controller) {
+		return false
+	}
+	return !f.isChild(o) || !strings.Contains(o.owned, string(controller.UID))
+}
+
+func (f *Family) describeStored(child Child) children.Stored {
+	return children.Stored{
+		Kind:            child.ref.Resource.GroupKind(),
+		Relation:        children.Child,
+		Lifecycle:       child.lifecycle(),
+		CreateOnly:      child.Annotations[annotationCreateOnly] == "true",
+		OtherController: f.hasOtherController(child.Object),
+		Deleting:        child.DeletionTimestamp != nil,
+		Custom:          child.ref.Resource.CRD != "",
+	}
+}
+
+// decide asks the last good versions only if the decision hangs on their answer, since that costs a dry run.
+func (f *Family) decide(ctx context.Context, id Identity, wanted *children.Wanted, stored children.Stored, pass children.Pass) children.Decision {
+	pass.Unproven = f.rollout.IsUnproven()
+	decision := children.Decide(wanted, &stored, pass)
+	if decision.Reason != children.NotProven || pass.PruningHeld {
+		return decision
+	}
+	pass.LastGoodDeletes = f.rollout.LastGoodDeletes(AsHost(ctx), f.cluster(), id)
+	return children.Decide(wanted, &stored, pass)
+}
+
+// cluster is the name of the children's, or empty if that is the parent's.
+func (f *Family) cluster() string {
+	if !f.isAbroad() {
+		return ""
+	}
+	return f.session.client.link.cluster()
 }
 
 // mend gives a child the marks without touching the rest of it.

@@ -31,7 +31,8 @@ type Write struct {
 	Object *Object
 }
 
-func (r Ref) identity() Identity { return Identity{r.Resource.GroupKind(), r.Key} }
+// Identity is the object's group, kind, namespace and name.
+func (r Ref) Identity() Identity { return Identity{r.Resource.GroupKind(), r.Key} }
 
 // Writes returns the session's writes so far, by cluster and in order.
 func (s *Session) Writes() []Write {
@@ -65,10 +66,10 @@ func (s *Session) note(verb Verb, ref Ref, object *Object) {
 	if s.heldBack == nil {
 		s.heldBack = map[Identity]Write{}
 	}
-	if earlier, again := s.heldBack[ref.identity()]; again && verb == Changed {
+	if earlier, again := s.heldBack[ref.Identity()]; again && verb == Changed {
 		verb = earlier.Verb
 	}
-	s.heldBack[ref.identity()] = Write{Verb: verb, Ref: ref, Object: object}
+	s.heldBack[ref.Identity()] = Write{Verb: verb, Ref: ref, Object: object}
 }
 
 // held returns what a dry run would have made of an object. A pass reads its own writes, in a dry run too.
@@ -78,7 +79,7 @@ func (s *Session) held(ref Ref) (write Write, written bool) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	write, written = s.heldBack[ref.identity()]
+	write, written = s.heldBack[ref.Identity()]
 	return write, written
 }
 

@@ -6,9 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/children"
 )
 
 // ReservedPrefix begins the labels, annotations and finalizers that only the host may set.
@@ -31,27 +35,22 @@ const (
 	annotationApplied   = ReservedPrefix + "applied"
 	// annotationDropped lists the unknown fields that were left out, so that their absence is not taken for drift.
 	annotationDropped = ReservedPrefix + "dropped"
+	// annotationCreateOnly is "true" on a child that was applied with that option.
+	annotationCreateOnly = ReservedPrefix + "create-only"
 )
 
 var (
 	markLabels      = []string{labelParent, labelPlugin}
-	markAnnotations = []string{annotationParent, annotationPhase, annotationMember, annotationLifecycle, annotationApplied, annotationDropped}
+	markAnnotations = []string{
+		annotationParent, annotationPhase, annotationMember, annotationLifecycle, annotationApplied, annotationDropped,
+		annotationCreateOnly, abi.AnnotationWouldLose,
+	}
 )
 
 // IsMark reports whether a label or annotation is one of those on a child.
 func IsMark(key string) bool {
 	return slices.Contains(markLabels, key) || slices.Contains(markAnnotations, key)
 }
-
-// lifecycle is what becomes of a child that is no longer wanted.
-type lifecycle string
-
-const (
-	owned    lifecycle = "owned"    // deleted, and has an owner reference
-	tracked  lifecycle = "tracked"  // deleted by the host, which holds a finalizer on the parent for that
-	retained lifecycle = "retained" // kept
-	left     lifecycle = "left"     // kept, and no longer applied, so that another parent may adopt it
-)
 
 func hash(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
@@ -66,6 +65,9 @@ type Identity struct {
 
 // String is how messages name the object.
 func (i Identity) String() string { return describe(i.Kind, i.NamespacedName) }
+
+// Path is the namespace and name, or the name alone.
+func (i Identity) Path() string { return strings.TrimPrefix(i.NamespacedName.String(), "/") }
 
 func identityOf(o *Object) Identity { return Identity{o.GroupVersionKind().GroupKind(), o.Key()} }
 
@@ -83,6 +85,17 @@ func parentID(o *Object) string {
 		return id
 	}
 	return ""
+}
+
+// isMember reports whether an object was marked as the parent's child. That holds though it has lost its labels.
+func (f *Family) isMember(o *Object) bool {
+	return o.Annotations[annotationMember] == memberHash(f.id, identityOf(o))
+}
+
+// unlabelledIndex is what a child that has lost its labels is looked up by, in place of its parent's ID.
+func unlabelledIndex(o *Object) string {
+	_, parent, _ := strings.Cut(o.Annotations[annotationParent], " ")
+	return parent
 }
 
 func parentAnnotation(parent *Object) string {
@@ -121,32 +134,51 @@ func (c Child) Ref() Ref { return c.ref }
 // Identity is the child's group, kind, namespace and name.
 func (c Child) Identity() Identity { return identityOf(c.Object) }
 
-func (c Child) lifecycle() lifecycle { return lifecycle(c.Annotations[annotationLifecycle]) }
-
-// NeedsFinalizer reports whether only the host can delete the child with its parent.
-func (c Child) NeedsFinalizer() bool { return c.lifecycle() == tracked }
-
-// isKept errs on the side of keeping a child whose lifecycle is missing or of a later format.
-func (c Child) isKept() bool { return c.lifecycle() != owned && c.lifecycle() != tracked }
-
-// marks is the metadata that the host keeps on a child.
-type marks struct {
-	labels, annotations map[string]string
-	owner               *metav1.OwnerReference
+func (c Child) lifecycle() children.Lifecycle {
+	return children.Lifecycle(c.Annotations[annotationLifecycle])
 }
 
-func (f *Family) marksFor(child Identity, author Author, life lifecycle) marks {
+// NeedsFinalizer reports whether only the host can delete the child with its parent.
+func (c Child) NeedsFinalizer() bool { return c.lifecycle() == children.Tracked }
+
+// IsKept reports whether the host would never delete the child.
+func (c Child) IsKept() bool { return c.lifecycle().IsKept() }
+
+// marks is the metadata that the host keeps on a child. An empty value is one that it must not have.
+type marks struct {
+	labels, annotations map[string]string
+	// owner is the reference to the parent. ownerIsGiven is set if the plugin wrote it.
+	owner        *metav1.OwnerReference
+	ownerIsGiven bool
+}
+
+func (f *Family) marksFor(item *Item, decision children.Decision) marks {
 	m := marks{
-		labels: map[string]string{labelParent: f.id, labelPlugin: author.Plugin},
+		labels: map[string]string{labelParent: f.id, labelPlugin: item.author.Plugin},
 		annotations: map[string]string{
-			annotationParent: parentAnnotation(f.parent), annotationPhase: author.Phase,
-			annotationMember: memberHash(f.id, child), annotationLifecycle: string(life),
+			annotationParent:        parentAnnotation(f.parent),
+			annotationPhase:         item.author.Phase,
+			annotationMember:        memberHash(f.id, item.identity()),
+			annotationLifecycle:     string(decision.Lifecycle),
+			annotationCreateOnly:    "",
+			abi.AnnotationWouldLose: item.wouldLose,
 		},
 	}
-	if life == owned {
-		m.owner = metav1.NewControllerRef(f.parent, f.parent.GroupVersionKind())
+	if decision.CreateOnly {
+		m.annotations[annotationCreateOnly] = "true"
+	}
+	switch {
+	case decision.Lifecycle.IsKept():
+	case item.owner != nil:
+		m.owner, m.ownerIsGiven = item.owner, true
+	case decision.Lifecycle == children.Owned:
+		m.owner = f.controllerRef()
 	}
 	return m
+}
+
+func (f *Family) controllerRef() *metav1.OwnerReference {
+	return metav1.NewControllerRef(f.parent, f.parent.GroupVersionKind())
 }
 
 // namesParent reports whether a reference is to the parent, under this UID or an earlier one.
@@ -156,6 +188,15 @@ func (f *Family) namesParent(ref metav1.OwnerReference) bool {
 
 func (f *Family) ownedByParent(child *Object) bool {
 	return slices.ContainsFunc(child.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == f.parent.UID })
+}
+
+func (f *Family) hasOwner(child *Object, want marks) bool {
+	if !want.ownerIsGiven {
+		return f.ownedByParent(child)
+	}
+	return slices.ContainsFunc(child.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		return equality.Semantic.DeepEqual(ref, *want.owner)
+	})
 }
 
 type metadataPatch struct {
@@ -169,7 +210,11 @@ func (f *Family) patchFor(child *Object, want marks) *metadataPatch {
 	differing := func(have, want map[string]string) map[string]*string {
 		changes := map[string]*string{}
 		for key, value := range want {
-			if have[key] != value {
+			switch {
+			case have[key] == value:
+			case value == "":
+				changes[key] = nil
+			default:
 				changes[key] = &value
 			}
 		}
@@ -180,7 +225,7 @@ func (f *Family) patchFor(child *Object, want marks) *metadataPatch {
 	switch references := len(child.OwnerReferences) - len(others); {
 	case want.owner == nil && references > 0:
 		patch.OwnerReferences = &others
-	case want.owner != nil && (references != 1 || !f.ownedByParent(child)):
+	case want.owner != nil && (references != 1 || !f.hasOwner(child, want)):
 		patch.OwnerReferences = new(append(others, *want.owner))
 	}
 	if len(patch.Labels) == 0 && len(patch.Annotations) == 0 && patch.OwnerReferences == nil {

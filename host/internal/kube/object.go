@@ -24,6 +24,7 @@ type Object struct {
 	owned    string // the fields that the host's apply owns, in FieldsV1 form
 	shared   bool   // whether others own fields outside the metadata
 	answered string // the hash of the apply that this version was the answer to
+	managers managers
 }
 
 // DeepCopyObject makes an Object fit client-go's reflector.
@@ -122,21 +123,6 @@ func (o *Object) appendMetadata(out []byte, metadata gjson.Result) []byte {
 		return true
 	})
 	return append(out, '}')
-}
-
-func (o *Object) readManagers(entries gjson.Result) {
-	entries.ForEach(func(_, entry gjson.Result) bool {
-		fields := entry.Get("fieldsV1")
-		if entry.Get("manager").Str == FieldManager && entry.Get("operation").Str == string(metav1.ManagedFieldsOperationApply) {
-			o.owned = strings.Clone(fields.Raw)
-			return true
-		}
-		fields.ForEach(func(key, _ gjson.Result) bool {
-			o.shared = o.shared || key.Str != "f:metadata"
-			return !o.shared
-		})
-		return true
-	})
 }
 
 // compareVersions orders two resource versions of one resource. A server with opaque versions gives no order,

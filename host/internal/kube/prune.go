@@ -10,34 +10,68 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stagehost/stagehost/host/internal/children"
 )
 
-// Prune deletes the children that this pass did not apply, except those that keep picks.
-func (f *Family) Prune(ctx context.Context, keep func(Child) bool) error {
-	children, err := f.Children(ctx)
+// Prune carries out what package children decides for those that this pass did not apply. circumstances says what the
+// pass knows about each. A kind that cannot be listed gets a notice, and does not keep the others from being pruned.
+func (f *Family) Prune(ctx context.Context, circumstances func(Child) children.Pass) error {
+	found, err := f.Children(ctx)
 	if err != nil {
-		return err
+		f.notify(Notice{What: ListFailed, Detail: err.Error()})
 	}
-	children = slices.DeleteFunc(children, func(child Child) bool {
-		_, applied := f.applied[child.Identity()]
-		_, appliedElsewhere := f.wanted.Load(child.UID)
-		return applied || appliedElsewhere || child.isKept() && child.lifecycle() != retained || child.DeletionTimestamp != nil || keep(child)
-	})
-	leaving := each(children, func(child Child) error { return f.leave(ctx, child) })
-	children = slices.DeleteFunc(children, Child.isKept)
-	wasRead := slices.ContainsFunc(children, func(child Child) bool { return f.session.alreadyRead(As(ctx, child.account), child.ref) != nil })
-	if _, err = f.delete(ctx, children); err == nil && wasRead && !f.session.dryRun {
+	found = slices.DeleteFunc(found, f.IsApplied)
+	passes := make([]children.Pass, len(found))
+	var pluginMissing bool
+	for i, child := range found {
+		passes[i] = circumstances(child)
+		if passes[i].PluginMissing && !child.IsKept() {
+			pluginMissing = true
+			f.notify(Notice{What: PluginMissing, Child: child.Identity(), Detail: child.Author().Plugin})
+		}
+	}
+
+	f.unwanted = map[Identity]children.Decision{}
+	byAction := map[children.Action][]Child{}
+	for i, child := range found {
+		pass := passes[i]
+		pass.PluginMissing = pass.PluginMissing || pluginMissing
+		pass.ReadByName = f.read.Has(child.Identity())
+		decision := f.decide(ctx, child.Identity(), nil, f.describeStored(child), pass)
+		f.unwanted[child.Identity()] = decision
+		byAction[decision.Action] = append(byAction[decision.Action], child)
+		if decision.Reason == children.NotProven && !child.IsKept() {
+			f.notify(Notice{What: PruneHeld, Child: child.Identity()})
+		}
+	}
+
+	pruned := byAction[children.Prune]
+	wasRead := slices.ContainsFunc(pruned, func(child Child) bool { return f.session.alreadyRead(As(ctx, child.account), child.ref) != nil })
+	_, err = f.delete(ctx, pruned, Pruned)
+	if err == nil && wasRead && !f.session.dryRun {
 		f.session.wake() // the phases went by an object that is now gone
 	}
-	return errors.Join(err, leaving)
+	leaving := each(byAction[children.Leave], func(child Child) error { return f.leave(ctx, child) })
+	return errors.Join(err, leaving, f.release(ctx, byAction[children.Release], Taken))
+}
+
+// IsApplied reports whether this pass has applied a child, or tried to.
+func (f *Family) IsApplied(child Child) bool {
+	_, applied := f.applied[child.Identity()]
+	_, appliedElsewhere := f.wanted.Load(child.UID)
+	return applied || appliedElsewhere
+}
+
+// DecisionOn returns what pruning decided for a child that was not applied, if the pass got that far.
+func (f *Family) DecisionOn(child Child) (decision children.Decision, decided bool) {
+	decision, decided = f.unwanted[child.Identity()]
+	return decision, decided
 }
 
 // leave marks a retained child as one that its parent no longer wants.
 func (f *Family) leave(ctx context.Context, child Child) error {
-	if child.lifecycle() != retained {
-		return nil
-	}
-	_, err := f.patchMetadata(ctx, child, &metadataPatch{Annotations: map[string]*string{annotationLifecycle: new(string(left))}})
+	_, err := f.patchMetadata(ctx, child, &metadataPatch{Annotations: map[string]*string{annotationLifecycle: new(string(children.Left))}})
 	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) { // the change wakes the parent
 		return nil
 	}
@@ -51,49 +85,62 @@ func (f *Family) IsEmpty(ctx context.Context) bool {
 		return false
 	}
 	for _, find := range []func(context.Context) ([]Child, error){f.Children, f.LiveChildren} {
-		if children, err := find(ctx); err != nil || len(slices.DeleteFunc(children, Child.isKept)) > 0 {
+		if found, err := find(ctx); err != nil || len(slices.DeleteFunc(found, Child.IsKept)) > 0 {
 			return false
 		}
 	}
 	return true
 }
 
-// DeleteAll deletes every child that is not retained, and returns those that are not gone yet.
+// DeleteAll deletes the children that go with their parent, and returns those that are not gone yet.
 func (f *Family) DeleteAll(ctx context.Context) (remaining []Child, err error) {
 	_, _ = f.Children(ctx) // to be woken as they go
-	children, err := f.LiveChildren(ctx)
-	if err != nil {
-		return nil, err
+	found, listErr := f.LiveChildren(ctx)
+	byAction := map[children.Action][]Child{}
+	for _, child := range found {
+		action := f.decide(ctx, child.Identity(), nil, f.describeStored(child), children.Pass{ParentGoes: true}).Action
+		byAction[action] = append(byAction[action], child)
 	}
-	return f.delete(ctx, slices.DeleteFunc(children, Child.isKept))
+	remaining, err = f.delete(ctx, byAction[children.Prune], DeletedWithParent)
+	return remaining, errors.Join(listErr, err, f.release(ctx, byAction[children.Release], Taken))
 }
 
-func (f *Family) delete(ctx context.Context, children []Child) (remaining []Child, err error) {
-	if len(children) == 0 {
+func (f *Family) delete(ctx context.Context, doomed []Child, what Happening) (remaining []Child, err error) {
+	if len(doomed) == 0 {
 		return nil, nil
 	}
 	if err := f.confirmParent(ctx); err != nil {
 		return nil, err
 	}
 	var mu sync.Mutex
-	err = each(children, func(child Child) (err error) {
-		var gone bool
-		if child.DeletionTimestamp == nil {
-			// The version guards against a child that has just been released or retained.
-			gone, err = f.session.Delete(As(ctx, child.account), child.ref, metav1.Preconditions{UID: &child.UID, ResourceVersion: &child.ResourceVersion})
-		}
-		if err != nil && !apierrors.IsConflict(err) { // a conflict's change wakes the parent
-			return fmt.Errorf("deleting %s: %w", child, err)
-		}
+	err = each(doomed, func(child Child) error {
+		gone, err := f.deleteOne(ctx, child, what)
 		if !gone {
 			mu.Lock()
 			defer mu.Unlock()
 			remaining = append(remaining, child)
 		}
-		return nil
+		return err
 	})
 	slices.SortFunc(remaining, func(a, b Child) int { return byKey(a.Object, b.Object) })
 	return remaining, err
+}
+
+func (f *Family) deleteOne(ctx context.Context, child Child, what Happening) (gone bool, _ error) {
+	if child.DeletionTimestamp != nil {
+		return false, nil
+	}
+	// The version guards against a child that has just been released or retained.
+	preconditions := metav1.Preconditions{UID: &child.UID, ResourceVersion: &child.ResourceVersion}
+	gone, err := f.session.Delete(As(ctx, child.account), child.ref, preconditions, metav1.DeletePropagationBackground)
+	switch {
+	case apierrors.IsConflict(err): // the change wakes the parent
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("deleting %s: %w", child, err)
+	}
+	f.notify(Notice{What: what, Child: child.Identity()})
+	return gone, nil
 }
 
 // confirmParent checks with the API server that the parent still asks for what the pass took it to.
@@ -113,49 +160,4 @@ func SameIntent(earlier, now *Object) bool {
 	}
 	return now.ResourceVersion == earlier.ResourceVersion ||
 		now.Generation > 0 && now.Generation == earlier.Generation && maps.Equal(now.Labels, earlier.Labels) && maps.Equal(now.Annotations, earlier.Annotations)
-}
-
-// WereOrphaned reports whether the garbage collector has taken the parent's owner reference off any of the
-// children. That is the only trace of --cascade=orphan once the collector has removed its finalizer.
-func (f *Family) WereOrphaned(children []Child) bool {
-	return slices.ContainsFunc(children, func(child Child) bool {
-		return child.lifecycle() == owned && !slices.ContainsFunc(child.OwnerReferences, f.namesParent)
-	})
-}
-
-// Release takes the marks and the parent's owner reference off every child.
-func (f *Family) Release(ctx context.Context) error {
-	children, err := f.collect(ctx, f.listLive, true) // one that is missed would be collected as garbage
-	if err != nil {
-		return err
-	}
-	return each(children, func(child Child) error {
-		for attempt := 1; ; attempt++ {
-			_, err := f.patchMetadata(ctx, child, f.releasePatch(child))
-			if apierrors.IsConflict(err) && attempt < maxAttempts { // the garbage collector is at it too
-				if child.Object, err = f.session.GetLive(As(ctx, child.account), child.ref); child.Object != nil && parentID(child.Object) == f.id {
-					continue
-				}
-			}
-			if err != nil && !apierrors.IsNotFound(err) {
-				return fmt.Errorf("releasing %s: %w", child.ref, err)
-			}
-			return nil
-		}
-	})
-}
-
-func (f *Family) releasePatch(child Child) *metadataPatch {
-	removing := func(keys []string) map[string]*string {
-		removed := map[string]*string{}
-		for _, key := range keys {
-			removed[key] = nil
-		}
-		return removed
-	}
-	patch := &metadataPatch{Labels: removing(markLabels), Annotations: removing(markAnnotations)}
-	if owners := f.patchFor(child.Object, marks{}); owners != nil {
-		patch.OwnerReferences = owners.OwnerReferences
-	}
-	return patch
 }

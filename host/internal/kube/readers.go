@@ -21,6 +21,8 @@ type interest struct {
 	key      types.NamespacedName // for a list, only the namespace
 	index    string
 	selector labels.Selector
+	// passive is set if a change to the answer need not wake the reader.
+	passive bool
 }
 
 // topic is the part of an interest that a change can be looked up by.
@@ -85,7 +87,7 @@ func (w *watch) read(ctx context.Context, reader *Reader, want interest) ([]*Obj
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if reader != nil {
+	if reader != nil && !want.passive {
 		w.depend(reader, want)
 	}
 	if err := w.unreadable(); err != nil {

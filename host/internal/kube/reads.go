@@ -20,7 +20,9 @@ func (s *Session) read(ctx context.Context, key watchKey, want interest) ([]*Obj
 	if u.topics == nil {
 		u.topics = map[topic]struct{}{}
 	}
-	u.topics[want.topic()] = struct{}{}
+	if !want.passive {
+		u.topics[want.topic()] = struct{}{}
+	}
 	s.reading.Unlock()
 	return u.watch.read(ctx, s.Reader, want)
 }

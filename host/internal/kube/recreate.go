@@ -2,59 +2,128 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stagehost/stagehost/host/internal/children"
 )
 
-// The API server has no reason of its own for these.
-var immutable = regexp.MustCompile(`is immutable|cannot change roleRef|may not change once set|updates to statefulset spec for fields other than`)
+var (
+	saysImmutable = regexp.MustCompile(`is immutable|may not change once set`)
+	// blamesTheOldOne matches the refusals of a create that end once the object of the same name is gone.
+	blamesTheOldOne = regexp.MustCompile(`already allocated|exceeded quota|already marked as default`)
+)
 
-// onlyImmutable reports whether all that is wrong with a write is that the object exists.
-func onlyImmutable(err error) bool {
-	refusal, fromServer := errors.AsType[*apierrors.StatusError](err)
-	if !fromServer || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {
-		return false
-	}
-	causes := refusal.ErrStatus.Details.Causes
+// isImmutable reports whether a write may have been refused only because the object exists. The API server has no reason
+// of its own for that, and built-in kinds word it in dozens of ways, so for them [Family.checkCreate] settles it. A
+// custom kind's rule may be there to refuse such as a downgrade, and must say that the field is immutable.
+func isImmutable(err error, resource Resource) bool {
+	causes := causesOf(err)
 	return len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
-		return strings.HasPrefix(cause.Field, "metadata.") || !immutable.MatchString(cause.Message)
+		isOwnField := cause.Field != "" && !strings.HasPrefix(cause.Field, "metadata.")
+		isRefused := cause.Type == metav1.CauseTypeForbidden || cause.Type == metav1.CauseTypeFieldValueInvalid
+		return !isOwnField || !isRefused || resource.CRD != "" && !saysImmutable.MatchString(cause.Message)
 	})
 }
 
-// mayRecreate spares what holds data.
-func mayRecreate(item *Item) bool {
-	resource := item.Ref.Resource
-	holdsData := resource.IsNamespace() || resource.GroupKind() == CRDs.GroupKind() || resource.Group == "" && strings.HasPrefix(resource.Kind, "PersistentVolume")
-	return item.life != retained && !holdsData
-}
-
 // recreate deletes a child that cannot be changed into the item, and creates the item.
-func (f *Family) recreate(ctx context.Context, a Application, item *Item, live *Object, refusal error) (*Object, error) {
+func (f *Family) recreate(ctx context.Context, a Application, item *Item, live *Object, stored children.Stored, refusal error) (*Object, error) {
+	stored.Immutable = true
+	stored.EphemeralClaims = hasEphemeralVolume(live.Body)
+	decision := f.decide(ctx, item.identity(), &item.wanted, stored, children.Pass{})
+	switch {
+	case decision.Reason == children.HoldsData:
+		return nil, fmt.Errorf("%w; and it is not recreated, since it is retained or data would go with it", refusal)
+	case decision.Action != children.Recreate && !decision.Held:
+		return nil, refusal
+	}
+	if err := f.checkCreate(ctx, item); err != nil {
+		return nil, err
+	}
 	switch {
 	case item.DeleteErr != nil:
 		return nil, fmt.Errorf("%w; and it cannot be recreated: %s", refusal, item.DeleteErr.Error())
+	case decision.Action != children.Recreate:
+		f.notify(Notice{What: DeleteHeld, Child: item.identity()})
+		return nil, Errorf(metav1.StatusReasonConflict, "%v; it is recreated once the new version of its plugin has been promoted", refusal)
 	case f.session.dryRun:
-		body, err := withMarks(item.Manifest.Object, item.marks, item.applied, nil, metav1.ObjectMeta{})
+		return f.imagineApply(Recreated, item, applyBody{content: item.Manifest.Object, marks: f.marksFor(item, decision)})
+	}
+
+	gone := false
+	if live.DeletionTimestamp == nil {
+		if err := f.confirmParent(ctx); err != nil {
+			return nil, err
+		}
+		propagation := metav1.DeletePropagationBackground
+		if decision.OrphanDependents {
+			propagation = metav1.DeletePropagationOrphan
+		}
+		var err error
+		gone, err = f.session.Delete(ctx, item.Ref, metav1.Preconditions{UID: &live.UID}, propagation)
 		if err != nil {
 			return nil, err
 		}
-		return f.session.imagine(Recreated, item.Ref, body)
-	}
-	if err := f.confirmParent(ctx); err != nil {
-		return nil, err
-	}
-	gone, err := f.session.Delete(ctx, item.Ref, metav1.Preconditions{UID: &live.UID})
-	if err != nil {
-		return nil, err
+		f.notify(Notice{What: Replaced, Child: item.identity()})
 	}
 	if !gone {
 		return nil, Errorf(metav1.StatusReasonConflict, "it is being deleted, to be created again with a new value in an immutable field")
 	}
-	return f.send(ctx, a, item, item.Manifest.Object, metav1.ObjectMeta{ResourceVersion: mustBeNew})
+	return f.create(ctx, a, item, decision)
+}
+
+// checkCreate returns why the item could not be created if its name were free. The API server validates and admits an
+// object before it looks at the name.
+func (f *Family) checkCreate(ctx context.Context, item *Item) error {
+	body, err := withMarks(item.Manifest.Object, marks{}, item.applied, nil, metav1.ObjectMeta{})
+	if err != nil {
+		return err
+	}
+	_, err = f.session.DryRun().Create(ctx, item.Ref.Resource, item.Ref.Key.Namespace, body)
+	if err == nil || apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	refusals := []string{err.Error()}
+	if causes := causesOf(err); len(causes) > 0 {
+		refusals = nil
+		for _, cause := range causes {
+			refusals = append(refusals, cause.Message)
+		}
+	}
+	if slices.ContainsFunc(refusals, func(text string) bool { return !blamesTheOldOne.MatchString(text) }) {
+		return err
+	}
+	return nil
+}
+
+// hasEphemeralVolume reports whether an object is or makes a Pod that owns a claim.
+func hasEphemeralVolume(body []byte) bool {
+	return slices.ContainsFunc([]string{"spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec"}, func(podSpec string) bool {
+		return gjson.GetBytes(body, podSpec+".volumes.#.ephemeral|#").Int() > 0
+	})
+}
+
+// CheckDelete returns why a phase may not delete an object now.
+func (f *Family) CheckDelete(ctx context.Context, ref Ref) error {
+	if !f.rollout.IsUnproven() {
+		return nil
+	}
+	live, err := f.session.Metadata(ctx, ref)
+	if err != nil {
+		return err
+	}
+	if live == nil { // the cache may be behind
+		live, err = f.session.GetLive(ctx, ref)
+	}
+	if live == nil || live.DeletionTimestamp != nil || f.rollout.LastGoodDeletes(AsHost(ctx), f.cluster(), ref.Identity()) {
+		return err
+	}
+	f.notify(Notice{What: DeleteHeld, Child: ref.Identity()})
+	return Errorf(metav1.StatusReasonConflict, "the last good version would not delete %s, so this one may only once it has been promoted", ref)
 }

@@ -34,7 +34,9 @@ func IsOutage(err error) bool {
 		metav1.StatusReasonTooManyRequests, metav1.StatusReasonUnauthorized:
 		return true
 	default:
-		return status.Status().Code >= http.StatusInternalServerError
+		// The API server answers 500 to an apply with a field that is unknown or of the wrong type.
+		isMistyped := strings.Contains(status.Status().Message, "failed to create typed patch object")
+		return status.Status().Code >= http.StatusInternalServerError && !isMistyped
 	}
 }
 

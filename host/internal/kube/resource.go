@@ -17,6 +17,8 @@ type Resource struct {
 	HasStatus            bool
 	// Unwatchable resources, such as metrics, are read live.
 	Unwatchable bool
+	// Unlistable resources, such as reviews, cannot be children, since the host could not find them again.
+	Unlistable bool
 	// CRD tells a definition from a later one of the same name. It is empty for other resources.
 	CRD types.UID
 }

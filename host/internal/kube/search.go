@@ -23,7 +23,7 @@ type finder func(context.Context, Resource, Scope) ([]*Object, error)
 // accounts are in use, a place that is closed counts as empty, and what was left there is kept. To be released, though,
 // a child must be found wherever the garbage collector would take it.
 func (f *Family) collect(ctx context.Context, find finder, toRelease bool) ([]Child, error) {
-	var children []Child
+	var found []Child
 	var failures []error
 	seen, accounts, home := map[types.UID]bool{}, f.ledger.Accounts(), HomeNamespace(f.resource, f.parent.Key())
 	for _, place := range f.ledger.Places() {
@@ -31,16 +31,23 @@ func (f *Family) collect(ctx context.Context, find finder, toRelease bool) ([]Ch
 			continue
 		}
 		resource, err := f.session.resolve(ctx, place.APIVersion, place.Kind, true)
+		if resource.Unlistable {
+			continue // an earlier host may have put such a kind on record
+		}
 		var objects []*Object
 		if err == nil {
 			objects, err = find(As(ctx, place.ServiceAccount), resource, ScopeOf(resource, place, home))
+		}
+		if apierrors.IsNotFound(err) && resource.CRD == "" { // an aggregated API that was removed after it was discovered
+			f.session.client.discovery.forgetGroup(resource.Group)
+			continue
 		}
 		if apierrors.IsForbidden(err) && !place.Fleet {
 			hasAccounts := place.ServiceAccount != ""
 			for _, view := range otherViews(place, accounts) {
 				hasAccounts = hasAccounts || view.ServiceAccount != ""
-				if found, failure := find(As(ctx, view.ServiceAccount), resource, ScopeOf(resource, view, home)); !apierrors.IsForbidden(failure) {
-					place, objects, err = view, found, failure
+				if visible, failure := find(As(ctx, view.ServiceAccount), resource, ScopeOf(resource, view, home)); !apierrors.IsForbidden(failure) {
+					place, objects, err = view, visible, failure
 					break
 				}
 			}
@@ -53,17 +60,18 @@ func (f *Family) collect(ctx context.Context, find finder, toRelease bool) ([]Ch
 			failures = append(failures, fmt.Errorf("looking for children of kind %s: %w", place.Kind, err))
 		}
 		for _, object := range objects {
-			if parentID(object) != f.id || seen[object.UID] {
+			if !f.isMember(object) || seen[object.UID] {
 				continue
 			}
 			child := Child{object, Ref{resource, object.Key(), ScopeOf(resource, place, home)}, place.ServiceAccount}
 			if account, known := accounts[child.Author().Plugin]; known {
 				child.account = account
 			}
-			seen[object.UID], children = true, append(children, child)
+			seen[object.UID] = true
+			found = append(found, child)
 		}
 	}
-	return children, errors.Join(failures...)
+	return found, errors.Join(failures...)
 }
 
 // otherViews are how to look at a place that is closed to whom it is on record for: as the accounts that the plugins have
@@ -119,6 +127,9 @@ func (s *Session) Parents(ctx context.Context, parents Resource, provider string
 				}
 			})
 			return err
+		}
+		if resource.Unlistable {
+			continue
 		}
 		if err == nil {
 			err = look("")

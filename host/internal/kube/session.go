@@ -74,6 +74,9 @@ func (r *Reader) BeginDryRun() *Session {
 	return s
 }
 
+// DryRun returns a session with the same reader, whose writes the API server checks but does not store. It needs no end.
+func (s *Session) DryRun() *Session { return &Session{Reader: s.Reader, dryRun: true} }
+
 // End finishes a session. Changes are held until now because a write's watch event can outrun its response.
 func (s *Session) End() {
 	s.releaseUnused()

@@ -39,6 +39,8 @@ func (k watchKey) indexValue(o *Object) string {
 		return ""
 	case k.summary:
 		return o.CRD.GroupKind().String()
+	case o.Labels[labelParent] == "":
+		return unlabelledIndex(o)
 	}
 	return o.Labels[labelParent]
 }

@@ -223,11 +223,11 @@ func (s *Session) patchSubresource(ctx context.Context, ref Ref, patch Patch) (*
 	return answer, err
 }
 
-// Delete deletes an object with background propagation, and reports whether it is gone.
-func (s *Session) Delete(ctx context.Context, ref Ref, preconditions metav1.Preconditions) (gone bool, err error) {
+// Delete deletes an object, and reports whether it is gone.
+func (s *Session) Delete(ctx context.Context, ref Ref, preconditions metav1.Preconditions, propagation metav1.DeletionPropagation) (gone bool, err error) {
 	options := metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
-		PropagationPolicy: new(metav1.DeletePropagationBackground), Preconditions: &preconditions,
+		PropagationPolicy: &propagation, Preconditions: &preconditions,
 	}
 	request := s.client.request(http.MethodDelete, ref.Resource, ref.Key)
 	if s.dryRun {

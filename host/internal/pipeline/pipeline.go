@@ -48,3 +48,17 @@ func (p *Pipeline) Supersedes(id PhaseID) bool {
 	}
 	return !p.sidelined[id.Plugin]
 }
+
+// Runs reports whether a plugin has a phase that is not disabled in any of the stages.
+func (p *Pipeline) Runs(plugin string, stages ...abi.Stage) bool {
+	return slices.ContainsFunc(stages, func(stage abi.Stage) bool {
+		return slices.ContainsFunc(p.Steps[stage], func(step Step) bool { return step.Plugin == plugin && !step.Disabled })
+	})
+}
+
+// IsDisabled reports whether an administrator has turned a phase off.
+func (p *Pipeline) IsDisabled(id PhaseID) bool {
+	return slices.ContainsFunc(Stages, func(stage abi.Stage) bool {
+		return slices.ContainsFunc(p.Steps[stage], func(step Step) bool { return step.PhaseID == id && step.Disabled })
+	})
+}

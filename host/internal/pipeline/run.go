@@ -19,6 +19,7 @@ const (
 	ReasonTimeout       = "PluginTimeout"
 	ReasonLimitExceeded = "PluginLimitExceeded"
 	ReasonUnavailable   = "PluginUnavailable"
+	ReasonHostPanicked  = "HostPanicked"
 )
 
 // World is what a pass acts on. Each method but RunPhase returns a nil verdict if all went well.
@@ -116,7 +117,12 @@ func (r *pass) report(ctx context.Context) {
 	}
 }
 
-func (r *pass) keeps(id PhaseID) bool { return r.kept[id] || r.sidelined[id.Plugin] }
+func (r *pass) keeps(id PhaseID) bool {
+	if id.Plugin == "" { // a child that has lost its labels may be any phase's
+		return len(r.kept)+len(r.sidelined) > 0
+	}
+	return r.kept[id] || r.sidelined[id.Plugin]
+}
 
 func (r *pass) keep(step Step) {
 	r.kept[step.PhaseID] = true

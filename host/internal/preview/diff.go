@@ -15,6 +15,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/controller"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -38,7 +39,9 @@ type Differences struct {
 	// Crashes are the passes that would crash, time out or break a limit, and Failures those that would retry or stop.
 	Crashes  []v1alpha1.PassReport `json:"crashes"`
 	Failures []v1alpha1.PassReport `json:"failures"`
-	Notes    []string              `json:"notes,omitempty"`
+	// NeedsApproval is what would wait for stagehost approve, a line for each kind or field.
+	NeedsApproval []string `json:"needsApproval"`
+	Notes         []string `json:"notes,omitempty"`
 }
 
 // Change is what would become of one object.
@@ -71,7 +74,7 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 	if err := d.serve(ctx, v, engine, candidate, result); err != nil {
 		return nil, err
 	}
-	crds, err := v.InstallCRDs(ctx, candidate.Artifact)
+	crds, losses, err := v.InstallCRDs(ctx, candidate.Artifact)
 	if err == nil {
 		err = result.add(ctx, v, "", crds)
 	}
@@ -98,10 +101,22 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 	if result.Notes = append(result.Notes, refusals(types)...); len(types) == 0 {
 		result.Notes = append(result.Notes, "the cluster serves no type that plugin "+candidate.Name+" has a part in")
 	}
-	return result, eachPass(ctx, v, types, d.Namespace, func(s subject, pass *controller.PreviewPass) error {
+	var children rollout.Children
+	err = eachPass(ctx, v, types, d.Namespace, func(s subject, pass *controller.PreviewPass) error {
 		result.judge(s.Ref, pass)
+		children.Add(pass.Counts[candidate.Name])
 		return result.add(ctx, v, s.String(), pass.Changes)
 	})
+	if err != nil {
+		return nil, err
+	}
+	plugins, err := v.Plugins(ctx)
+	if err != nil {
+		return nil, err
+	}
+	policy, _, _ := catalog.PolicyOf(candidate.specAmong(plugins).Rollout) // a canary changes nothing here
+	result.NeedsApproval = append(append([]string{}, children.NeedingApproval(policy.MaxPrunePercent)...), losses...)
+	return result, nil
 }
 
 // serve puts the candidate into service, and the plugins that share a type with it.

@@ -77,6 +77,7 @@ func For(plugin *catalog.Description, spec v1alpha1.PluginSpec, options Options)
 		}
 		host.add(target{group: kube.CRDs.Group, resource: kube.CRDs.Plural}, "create") // which RBAC cannot hold to a name
 		host.add(target{group: kube.CRDs.Group, resource: kube.CRDs.Plural, name: crd.Name}, "update")
+		host.add(target{group: crd.Group, resource: crd.Plural}, "list") // to see what a change of the CRD would lose
 	}
 
 	objects = append(objects, host.objects(plugin.Name, "", options.Host)...)

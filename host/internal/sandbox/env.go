@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"runtime/debug"
 	"time"
 
 	extism "github.com/extism/go-sdk"
@@ -112,13 +113,23 @@ func hostFunctions(imports []instrument.Import) []extism.HostFunction {
 func (in *Instance) callHost(ctx context.Context, name string, offset uint64) uint64 {
 	request := bytes.Clone(in.content(offset))
 	left := time.Until(in.deadline)
-	response, err := in.host.Call(ctx, name, request)
+	response, err := in.askHost(ctx, name, request)
 	if err != nil {
 		in.abort(err)
 	}
 	// A slow API server is not the plugin's fault.
 	in.deadline = time.Now().Add(left)
 	return in.store(response)
+}
+
+// askHost catches a panic of the host's, which wazero would report as a trap of the guest's.
+func (in *Instance) askHost(ctx context.Context, name string, request []byte) (response []byte, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = &HostPanic{Import: name, Value: value, Stack: debug.Stack()}
+		}
+	}()
+	return in.host.Call(ctx, name, request)
 }
 
 func blockLength(in *Instance, stack []uint64) {

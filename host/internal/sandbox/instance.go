@@ -129,7 +129,7 @@ func (in *Instance) open(ctx context.Context, limits Limits) error {
 	return nil
 }
 
-// Run calls stagehost_run. The error is a [Fault], a [ReportedError], or the context's.
+// Run calls stagehost_run. The error is a [Fault], a [ReportedError], a [HostPanic], or the context's.
 func (in *Instance) Run(ctx context.Context, input []byte, host Host) ([]byte, error) {
 	return in.call(ctx, instrument.GuestPrefix+abi.ExportRun, input, host)
 }

@@ -37,6 +37,17 @@ type Fault struct {
 
 func (f *Fault) Error() string { return f.Message }
 
+// HostPanic is a bug in the host, met while it answered a call. The instance cannot be called again.
+type HostPanic struct {
+	Import string
+	Value  any
+	Stack  []byte
+}
+
+func (p *HostPanic) Error() string {
+	return fmt.Sprintf("the host panicked in %s (%v); that is a bug in Stagehost and not in the plugin, and the host's log has the stack", p.Import, p.Value)
+}
+
 // OverLimit is the fault for passing the limit with the given name in a Plugin's spec.limits.
 func OverLimit(name, limit string) *Fault {
 	return &Fault{

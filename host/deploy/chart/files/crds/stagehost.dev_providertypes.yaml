@@ -118,8 +118,8 @@ spec:
                 type: integer
             type: object
           status:
-            description: ProviderTypeStatus is the host's record of a type. Members
-              and ChildKinds outlive the plugins they came from.
+            description: ProviderTypeStatus is the host's record of a type. Members,
+              Plugins and ChildKinds outlive the plugins they came from.
             properties:
               apiVersion:
                 type: string
@@ -286,6 +286,30 @@ spec:
               plugin:
                 description: Plugin provides the type.
                 type: string
+              plugins:
+                description: Plugins are all that have had a part in the type, and
+                  so may have children under it.
+                items:
+                  description: PluginRecord is what a type remembers of a plugin,
+                    for when its Plugin is gone.
+                  properties:
+                    deleted:
+                      description: Deleted is set once its Plugin and its file are
+                        both gone. Only then are its children pruned.
+                      type: boolean
+                    name:
+                      type: string
+                    restricted:
+                      description: Restricted is set if its Plugin gave it fewer rights
+                        than a file in the plugin directory has by default.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               provider:
                 description: Provider is the name of the provides entry, if it has
                   one.

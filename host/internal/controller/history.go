@@ -1,0 +1,71 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/kube"
+)
+
+const (
+	// annotationRollout holds a [rolloutBackup]. A restore from a backup keeps annotations, and drops the status.
+	annotationRollout = kube.ReservedPrefix + "rollout"
+	rolloutFormat     = 1
+	// maxRolloutBackup leaves room among a Plugin's 256 KiB of annotations for kubectl's copy of the spec.
+	maxRolloutBackup = 96 << 10
+)
+
+// rolloutBackup is the part of a Plugin's status that nothing else could tell.
+type rolloutBackup struct {
+	Format       int                `json:"format"`
+	LastGood     *v1alpha1.Revision `json:"lastGood,omitempty"`
+	RolledBack   *v1alpha1.Rollback `json:"rolledBack,omitempty"`
+	UsedApproval string             `json:"usedApproval,omitempty"`
+}
+
+// historyOf goes by the status, and by the annotation only if there is none.
+func historyOf(plugin *v1alpha1.Plugin, own v1alpha1.ShardStatus) catalog.History {
+	history := catalog.HistoryOf(own)
+	var backup rolloutBackup
+	if history != (catalog.History{}) || json.Unmarshal([]byte(plugin.Annotations[annotationRollout]), &backup) != nil || backup.Format != rolloutFormat {
+		return history
+	}
+	return catalog.History{LastGood: backup.LastGood, RolledBack: backup.RolledBack, UsedApproval: backup.UsedApproval}
+}
+
+// backupOf returns the annotation for a status, or "" if there is nothing to keep.
+func backupOf(status v1alpha1.PluginStatus) string {
+	if status.LastGood == nil {
+		return ""
+	}
+	backup := rolloutBackup{Format: rolloutFormat, LastGood: status.LastGood, RolledBack: status.RolledBack, UsedApproval: status.UsedApproval}
+	data, _ := json.Marshal(backup) // API types
+	if len(data) > maxRolloutBackup {
+		return ""
+	}
+	return string(data)
+}
+
+// backUpHistory stores the annotation for a status that is about to be written.
+func (p *plugins) backUpHistory(ctx context.Context, session *kube.Session, plugin *v1alpha1.Plugin, status v1alpha1.PluginStatus) (*v1alpha1.Plugin, error) {
+	backup := backupOf(status)
+	if backup == plugin.Annotations[annotationRollout] {
+		return plugin, nil
+	}
+	stored, err := p.records.edit(ctx, session, plugin, "", func(edited *v1alpha1.Plugin) {
+		if backup == "" {
+			delete(edited.Annotations, annotationRollout)
+		} else {
+			metav1.SetMetaDataAnnotation(&edited.ObjectMeta, annotationRollout, backup)
+		}
+	})
+	if isRefusal(err) {
+		p.log.Error(err, "Cannot annotate a Plugin; a restore would lose its last good version", "plugin", plugin.Name)
+		return plugin, nil
+	}
+	return stored, err
+}

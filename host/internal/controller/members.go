@@ -1,0 +1,77 @@
+package controller
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/rollout"
+)
+
+// hadPart reports whether a plugin may have children under a type.
+func hadPart(status v1alpha1.ProviderTypeStatus, plugin string) bool {
+	return slices.ContainsFunc(status.Plugins, func(record v1alpha1.PluginRecord) bool { return record.Name == plugin })
+}
+
+// wasDeleted reports whether a plugin is already known to have been deleted on purpose.
+func (r *typeReconcile) wasDeleted(plugin string) bool {
+	if _, removed := r.plugins.removed.Load(plugin); removed {
+		return true
+	}
+	return r.record != nil && slices.ContainsFunc(r.record.Status.Plugins, func(record v1alpha1.PluginRecord) bool {
+		return record.Name == plugin && record.Deleted
+	})
+}
+
+// pluginRecords returns status.plugins as it should now be. The plan may be nil.
+func (r *typeReconcile) pluginRecords(status v1alpha1.ProviderTypeStatus, p *plan) (records []v1alpha1.PluginRecord) {
+	known := map[string]v1alpha1.PluginRecord{status.Plugin: {}}
+	for _, member := range status.Members {
+		known[member.Plugin] = v1alpha1.PluginRecord{}
+	}
+	if p != nil {
+		for name := range p.serving {
+			known[name] = v1alpha1.PluginRecord{}
+		}
+	}
+	for _, record := range status.Plugins {
+		known[record.Name] = record
+	}
+	delete(known, "")
+
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		record := known[name]
+		record.Name = name
+		if plugin := r.plugins.records.get(name); plugin != nil {
+			record.Restricted, record.Deleted = isRestricted(plugin.Spec), false
+		} else if r.servingOf(name) == nil {
+			record.Deleted = true
+		}
+		records = append(records, record)
+	}
+	return records
+}
+
+// addPlugins tells the plan of the plugins that may have children under the type, whether or not they are in it.
+func (r *typeReconcile) addPlugins(p *plan, stored v1alpha1.ProviderTypeStatus) {
+	p.trials = map[string]rollout.TrialID{}
+	if r.preview != nil {
+		return
+	}
+	for _, record := range r.pluginRecords(stored, p) {
+		if record.Deleted {
+			p.deleted = append(p.deleted, record.Name)
+		}
+		if serving := r.serving[record.Name]; serving != nil {
+			p.trials[record.Name] = serving.Trial
+		}
+	}
+}
+
+// isAnyLoading reports whether there may be a plugin of which it is not known yet what it extends.
+func (r *typeReconcile) isAnyLoading() bool {
+	return r.catalog.IsScanning() || slices.ContainsFunc(r.plugins.records.all(), func(plugin *v1alpha1.Plugin) bool {
+		return r.servingOf(plugin.Name).State == catalog.Loading
+	})
+}

@@ -1,0 +1,106 @@
+package controller
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stagehost/stagehost/host/internal/kube"
+)
+
+// maxNamedChildren keeps an Event within its size. The log has them all.
+const maxNamedChildren = 10
+
+// telling is how the host tells of one kind of happening.
+type telling struct {
+	// format has the children as its first argument, and the first detail as its second.
+	format string
+	// action is the metric's label, for what is done once. The rest stand, and are told when they change.
+	action string
+	// holds is set if the object needs another pass when a plugin is promoted or loaded.
+	holds bool
+}
+
+var tellings = map[kube.Happening]telling{
+	kube.Pruned:            {action: "prune", format: "deleted %[1]s, which the object no longer has"},
+	kube.DeletedWithParent: {action: "delete", format: "deleted %[1]s with the object"},
+	kube.Replaced:          {action: "recreate", format: "deleted %[1]s to create it again, since a field that cannot change has a new value"},
+	kube.Orphaned:          {action: "orphan", format: "left %[1]s in place and no longer manages it, as was asked"},
+	kube.Taken:             {action: "release", format: "left %[1]s to the other controller that owns it"},
+
+	kube.PruneHeld:      {holds: true, format: "keeps %[1]s, which is no longer applied, while a rollout holds pruning; see: kubectl get plugins -o wide"},
+	kube.DeleteHeld:     {holds: true, format: "does not delete %[1]s until the new version is promoted, since the last good one would not"},
+	kube.ProtectionKept: {holds: true, format: "keeps %[1]s safe from what the new version applies, until that is promoted"},
+	kube.PluginMissing: {holds: true, format: "prunes nothing, since plugin %[2]s made %[1]s and is not loaded; " +
+		"put it back, or delete its Plugin, which you may have to create first"},
+	kube.OwnerDropped: {format: "left the owner reference to the object out of %[1]s, since %[2]s"},
+	kube.RepairFailed: {format: "cannot repair the owner reference or label of %[1]s: %[2]s"},
+	kube.ListFailed:   {format: "may leave some children unpruned: %[2]s"},
+}
+
+// reportNotices tells of what the pass did to children, and of what it held back.
+func (p *pass) reportNotices() {
+	notices := p.family.Notices()
+	p.held = p.held || slices.ContainsFunc(notices, func(n kube.Notice) bool { return tellings[n.What].holds })
+	if p.preview == nil {
+		p.tell(p.object(), notices)
+		p.countRepairs(notices)
+	}
+}
+
+func (p *pass) tell(parent *kube.Object, notices []kube.Notice) {
+	last := p.memory.lastNotices
+	p.memory.lastNotices = nil
+	if len(notices) == 0 {
+		return
+	}
+	slices.SortFunc(notices, func(a, b kube.Notice) int { return strings.Compare(a.Subject(), b.Subject()) })
+	byHappening := map[kube.Happening][]kube.Notice{}
+	for _, notice := range slices.Compact(notices) {
+		byHappening[notice.What] = append(byHappening[notice.What], notice)
+	}
+	delete(byHappening, kube.Repaired)
+
+	p.memory.lastNotices = map[kube.Happening]string{}
+	for _, what := range slices.Sorted(maps.Keys(byHappening)) {
+		var names []string
+		for _, notice := range byHappening[what] {
+			names = append(names, notice.Subject())
+		}
+		how := tellings[what]
+		message := "the host " + fmt.Sprintf(how.format, listOf(names, maxNamedChildren), byHappening[what][0].Detail)
+		if how.action != "" {
+			childrenRemoved.WithLabelValues(p.name, how.action).Add(float64(len(names)))
+			p.log.Info("Children are removed", "object", p.key, "action", how.action, "children", names)
+			p.events.send(parent.TypeMeta, parent, true, string(what), message)
+			continue
+		}
+		p.memory.lastNotices[what] = message
+		if message != last[what] {
+			p.log.Info("Children need attention", "object", p.key, "reason", string(what), "detail", message)
+			p.events.send(parent.TypeMeta, parent, how.holds && what != kube.PluginMissing, string(what), message)
+		}
+	}
+}
+
+// listOf names the first few, and counts the rest.
+func listOf(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+// countRepairs slows the passes of an object whose child another controller keeps changing.
+func (p *pass) countRepairs(notices []kube.Notice) {
+	i := slices.IndexFunc(notices, func(n kube.Notice) bool { return n.What == kube.Repaired })
+	if i < 0 || !p.memory.repairChurn.spend(time.Now()) {
+		return
+	}
+	const format = "the host keeps repairing %s in %s, so passes are slowed to one in %s; stop the other writer, or leave the field to it with ignoreFields"
+	message := fmt.Sprintf(format, notices[i].Detail+",", notices[i].Subject(), churnInterval)
+	p.log.Info("Another writer keeps changing a child", "object", p.key, "child", notices[i].Subject(), "field", notices[i].Detail)
+	p.events.send(p.object().TypeMeta, p.object(), false, "ChildContested", message)
+}
