@@ -11,7 +11,7 @@ PLUGIN_PACKAGES := ./plugins/capi-operator ./plugins/capi-operator/internal/... 
 GUEST_PACKAGES := ./api/abi/... ./sdk/... ./examples/... $(PLUGIN_PACKAGES) ./host/internal/testenv/puppet/... ./host/bench/guest/...
 WASM := GOOS=wasip1 GOARCH=wasm
 
-.PHONY: build cluster demo dist test test-race test-kubernetes bench fuzz lint vet generate check-generated clean $(GUESTS)
+.PHONY: build cluster demo dist test soak test-race test-kubernetes bench fuzz lint vet generate check-generated clean $(GUESTS)
 
 build: $(GUESTS)
 	go build -o bin/stagehost ./host/cmd/stagehost
@@ -34,6 +34,12 @@ dist:
 
 test: cluster
 	go test -count=1 -timeout 45m ./...
+
+# The long form of the test that mixes bad versions, kills and restores.
+SOAK_ROUNDS ?= 10
+SOAK_SEED ?= $(shell date +%s)
+soak: cluster
+	go test -count=1 -timeout 0 -run '^TestSoak$$' -v ./host/e2e -soak-rounds $(SOAK_ROUNDS) -soak-seed $(SOAK_SEED)
 
 # Loading a module is ten times slower under the detector, so of the end-to-end tests only those with the most
 # concurrency run by default. RACE_E2E=. runs them all.

@@ -149,7 +149,7 @@ func TestPruningMostChildrenNeedsApproval(t *testing.T) {
 	e.kill()
 	e.restore(p, e.things())
 	e.start()
-	e.gets(p, lastGood, "renaming")
+	e.gets(p, reason, "ApprovalNeeded", message, "~"+loss, lastGood, "renaming")
 	e.poke(things[0])
 	e.untilConfigMaps(120)
 }

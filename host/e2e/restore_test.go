@@ -3,7 +3,7 @@ package e2e
 import (
 	"errors"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -159,7 +159,7 @@ func TestAnUpgradeFromTheFirstRelease(t *testing.T) {
 	e.gets(plugin("things"), reason, "RolledBack")
 	e.gets(things[0], ready, "True")
 	e.stop()
-	recordings := e.recordings("o0")
+	recording := slices.Concat(e.recordings("o0"), e.recordings("o1"), e.recordings("o2"), e.recordings("o3"))[0]
 
 	children := func() string {
 		return e.get(e.secret("o0")).Get("[metadata.uid,data]").Raw + e.get(e.configMap("o0").in(far)).Raw + e.get(e.configMap("o0-kept")).Raw + e.get(e.deployment("hello")).Raw
@@ -181,9 +181,7 @@ func TestAnUpgradeFromTheFirstRelease(t *testing.T) {
 		t.Errorf("the children went from %s to %s", before, after)
 	}
 	e.goes(things[1], e.configMap("o1").in(far))
-	if len(recordings) > 0 {
-		e.cli(0, "replay", filepath.Clean(recordings[0]))
-	}
+	e.cli(1, "replay", recording).says("told to panic")
 
 	// The first release left no proof of --cascade=orphan, so the host asks.
 	for _, orphaned := range things[2:] {

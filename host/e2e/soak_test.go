@@ -105,7 +105,7 @@ func (s *soak) hasLostNothing(after string) {
 	now := s.snapshot()
 	for _, name := range slices.Sorted(maps.Keys(s.data)) {
 		if now[name] != s.data[name] {
-			s.Fatalf("after %s, with seed %d, %s is %q, and was %q", after, *soakSeed, name, now[name], s.data[name])
+			s.Fatalf("after %s, %s is %q, and was %q", after, name, now[name], s.data[name])
 		}
 	}
 }
@@ -126,6 +126,7 @@ func (s *soak) allAreServed() {
 // make soak runs this with more rounds.
 func TestSoak(t *testing.T) {
 	s := &soak{env: newEnv(t), random: rand.New(rand.NewPCG(*soakSeed, 14))}
+	t.Log("the seed is", *soakSeed)
 	s.spent, s.cacheDir = true, t.TempDir()
 	s.probation("1s")
 	s.drop(s.extension("passwords", abi.Extends{Name: "generate"}).granted(rule("apply", "secrets")).

@@ -155,7 +155,7 @@ func TestAChildWithItsLabelsWipedIsStillAChild(t *testing.T) {
 	e := newEnv(t)
 	far := e.namespace(e.ns + "-far")
 	repaired, unrepaired := e.configMap("repaired").in(far), e.secret("unrepaired").in(far)
-	a := e.proven(e.tagged("v1", apply(repaired.with(nil), unrepaired.with(nil))), 1, nil)[0]
+	a := e.proven(e.tagged("v1", apply(data(repaired, "1"), unrepaired.with(nil))), 1, nil)[0]
 	for _, field := range []string{"labels", "annotations"} {
 		e.patch(repaired, obj{"metadata": obj{field: nil}})
 		e.gets(repaired, `metadata.labels.stagehost\.dev/plugin`, "things", `metadata.annotations.stagehost\.dev/lifecycle`, "tracked")

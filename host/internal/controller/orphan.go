@@ -58,7 +58,7 @@ func (p *pass) deletionPolicy(ctx context.Context) (deletionPolicy, error) {
 		return policyDelete, nil
 	case sawOrphanFinalizer || object.OrphanWatch() == kube.Tripped:
 		return policyOrphan, nil
-	case object.OrphanWatch() != kube.UnwatchedSinceUpgrade || p.memory.foreground || p.annotatedPolicy() == policyDelete:
+	case object.OrphanWatch() != kube.Unwatched || p.memory.foreground || p.annotatedPolicy() == policyDelete:
 		return policyDelete, nil
 	}
 

@@ -56,6 +56,10 @@ func (r *typeReconcile) makePlan(ctx context.Context, provider string, entry *ab
 		p.disabled = r.record.Spec.DisabledPhases
 		if r.record.Status.Kind != "" {
 			stored = r.record.Status
+		} else {
+			backup := inventoryOf(r.record)
+			stored.Finalizers = union(stored.Finalizers, backup.Finalizers)
+			r.status.ChildKinds = union(r.status.ChildKinds, backup.ChildKinds)
 		}
 	}
 	// A finalizer that an earlier version used must not wedge its objects.

@@ -193,7 +193,7 @@ func (v *Preview) plan(ctx context.Context, key catalog.TypeKey) (*PreviewType, 
 		v.ledgers[key] = &ledger{}
 	}
 	if r.record != nil {
-		v.ledgers[key].learn(r.record.Status.ChildKinds)
+		v.ledgers[key].learn(union(r.record.Status.ChildKinds, r.status.ChildKinds))
 	}
 	t := &PreviewType{
 		Name: r.name, Key: key, Plugins: slices.Sorted(maps.Keys(p.serving)), Former: slices.Sorted(maps.Keys(p.stored)),

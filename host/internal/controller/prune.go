@@ -23,6 +23,9 @@ func (p *pass) Prune(ctx context.Context, keep func(pipeline.PhaseID) bool) *pip
 	isHolding := p.isHolding()
 	circumstances := func(child kube.Child) children.Pass {
 		author := child.Author()
+		if p.calls.DryRun { // it asks what the last good version would do with nothing held
+			return children.Pass{PhaseIncomplete: keep(phaseOf(author))}
+		}
 		// If these very versions have applied the child, their dropping it is the object's doing.
 		appliedByThese := p.memory.appliedBy == p.assembly.id && p.memory.applied.Has(child.Identity())
 		return children.Pass{
@@ -39,9 +42,6 @@ func (p *pass) Prune(ctx context.Context, keep func(pipeline.PhaseID) bool) *pip
 
 // isHolding reports whether any of the pass's plugins has its pruning held.
 func (p *pass) isHolding() bool {
-	if p.calls.DryRun {
-		return false
-	}
 	for plugin, version := range p.assembly.versions {
 		// A pass that a swap has overtaken must not prune what the new version applies.
 		if now := p.catalog.Serving(plugin); now.HoldsPruning() || now != nil && now.Current != version {

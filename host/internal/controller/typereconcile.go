@@ -284,7 +284,10 @@ func (r *typeReconcile) serve(ctx context.Context, plan *plan) error {
 		r.server.setPlan(plan)
 	}
 	r.idleReported = health{}
-	return err
+	if err != nil {
+		return err
+	}
+	return r.backUpInventory(ctx)
 }
 
 // start makes a server, which outlives this reconcile, and ends with the loop's context.

@@ -27,9 +27,11 @@ type managers struct {
 
 func (o *Object) readManagers(entries gjson.Result) {
 	var lastEdit string
+	var served bool
 	entries.ForEach(func(_, entry gjson.Result) bool {
 		o.managers.count++
 		manager, fields := entry.Get("manager").Str, entry.Get("fieldsV1")
+		served = served || manager == FieldManager || manager == orphanWatcher
 		switch {
 		case manager == orphanWatcher && strings.Contains(fields.Raw, orphanField):
 			o.managers.orphanWatch = Watching
@@ -38,11 +40,7 @@ func (o *Object) readManagers(entries gjson.Result) {
 		case manager == FieldManager && entry.Get("operation").Str == string(metav1.ManagedFieldsOperationApply):
 			o.owned = strings.Clone(fields.Raw)
 			return true
-		case manager == FieldManager:
-			if o.managers.orphanWatch == Unwatched && strings.Contains(fields.Raw, `"f:finalizers"`) {
-				o.managers.orphanWatch = UnwatchedSinceUpgrade
-			}
-		case entry.Get("subresource").Str != "status" && entry.Get("time").Str >= lastEdit:
+		case manager != FieldManager && entry.Get("subresource").Str != "status" && entry.Get("time").Str >= lastEdit:
 			lastEdit = entry.Get("time").Str
 			o.managers.lastEditor = unique.Make(manager)
 		}
@@ -53,6 +51,9 @@ func (o *Object) readManagers(entries gjson.Result) {
 		})
 		return true
 	})
+	if !served && o.managers.count > 0 {
+		o.managers.orphanWatch = NeverServed
+	}
 }
 
 // describeEdit says who has changed a field. Whoever only removes fields leaves no name.

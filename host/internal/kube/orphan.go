@@ -28,10 +28,10 @@ type OrphanWatch uint8
 
 // The states of the watch.
 const (
-	// Unwatched objects have no entry, and no finalizer from the host's own hand.
+	// Unwatched objects have no entry, and may have been served by a host that kept none.
 	Unwatched OrphanWatch = iota
-	// UnwatchedSinceUpgrade objects have no entry, and got their finalizer from a host that kept none.
-	UnwatchedSinceUpgrade
+	// NeverServed objects have no entry, and managedFields that show no write by a host. That is how a restore leaves them.
+	NeverServed
 	// Watching means that there has been no such delete.
 	Watching
 	// Tripped means that there has.

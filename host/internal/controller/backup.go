@@ -11,15 +11,19 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
+// A restore from a backup keeps annotations, and drops the status. So these annotations repeat what the host could not
+// work out again. They are read only when there is no status.
 const (
-	// annotationRollout holds a [rolloutBackup]. A restore from a backup keeps annotations, and drops the status.
+	// annotationRollout holds a [rolloutBackup], on a Plugin.
 	annotationRollout = kube.ReservedPrefix + "rollout"
-	rolloutFormat     = 1
+	// annotationInventory holds an [inventoryBackup], on a ProviderType.
+	annotationInventory = kube.ReservedPrefix + "inventory"
+	backupFormat        = 1
 	// maxRolloutBackup leaves room among a Plugin's 256 KiB of annotations for kubectl's copy of the spec.
 	maxRolloutBackup = 96 << 10
 )
 
-// rolloutBackup is the part of a Plugin's status that nothing else could tell.
+// rolloutBackup says which version can be trusted, and which cannot.
 type rolloutBackup struct {
 	Format       int                `json:"format"`
 	LastGood     *v1alpha1.Revision `json:"lastGood,omitempty"`
@@ -31,7 +35,7 @@ type rolloutBackup struct {
 func historyOf(plugin *v1alpha1.Plugin, own v1alpha1.ShardStatus) catalog.History {
 	history := catalog.HistoryOf(own)
 	var backup rolloutBackup
-	if history != (catalog.History{}) || json.Unmarshal([]byte(plugin.Annotations[annotationRollout]), &backup) != nil || backup.Format != rolloutFormat {
+	if history != (catalog.History{}) || json.Unmarshal([]byte(plugin.Annotations[annotationRollout]), &backup) != nil || backup.Format != backupFormat {
 		return history
 	}
 	return catalog.History{LastGood: backup.LastGood, RolledBack: backup.RolledBack, UsedApproval: backup.UsedApproval}
@@ -42,7 +46,7 @@ func backupOf(status v1alpha1.PluginStatus) string {
 	if status.LastGood == nil {
 		return ""
 	}
-	backup := rolloutBackup{Format: rolloutFormat, LastGood: status.LastGood, RolledBack: status.RolledBack, UsedApproval: status.UsedApproval}
+	backup := rolloutBackup{Format: backupFormat, LastGood: status.LastGood, RolledBack: status.RolledBack, UsedApproval: status.UsedApproval}
 	data, _ := json.Marshal(backup) // API types
 	if len(data) > maxRolloutBackup {
 		return ""
@@ -68,4 +72,37 @@ func (p *plugins) backUpHistory(ctx context.Context, session *kube.Session, plug
 		return plugin, nil
 	}
 	return stored, err
+}
+
+// inventoryBackup says where a type's children are. Without it, a version that applies none would seem to drop none.
+type inventoryBackup struct {
+	Format     int                  `json:"format"`
+	Finalizers []string             `json:"finalizers,omitempty"`
+	ChildKinds []v1alpha1.ChildKind `json:"childKinds,omitempty"`
+}
+
+func inventoryOf(record *v1alpha1.ProviderType) (backup inventoryBackup) {
+	if json.Unmarshal([]byte(record.Annotations[annotationInventory]), &backup) != nil || backup.Format != backupFormat {
+		return inventoryBackup{}
+	}
+	return backup
+}
+
+func (r *typeReconcile) backUpInventory(ctx context.Context) error {
+	stored, err := r.records.edit(ctx, r.session, r.record, "", func(record *v1alpha1.ProviderType) {
+		status := record.Status
+		if len(status.ChildKinds) == 0 && record.Annotations[annotationInventory] == "" || status.Kind == "" {
+			return
+		}
+		data, _ := json.Marshal(inventoryBackup{Format: backupFormat, Finalizers: status.Finalizers, ChildKinds: status.ChildKinds}) // API types
+		metav1.SetMetaDataAnnotation(&record.ObjectMeta, annotationInventory, string(data))
+	})
+	if isRefusal(err) {
+		r.log.Error(err, "Cannot annotate a ProviderType; a restore would lose where its children are", "type", r.name)
+		return nil
+	}
+	if err == nil {
+		r.record = stored
+	}
+	return err
 }
