@@ -96,6 +96,7 @@ func (d *demo) tour() {
 	d.rebuild("website", `version = "1.0.0"`, `version = "1.1.0"`)
 	d.await(service, `metadata.annotations.examples\.stagehost\.dev/rendered-by`, "1.1.0", `metadata.annotations.examples\.stagehost\.dev/rendered-by`)
 	d.await(website, "status.serving.version", "1.1.0", message)
+	d.await(website, "status.lastGood.version", "1.1.0", message)
 
 	d.step("Extend it without a fork: website-tls.wasm inserts one phase and replaces another.")
 	d.drop("website-tls")

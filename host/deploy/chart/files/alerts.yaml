@@ -12,7 +12,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The wanted version of plugin {{ $labels.plugin }} does not serve, with reason {{ $labels.reason }}.
+          summary: Plugin {{ $labels.plugin }} is not ready, with reason {{ $labels.reason }}.
       - alert: StagehostPullFailing
         expr: max by (plugin, reason) (stagehost_plugin_pulled == 0)
         for: 30m
