@@ -140,7 +140,8 @@ type ApplyOptions struct {
 	Independent bool `json:"independent,omitempty"`
 	// KeepStoredFields is for a CustomResourceDefinition. If the new schema would drop a field that stored objects
 	// hold, or leave them invalid, the host applies one that has room for them, and sets [AnnotationWouldLose].
-	KeepStoredFields bool `json:"keepStoredFields,omitempty"`
+	// It defaults to true for a change that came with a new version of the plugin, and otherwise to false.
+	KeepStoredFields *bool `json:"keepStoredFields,omitempty"`
 }
 
 // AnnotationWouldLose is on a CRD that [ApplyOptions.KeepStoredFields] has kept wider than it was applied. Each of

@@ -179,9 +179,11 @@ type PluginStatus struct {
 	// +optional
 	// +listType=atomic
 	AwaitingApproval []string `json:"awaitingApproval,omitempty"`
-	// UsedApproval is the value of spec.rollout.approved once that has had its effect.
+	// UsedApprovals are the last values of spec.rollout.approved that have had their effect. To give one again, remove
+	// that field first.
 	// +optional
-	UsedApproval string `json:"usedApproval,omitempty"`
+	// +listType=atomic
+	UsedApprovals []string `json:"usedApprovals,omitempty"`
 	// Requested is what the wanted version asks for, in the form of spec.grants.
 	// +optional
 	Requested *Grants `json:"requested,omitempty"`
@@ -235,7 +237,8 @@ type ShardStatus struct {
 	// +listType=atomic
 	AwaitingApproval []string `json:"awaitingApproval,omitempty"`
 	// +optional
-	UsedApproval string `json:"usedApproval,omitempty"`
+	// +listType=atomic
+	UsedApprovals []string `json:"usedApprovals,omitempty"`
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -623,6 +623,11 @@ func (in *PluginStatus) DeepCopyInto(out *PluginStatus) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.UsedApprovals != nil {
+		in, out := &in.UsedApprovals, &out.UsedApprovals
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Requested != nil {
 		in, out := &in.Requested, &out.Requested
 		*out = new(Grants)
@@ -908,6 +913,11 @@ func (in *ShardStatus) DeepCopyInto(out *ShardStatus) {
 	}
 	if in.AwaitingApproval != nil {
 		in, out := &in.AwaitingApproval, &out.AwaitingApproval
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
+	if in.UsedApprovals != nil {
+		in, out := &in.UsedApprovals, &out.UsedApprovals
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}

@@ -168,7 +168,7 @@ func TestAnApprovalCountsOnce(t *testing.T) {
 		e.untilConfigMaps(12)
 		e.cli(0, "approve", "things").says("delete 12 of kind ConfigMap")
 		e.untilConfigMaps(0)
-		e.gets(p, "status.usedApproval", "~sha256:")
+		e.gets(p, "status.usedApprovals", "~sha256:")
 		configure(e.dozen(prefix))
 		e.untilConfigMaps(12)
 		e.gets(p, reason, "Serving", "status.lastGood.config", "~$NAME-"+prefix)
@@ -194,7 +194,7 @@ func TestARenamedPluginSaysThatItsCRDIsAnothers(t *testing.T) {
 	e.gets(plugin("renamed"), reason, "Serving")
 }
 
-func TestACRDThatIsAChildOnlyWidensDuringProbation(t *testing.T) {
+func TestACRDThatIsAChildIsProtectedToo(t *testing.T) {
 	e := newEnv(t)
 	e.probation("1h")
 	applying := func(tag, field string) spec {
@@ -207,6 +207,9 @@ func TestACRDThatIsAChildOnlyWidensDuringProbation(t *testing.T) {
 	e.has(definition, specFields, `["replicas","size"]`)
 	e.allKeepTheirSize([]ref{other})
 	e.probation("0s")
+	e.getsEvent(a, "Warning ApprovalNeeded", "drop spec.size from 1 object")
+	e.allKeepTheirSize([]ref{other})
+	e.annotate(definition, "stagehost.dev/widened", nil)
 	e.gets(definition, specFields, `["replicas"]`)
 }
 
@@ -228,4 +231,24 @@ func TestAGraphKeepsTheFieldsThatItsInstancesHold(t *testing.T) {
 	e.annotate(notes, key, value)
 	e.gets(definition, specFields, `["replicas"]`, `metadata.annotations.stagehost\.dev/would-lose`, "")
 	e.gets(notes, ready, "True")
+}
+
+func TestAnExtensionThatLeavesATypeNeedsApprovalAfterARestoreToo(t *testing.T) {
+	e := newEnv(t)
+	a, ext := e.proven(e.tagged("v1"), 1, nil)[0], plugin("ext")
+	e.settings("ext", obj{"rollout": obj{"probation": "1s"}})
+	e.serve(e.extension("ext", abi.Extends{Name: "add"}).version("v1", script{"add": {e.dozen("a")}}))
+	e.gets(ext, lastGood, "v1")
+	e.untilConfigMaps(12)
+
+	v2 := e.provider().version("v2", nil)
+	v2.Name, v2.Provides[0].Kind, v2.CRDs = "ext", "Other", []string{string(encode(e.definition("Other")))}
+	e.drop(v2)
+	e.gets(ext, reason, "ApprovalNeeded", message, "~delete 12 of kind ConfigMap")
+	e.kill()
+	e.restore(ext, plugin("things"), e.things())
+	e.start()
+	e.gets(ext, reason, "ApprovalNeeded", lastGood, "v1")
+	e.poke(a)
+	e.untilConfigMaps(12)
 }

@@ -153,20 +153,22 @@ func TestAnUnprovenVersionDestroysNothing(t *testing.T) {
 	e.probation("1h")
 	password, claim, frozen, flaky := e.secret("password"), e.configMap("claim"), e.secret("frozen"), e.configMap("flaky")
 	theirs, adopted := e.create(e.configMap("theirs"), nil), e.create(e.configMap("adopted"), nil)
+	stray := e.configMap("stray")
 	immutable := func(value string) puppet.Step {
 		return saving("frozen", "error.message", applyWith(obj{"recreate": true}, frozen.with(obj{"immutable": true, "stringData": obj{"k": value}})))
 	}
 	v1 := e.tagged("v1", applyWith(obj{"createOnly": true}, password.with(obj{"stringData": obj{"k": "$NOW"}})),
-		applyWith(obj{"retain": true}, claim.with(nil)), immutable("1"), apply(flaky.with(nil)))
+		applyWith(obj{"retain": true}, claim.with(nil)), immutable("1"), apply(flaky.with(nil), stray.with(nil)))
 	a := e.proven(v1, 1, nil)[0]
 	before := map[ref]string{}
 	const identity = "[metadata.uid,data,metadata.ownerReferences]"
-	for _, r := range []ref{password, claim, frozen, flaky, theirs, adopted} {
+	for _, r := range []ref{password, claim, frozen, flaky, stray, theirs, adopted} {
 		before[r] = e.get(r).Get(identity).Raw
 	}
 
 	v2 := e.tagged("v2")
-	v2.script["make"] = steps{apply(password.with(obj{"stringData": obj{"k": "new"}}), claim.with(nil)), applyWith(obj{"adopt": true}, adopted.with(nil))}
+	v2.script["make"] = steps{apply(password.with(obj{"stringData": obj{"k": "new"}}), claim.with(nil)), applyWith(obj{"adopt": true}, adopted.with(nil)),
+		when("object.spec.later", applyWith(obj{"ownerReference": false}, stray.with(ownedBy(obj{"apiVersion": "v1", "kind": "Secret", "name": "none", "uid": "none"}))))}
 	v2.script["more"] = steps{{Unless: "object.spec.later", Call: abi.ImportKubeApply, Request: apply(flaky.with(nil)).Request}}
 	v2.script["report"] = steps{saving("theirs", "error.message", call(abi.ImportKubeDelete, theirs.request()))}
 	e.serve(v2)

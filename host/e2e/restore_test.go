@@ -81,6 +81,18 @@ func TestARestoreDeletesNoChildOfAnExtensionThatHasYetToLoad(t *testing.T) {
 	e.serve(ext)
 	isKept()
 
+	// Nor does a status that comes back with the ProviderType show that anyone deleted the extension.
+	e.stop()
+	status := e.get(e.things()).Get("status").Value().(obj)
+	e.restore(e.things())
+	e.patchStatus(e.things(), status)
+	e.remove("ext.wasm")
+	e.delete(plugin("ext"))
+	e.start()
+	isKept()
+	e.serve(ext)
+	isKept()
+
 	// A delete that the type has on record was on purpose, though no host saw it.
 	e.stop()
 	e.remove("ext.wasm")

@@ -84,6 +84,11 @@ func TestRecreateKnowsEveryWordingAndChecksFirst(t *testing.T) {
 		spec["volumes"] = []obj{{"name": "data", "ephemeral": obj{"volumeClaimTemplate": obj{"spec": claimSpec("1Gi")}}}}
 		return obj{"spec": spec}
 	}
+	service := func(name string) ref { return ref{"v1", "Service", e.ns, name} }
+	onPort := func(port int64) obj {
+		return obj{"spec": obj{"type": "NodePort", "ports": []obj{{"port": 80, "nodePort": port}}}}
+	}
+	taken := e.get(e.create(service("theirs"), onPort(0))).Get("spec.ports.0.nodePort").Int()
 	for name, c := range map[string]struct {
 		child       ref
 		first, then obj
@@ -93,6 +98,7 @@ func TestRecreateKnowsEveryWordingAndChecksFirst(t *testing.T) {
 		"priority": {ref{"scheduling.k8s.io/v1", "PriorityClass", "", e.ns}, obj{"value": 1}, obj{"value": 2}, ""},
 		"storage":  {ref{"storage.k8s.io/v1", "StorageClass", "", e.ns}, obj{"provisioner": "a.test/a"}, obj{"provisioner": "a.test/b"}, ""},
 		"claimed":  {pod("claimed"), withClaim("a"), withClaim("b"), "data would go with it"},
+		"clash":    {service("clash"), onPort(0), onPort(taken), "already allocated"},
 		"invalid": {
 			ref{"scheduling.k8s.io/v1", "PriorityClass", "", e.ns + "-invalid"}, obj{"value": 1}, obj{"value": 2_000_000_001}, "maximum allowed value",
 		},

@@ -20,7 +20,7 @@ import (
 const (
 	crdPoll              = 500 * time.Millisecond
 	annotationAllowBreak = "kro.run/allow-breaking-changes"
-	// annotationApproved holds the digest of the one schema that may lose what instances hold.
+	// annotationApproved names the one edit of the schema that may lose what instances hold.
 	annotationApproved = "resource-graph.stagehost.dev/approved"
 	// lossPoll is how often the instances are looked at while the CRD has room for more than the definition.
 	lossPoll = 30 * time.Second
@@ -48,8 +48,9 @@ func install(ctx context.Context, g *definitionGroup) error {
 	if isMended {
 		crd, _ = sjson.SetBytes(crd, "spec.names.categories.-1", "renamed") // the path is valid
 	}
-	digest := annotationOf(crd, graph.SchemaDigest)
-	options := abi.ApplyOptions{Adopt: stored != nil, KeepStoredFields: g.Object.Annotations[annotationApproved] != digest}
+	// With the generation in it, an approval does not come back to life when an old schema does.
+	approval := fmt.Sprint(annotationOf(crd, graph.SchemaDigest), "-", g.Object.Generation)
+	options := abi.ApplyOptions{Adopt: stored != nil, KeepStoredFields: new(g.Object.Annotations[annotationApproved] != approval)}
 	if err := g.Kube.ApplyWith(ctx, options, &crd); sdk.ReasonOf(err) == abi.ReasonInvalid {
 		return sdk.Stop("InvalidCRD", "%w", err)
 	} else if err != nil {
@@ -62,7 +63,7 @@ func install(ctx context.Context, g *definitionGroup) error {
 		g.RequeueAfter(crdPoll)
 		return sdk.Wait("NotEstablished", "CRD %s is not established yet", name)
 	}
-	return noteLosses(g, name, digest, annotationOf(crd, abi.AnnotationWouldLose))
+	return noteLosses(g, name, approval, annotationOf(crd, abi.AnnotationWouldLose))
 }
 
 func annotationOf(object json.RawMessage, key string) string {
@@ -71,7 +72,7 @@ func annotationOf(object json.RawMessage, key string) string {
 
 // noteLosses leaves word for the status stage if the CRD has been kept wide for what users wrote. A status is the
 // graph's own work, and needs only the time to be written anew.
-func noteLosses(g *definitionGroup, crd, digest, wouldLose string) error {
+func noteLosses(g *definitionGroup, crd, approval, wouldLose string) error {
 	if wouldLose == "" {
 		return nil
 	}
@@ -84,7 +85,7 @@ func noteLosses(g *definitionGroup, crd, digest, wouldLose string) error {
 	}
 	const format = "the new graph serves, but its schema would %s, so CRD %s still has room for that. " +
 		"Change those instances, or to let it happen run: kubectl annotate rgd %s --overwrite %s=%s"
-	return g.State.Set(keyApproval, fmt.Sprintf(format, strings.Join(losses, "; "), crd, g.Object.Name, annotationApproved, digest))
+	return g.State.Set(keyApproval, fmt.Sprintf(format, strings.Join(losses, "; "), crd, g.Object.Name, annotationApproved, approval))
 }
 
 // clashIsMended reports whether the name that clashed has been dropped. The API server does not look again at a CRD

@@ -1286,8 +1286,11 @@ spec:
                       description: Tried is set once the serving version has been
                         through its probation in this shard.
                       type: boolean
-                    usedApproval:
-                      type: string
+                    usedApprovals:
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     wanted:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -1303,10 +1306,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
-              usedApproval:
-                description: UsedApproval is the value of spec.rollout.approved once
-                  that has had its effect.
-                type: string
+              usedApprovals:
+                description: |-
+                  UsedApprovals are the last values of spec.rollout.approved that have had their effect. To give one again, remove
+                  that field first.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               wanted:
                 description: Wanted is the version that the file or source, and the
                   spec, ask for.

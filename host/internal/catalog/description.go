@@ -20,6 +20,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
 )
 
@@ -52,6 +53,8 @@ type CRD struct {
 	schema.GroupKind
 	Plural string
 	JSON   []byte
+	// Digest is that of JSON.
+	Digest string
 }
 
 // TypeKey identifies a provider type.
@@ -201,7 +204,10 @@ func ParseCRDs(text []byte) ([]CRD, error) {
 		if want := crd.Spec.Names.Plural + "." + crd.Spec.Group; crd.Name != want || len(content.IsDNS1123Subdomain(want)) > 0 {
 			return nil, fmt.Errorf("CRD %.80q must be named by its plural and group, as %.80q", crd.Name, want)
 		}
-		crds = append(crds, CRD{crd.Name, schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}, crd.Spec.Names.Plural, document})
+		crds = append(crds, CRD{
+			Name: crd.Name, GroupKind: schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}, Plural: crd.Spec.Names.Plural,
+			JSON: document, Digest: sandbox.Digest(document),
+		})
 	}
 	return crds, nil
 }

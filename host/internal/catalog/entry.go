@@ -9,19 +9,19 @@ import (
 
 // History is a [rollout.Record] as a Plugin stores it.
 type History struct {
-	Serving      *v1alpha1.Revision
-	LastGood     *v1alpha1.Revision
-	RolledBack   *v1alpha1.Rollback
-	UsedApproval string
+	Serving       *v1alpha1.Revision
+	LastGood      *v1alpha1.Revision
+	RolledBack    *v1alpha1.Rollback
+	UsedApprovals []string
 }
 
 // HistoryOf returns what a shard has on record.
 func HistoryOf(status v1alpha1.ShardStatus) History {
-	return History{Serving: status.Serving, LastGood: status.LastGood, RolledBack: status.RolledBack, UsedApproval: status.UsedApproval}
+	return History{Serving: status.Serving, LastGood: status.LastGood, RolledBack: status.RolledBack, UsedApprovals: status.UsedApprovals}
 }
 
 func (h History) record() rollout.Record {
-	record := rollout.Record{Serving: keyOf(h.Serving), LastGood: keyOf(h.LastGood), UsedApproval: h.UsedApproval}
+	record := rollout.Record{Serving: keyOf(h.Serving), LastGood: keyOf(h.LastGood), UsedApprovals: h.UsedApprovals}
 	if h.RolledBack != nil {
 		record.RolledBack, record.Cause = keyOf(&h.RolledBack.Revision), h.RolledBack.Cause
 	}
@@ -80,7 +80,7 @@ func (e *entry) dropUnused() {
 }
 
 func (e *entry) history() History {
-	history := History{Serving: e.revisions[e.state.Serving], LastGood: e.revisions[e.state.LastGood], UsedApproval: e.state.UsedApproval}
+	history := History{Serving: e.revisions[e.state.Serving], LastGood: e.revisions[e.state.LastGood], UsedApprovals: e.state.UsedApprovals}
 	if rolledBack := e.revisions[e.state.RolledBack]; rolledBack != nil {
 		history.RolledBack = &v1alpha1.Rollback{Revision: *rolledBack, Cause: e.state.Cause}
 	}

@@ -62,6 +62,8 @@ type Stored struct {
 	Immutable bool
 	// Custom is set if a CRD defines its kind, and EphemeralClaims if its Pods take claims with them when they go.
 	Custom, EphemeralClaims bool
+	// OwnsChildren is set if another child names it as an owner.
+	OwnsChildren bool
 }
 
 // Pass is what the pass knows beyond one child. The zero value prunes what is not wanted.
@@ -215,7 +217,7 @@ var (
 
 func decideImmutable(decision Decision, wanted Wanted, stored Stored, pass Pass) Decision {
 	// A StatefulSet takes over the Pods and claims of the one before. What a custom object owns is anybody's guess.
-	orphan := stored.Kind == statefulSet || stored.Custom
+	orphan := stored.Kind == statefulSet || stored.Custom || stored.OwnsChildren
 	switch {
 	case !wanted.Recreate:
 		return Decision{Action: Refuse, Reason: IsImmutable}

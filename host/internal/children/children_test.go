@@ -54,6 +54,9 @@ func TestAChildThatIsWanted(t *testing.T) {
 		"a StatefulSet": {
 			recreating, &Stored{Relation: Child, Immutable: true, Kind: statefulSet}, Pass{}, Decision{Action: Recreate, Lifecycle: Owned, OrphanDependents: true},
 		},
+		"the owner of a sibling": {
+			recreating, &Stored{Relation: Child, Immutable: true, OwnsChildren: true}, Pass{}, Decision{Action: Recreate, Lifecycle: Owned, OrphanDependents: true},
+		},
 		"a custom object": {
 			recreating, &Stored{Relation: Child, Immutable: true, Custom: true}, Pass{}, Decision{Action: Recreate, Lifecycle: Owned, OrphanDependents: true},
 		},

@@ -111,7 +111,9 @@ func (p *pass) pruneAbroad(ctx context.Context, circumstances func(kube.Child) c
 		}
 		return err
 	})
-	p.pruneLater = len(unreachable) > 0
+	if len(unreachable) > 0 {
+		p.unseen = unreachable[0].Error()
+	}
 	done := append(gone, empty...)
 	return errors.Join(err, p.editWords(ctx, annotationClusters, func(clusters []string) []string {
 		return slices.DeleteFunc(clusters, func(cluster string) bool { return slices.Contains(done, cluster) })

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -54,7 +55,7 @@ func (a Approval) Run(ctx context.Context, config *rest.Config, show func(versio
 		return nil
 	}
 
-	if plugin.Spec.Rollout.Approved == status.Wanted.Digest {
+	if slices.Contains(status.UsedApprovals, status.Wanted.Digest) {
 		if plugin, err = a.withdraw(ctx, session, ref, plugin); err != nil {
 			return err
 		}

@@ -3,8 +3,10 @@ package controller
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
@@ -25,20 +27,21 @@ const (
 
 // rolloutBackup says which version can be trusted, and which cannot.
 type rolloutBackup struct {
-	Format       int                `json:"format"`
-	LastGood     *v1alpha1.Revision `json:"lastGood,omitempty"`
-	RolledBack   *v1alpha1.Rollback `json:"rolledBack,omitempty"`
-	UsedApproval string             `json:"usedApproval,omitempty"`
+	Format        int                `json:"format"`
+	LastGood      *v1alpha1.Revision `json:"lastGood,omitempty"`
+	RolledBack    *v1alpha1.Rollback `json:"rolledBack,omitempty"`
+	UsedApprovals []string           `json:"usedApprovals,omitempty"`
 }
 
 // historyOf goes by the status, and by the annotation only if there is none.
 func historyOf(plugin *v1alpha1.Plugin, own v1alpha1.ShardStatus) catalog.History {
 	history := catalog.HistoryOf(own)
 	var backup rolloutBackup
-	if history != (catalog.History{}) || json.Unmarshal([]byte(plugin.Annotations[annotationRollout]), &backup) != nil || backup.Format != backupFormat {
+	hasStatus := history.Serving != nil || history.LastGood != nil
+	if hasStatus || json.Unmarshal([]byte(plugin.Annotations[annotationRollout]), &backup) != nil || backup.Format != backupFormat {
 		return history
 	}
-	return catalog.History{LastGood: backup.LastGood, RolledBack: backup.RolledBack, UsedApproval: backup.UsedApproval}
+	return catalog.History{LastGood: backup.LastGood, RolledBack: backup.RolledBack, UsedApprovals: backup.UsedApprovals}
 }
 
 // backupOf returns the annotation for a status, or "" if there is nothing to keep.
@@ -46,17 +49,20 @@ func backupOf(status v1alpha1.PluginStatus) string {
 	if status.LastGood == nil {
 		return ""
 	}
-	backup := rolloutBackup{Format: backupFormat, LastGood: status.LastGood, RolledBack: status.RolledBack, UsedApproval: status.UsedApproval}
+	backup := rolloutBackup{Format: backupFormat, LastGood: status.LastGood, RolledBack: status.RolledBack, UsedApprovals: status.UsedApprovals}
 	data, _ := json.Marshal(backup) // API types
-	if len(data) > maxRolloutBackup {
-		return ""
-	}
 	return string(data)
 }
 
 // backUpHistory stores the annotation for a status that is about to be written.
 func (p *plugins) backUpHistory(ctx context.Context, session *kube.Session, plugin *v1alpha1.Plugin, status v1alpha1.PluginStatus) (*v1alpha1.Plugin, error) {
 	backup := backupOf(status)
+	if len(backup) > maxRolloutBackup {
+		backup = ""
+		if !catalog.SameVersion(plugin.Status.LastGood, status.LastGood) {
+			p.events.send(plugin.TypeMeta, plugin, false, "ConfigTooLarge", "the config does not fit in an annotation, so a restore with no status would lose the last good version")
+		}
+	}
 	if backup == plugin.Annotations[annotationRollout] {
 		return plugin, nil
 	}
@@ -76,9 +82,12 @@ func (p *plugins) backUpHistory(ctx context.Context, session *kube.Session, plug
 
 // inventoryBackup says where a type's children are. Without it, a version that applies none would seem to drop none.
 type inventoryBackup struct {
-	Format     int                  `json:"format"`
-	Finalizers []string             `json:"finalizers,omitempty"`
-	ChildKinds []v1alpha1.ChildKind `json:"childKinds,omitempty"`
+	Format int `json:"format"`
+	// UID is the ProviderType's, which a restore changes.
+	UID        types.UID               `json:"uid"`
+	Plugins    []v1alpha1.PluginRecord `json:"plugins,omitempty"`
+	Finalizers []string                `json:"finalizers,omitempty"`
+	ChildKinds []v1alpha1.ChildKind    `json:"childKinds,omitempty"`
 }
 
 func inventoryOf(record *v1alpha1.ProviderType) (backup inventoryBackup) {
@@ -88,13 +97,33 @@ func inventoryOf(record *v1alpha1.ProviderType) (backup inventoryBackup) {
 	return backup
 }
 
+// wasRestored reports whether a ProviderType has come from a backup, and has not been served since. One that was made
+// ahead of its plugin looks the same.
+func wasRestored(record *v1alpha1.ProviderType) bool {
+	if record == nil {
+		return false
+	}
+	uid := inventoryOf(record).UID
+	return record.Status.Kind == "" || uid != "" && uid != record.UID
+}
+
+// pluginsOf returns those that have had a part in a type.
+func pluginsOf(record *v1alpha1.ProviderType) []v1alpha1.PluginRecord {
+	if record.Status.Kind == "" && len(record.Status.Plugins) == 0 {
+		return inventoryOf(record).Plugins
+	}
+	return record.Status.Plugins
+}
+
 func (r *typeReconcile) backUpInventory(ctx context.Context) error {
 	stored, err := r.records.edit(ctx, r.session, r.record, "", func(record *v1alpha1.ProviderType) {
 		status := record.Status
-		if len(status.ChildKinds) == 0 && record.Annotations[annotationInventory] == "" || status.Kind == "" {
+		isRestricted := slices.ContainsFunc(status.Plugins, func(plugin v1alpha1.PluginRecord) bool { return plugin.Restricted })
+		if len(status.ChildKinds) == 0 && !isRestricted && record.Annotations[annotationInventory] == "" || status.Kind == "" {
 			return
 		}
-		data, _ := json.Marshal(inventoryBackup{Format: backupFormat, Finalizers: status.Finalizers, ChildKinds: status.ChildKinds}) // API types
+		backup := inventoryBackup{Format: backupFormat, UID: record.UID, Plugins: status.Plugins, Finalizers: status.Finalizers, ChildKinds: status.ChildKinds}
+		data, _ := json.Marshal(backup) // API types
 		metav1.SetMetaDataAnnotation(&record.ObjectMeta, annotationInventory, string(data))
 	})
 	if isRefusal(err) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +17,6 @@ import (
 	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/rollout"
-	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
 const (
@@ -64,7 +64,7 @@ func (i installer) createOne(ctx context.Context, shipped catalog.CRD) error {
 	if stored != nil || err != nil {
 		return err
 	}
-	o := outdated{digest: sandbox.Digest(shipped.JSON)}
+	o := outdated{digest: shipped.Digest}
 	if err := json.Unmarshal(shipped.JSON, &o.shipped); err != nil {
 		return err
 	}
@@ -159,20 +159,34 @@ func (i installer) check(ctx context.Context, crds []catalog.CRD, provides []abi
 	return evidence, nil
 }
 
-// findOutdated leaves out those that have been widened for what is shipped, unless it is asked for them too.
+// isOutdated goes by the cached summary. widenedToo is set if one that has been widened for what is shipped counts.
+func (i installer) isOutdated(ctx context.Context, shipped catalog.CRD, widenedToo bool) (bool, error) {
+	summary, err := i.session.Definition(ctx, shipped.Name)
+	if summary == nil || summary.Annotations[annotationInstalledBy] != i.name {
+		return false, err
+	}
+	installed := summary.Annotations[annotationInstalled]
+	return installed != shipped.Digest && (widenedToo || installed != widenedFor+shipped.Digest), nil
+}
+
+// areSettled reports whether the CRDs are known to be as they are shipped.
+func (i installer) areSettled(ctx context.Context, crds []catalog.CRD) bool {
+	return !slices.ContainsFunc(crds, func(shipped catalog.CRD) bool {
+		isOutdated, err := i.isOutdated(ctx, shipped, true)
+		return isOutdated || err != nil
+	})
+}
+
 func (i installer) findOutdated(ctx context.Context, crds []catalog.CRD, widenedToo bool) (all []outdated, _ error) {
 	for _, shipped := range crds {
-		o := outdated{digest: sandbox.Digest(shipped.JSON)}
-		summary, err := i.session.Definition(ctx, shipped.Name)
+		isOutdated, err := i.isOutdated(ctx, shipped, widenedToo)
 		if err != nil {
 			return nil, err
 		}
-		if summary == nil || summary.Annotations[annotationInstalledBy] != i.name {
+		if !isOutdated {
 			continue
 		}
-		if installed := summary.Annotations[annotationInstalled]; installed == o.digest || installed == widenedFor+o.digest && !widenedToo {
-			continue
-		}
+		o := outdated{digest: shipped.Digest}
 		whole, err := i.session.WholeDefinition(ctx, shipped.Name)
 		if err != nil {
 			return nil, err
@@ -216,7 +230,7 @@ func (i installer) findOthers(ctx context.Context, crds []catalog.CRD) (name, pl
 			continue
 		}
 		other, isPlugins := strings.CutPrefix(stored.Annotations[annotationInstalledBy], pluginInstaller)
-		if isPlugins && !strings.HasSuffix(stored.Annotations[annotationInstalled], sandbox.Digest(shipped.JSON)) {
+		if isPlugins && !strings.HasSuffix(stored.Annotations[annotationInstalled], shipped.Digest) {
 			return shipped.Name, other
 		}
 	}

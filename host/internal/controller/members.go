@@ -10,8 +10,8 @@ import (
 )
 
 // hadPart reports whether a plugin may have children under a type.
-func hadPart(status v1alpha1.ProviderTypeStatus, plugin string) bool {
-	return slices.ContainsFunc(status.Plugins, func(record v1alpha1.PluginRecord) bool { return record.Name == plugin })
+func hadPart(plugins []v1alpha1.PluginRecord, plugin string) bool {
+	return slices.ContainsFunc(plugins, func(record v1alpha1.PluginRecord) bool { return record.Name == plugin })
 }
 
 // wasDeleted reports whether a plugin is already known to have been deleted on purpose.
@@ -19,7 +19,7 @@ func (r *typeReconcile) wasDeleted(plugin string) bool {
 	if _, removed := r.plugins.removed.Load(plugin); removed {
 		return true
 	}
-	return r.record != nil && slices.ContainsFunc(r.record.Status.Plugins, func(record v1alpha1.PluginRecord) bool {
+	return r.record != nil && slices.ContainsFunc(pluginsOf(r.record), func(record v1alpha1.PluginRecord) bool {
 		return record.Name == plugin && record.Deleted
 	})
 }
@@ -35,6 +35,10 @@ func (r *typeReconcile) pluginRecords(status v1alpha1.ProviderTypeStatus, p *pla
 			known[name] = v1alpha1.PluginRecord{}
 		}
 	}
+	restored := wasRestored(r.record)
+	if restored {
+		status.Plugins = slices.Concat(pluginsOf(r.record), status.Plugins)
+	}
 	for _, record := range status.Plugins {
 		known[record.Name] = record
 	}
@@ -43,9 +47,13 @@ func (r *typeReconcile) pluginRecords(status v1alpha1.ProviderTypeStatus, p *pla
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		record := known[name]
 		record.Name = name
-		if plugin := r.plugins.records.get(name); plugin != nil {
+		switch plugin := r.plugins.records.get(name); {
+		case plugin != nil:
 			record.Restricted, record.Deleted = isRestricted(plugin.Spec), false
-		} else if r.servingOf(name) == nil {
+		case r.servingOf(name) != nil:
+		case restored && !r.wasDeleted(name):
+			continue // the restore may have left it out. With no record its children are kept
+		default:
 			record.Deleted = true
 		}
 		records = append(records, record)
@@ -70,8 +78,9 @@ func (r *typeReconcile) addPlugins(p *plan, stored v1alpha1.ProviderTypeStatus) 
 }
 
 // isAnyLoading reports whether there may be a plugin of which it is not known yet what it extends.
-func (r *typeReconcile) isAnyLoading() bool {
-	return r.catalog.IsScanning() || slices.ContainsFunc(r.plugins.records.all(), func(plugin *v1alpha1.Plugin) bool {
-		return r.servingOf(plugin.Name).State == catalog.Loading
+func (t *providerTypes) isAnyLoading() bool {
+	return t.catalog.IsScanning() || slices.ContainsFunc(t.plugins.records.all(), func(plugin *v1alpha1.Plugin) bool {
+		serving := t.catalog.Serving(plugin.Name)
+		return serving == nil || serving.State == catalog.Loading
 	})
 }

@@ -35,6 +35,7 @@ var tellings = map[kube.Happening]telling{
 	kube.ProtectionKept: {holds: true, format: "keeps %[1]s safe from what the new version applies, until that is promoted"},
 	kube.PluginMissing: {holds: true, format: "prunes nothing, since plugin %[2]s made %[1]s and is not loaded; " +
 		"put it back, or delete its Plugin, which you may have to create first"},
+	kube.FieldsKept:   {format: "keeps %[1]s wider than it is applied, since otherwise it would %[2]s; to let it, remove its annotation stagehost.dev/widened"},
 	kube.OwnerDropped: {format: "left the owner reference to the object out of %[1]s, since %[2]s"},
 	kube.RepairFailed: {format: "cannot repair the owner reference or label of %[1]s: %[2]s"},
 	kube.ListFailed:   {format: "may leave some children unpruned: %[2]s"},

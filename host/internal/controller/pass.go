@@ -50,8 +50,8 @@ type pass struct {
 	faults map[string]*sandbox.Fault
 	// overtaken is set if the object changed in a way that the pass cannot go on from.
 	overtaken bool
-	// pruneLater is set if a cluster or a kind could not be looked at to be pruned.
-	pruneLater bool
+	// unseen says why a cluster or a kind could not be looked at to be pruned, if one could not.
+	unseen string
 	// leaving is set if the object gets the delete stage, and leftOut if a new selector would give it that.
 	leaving, leftOut bool
 	// lastGoodDeletions makes the dry run behind [pass.LastGoodDeletes], once.
@@ -115,12 +115,14 @@ func (p *pass) run(ctx context.Context) (outcome, error) {
 	p.open(whole)
 	ctx, end := p.begin(ctx)
 	defer end()
-	if whole.Annotations[annotationPaused] == "true" {
+	if p.isPaused() {
 		return outcome{}, p.reportPaused(ctx)
 	}
 	p.leaving = whole.DeletionTimestamp != nil || !selected
 	return p.reconcile(ctx)
 }
+
+func (p *pass) isPaused() bool { return p.began.Annotations[annotationPaused] == "true" }
 
 // wasServed reports whether an object outside the selector has been inside it. A previous finalizer is no sign of
 // that: the controller that is being replaced may still serve the object.
@@ -228,7 +230,7 @@ func (p *pass) reconcile(ctx context.Context) (outcome, error) {
 }
 
 func (p *pass) delayAfter(result pipeline.Result) time.Duration {
-	if p.pruneLater && result.Next.After == nil { // a slow cluster sends no word when it recovers
+	if p.unseen != "" && result.Next.After == nil { // a slow cluster sends no word when it recovers
 		result.Next.After = new(pipeline.WaitDelay)
 	}
 	if p.overtaken || p.object().Generation != p.began.Generation {

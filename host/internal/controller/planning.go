@@ -71,8 +71,7 @@ func (r *typeReconcile) makePlan(ctx context.Context, provider string, entry *ab
 	}
 	// After a restart, objects should not flap while an extension compiles. A restore loses the status, and then any
 	// plugin may turn out to be one.
-	wasRestored := r.record != nil && stored.Kind == ""
-	if loading || wasRestored && r.isAnyLoading() {
+	if loading || wasRestored(r.record) && r.wasAnyLoading {
 		r.starting = true
 		r.result.after = trialPoll
 		return nil, nil, nil

@@ -15,7 +15,7 @@ import (
 
 const (
 	// A check reads every object, so its result stands for minCheckLife, or for checkLifeFactor times what it took.
-	minCheckLife    = 2 * time.Second
+	minCheckLife    = 5 * time.Second
 	checkLifeFactor = 50
 	// keptFieldsPoll is how often the objects are looked at for which a last good version's CRD stays wide.
 	keptFieldsPoll = 5 * time.Minute
@@ -31,11 +31,7 @@ type crdCheck struct {
 // checkCRDs uses its last result while that is young, unless that was the all-clear and it is told to make sure.
 func (p *plugins) checkCRDs(ctx context.Context, session *kube.Session, v *catalog.Version, makeSure bool) (rollout.CRDs, error) {
 	install := installerFor(session, v.Name)
-	all, err := install.findOutdated(ctx, v.CRDs, true)
-	if err != nil {
-		return rollout.CRDs{}, fmt.Errorf("reading its CRDs: %w", err)
-	}
-	if len(all) == 0 {
+	if install.areSettled(ctx, v.CRDs) {
 		p.crdChecks.Delete(v.Name)
 		return rollout.CRDs{Settled: true}, nil
 	}

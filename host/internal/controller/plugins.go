@@ -16,8 +16,11 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
-// trialPoll is how often a trial is looked at. That costs no request.
-const trialPoll = 200 * time.Millisecond
+// A trial is looked at every trialPoll, or every longTrialPoll while it waits for what may take long.
+const (
+	trialPoll     = 200 * time.Millisecond
+	longTrialPoll = time.Second
+)
 
 // plugins keeps a Plugin object for each file, and has the catalog serve what the two ask for.
 type plugins struct {

@@ -65,7 +65,7 @@ func (p *plugins) wasRestricted(name string) bool {
 		return false
 	}
 	return slices.ContainsFunc(p.types.records.all(), func(record *v1alpha1.ProviderType) bool {
-		return slices.Contains(record.Status.Plugins, v1alpha1.PluginRecord{Name: name, Restricted: true})
+		return slices.Contains(pluginsOf(record), v1alpha1.PluginRecord{Name: name, Restricted: true})
 	})
 }
 

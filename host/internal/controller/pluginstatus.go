@@ -21,9 +21,12 @@ import (
 // report is the one place that writes a Plugin's status.
 func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Progress, crds crdReport) (outcome, error) {
 	var result outcome
-	if progress.OnTrial {
+	switch waitsFor := progress.Wait.Reason; {
+	case waitsFor == rollout.WaitTime, waitsFor == rollout.WaitPasses:
 		result.after = trialPoll
-	} else if len(crds.kept) > 0 {
+	case progress.OnTrial:
+		result.after = longTrialPoll
+	case len(crds.kept) > 0:
 		result.after = keptFieldsPoll
 	}
 	problem, settled := p.types.problemOf(plugin.Name, progress.Serving)
@@ -59,7 +62,7 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 	}
 	own.Lease, own.ObservedGeneration, own.Wanted, own.Tried = shard.Lease, plugin.Generation, progress.Wanted, progress.Tried
 	own.Serving, own.LastGood, own.RolledBack = progress.History.Serving, progress.History.LastGood, progress.History.RolledBack
-	own.UsedApproval, own.AwaitingApproval = progress.History.UsedApproval, slices.Concat(progress.Wait.Losses, crds.kept)
+	own.UsedApprovals, own.AwaitingApproval = progress.History.UsedApprovals, slices.Concat(progress.Wait.Losses, crds.kept)
 	now.set(&own.Conditions, plugin.Generation)
 	setPulled(&own.Conditions, offer, plugin.Generation)
 	gone := map[string]bool{}
@@ -165,7 +168,9 @@ func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog
 		message := fmt.Sprintf("rolled back to %s, because version %s crashes on objects that the older one handles; pruning is held until you replace %s or its config. %s",
 			serving, catalog.NameRevision(progress.History.RolledBack.Revision), offer.Name(), progress.History.RolledBack.Cause)
 		return health{reason: reasonRolledBack, message: message}
-	case problem != nil:
+	case problem != nil && progress.Wait.Reason == rollout.WaitServed:
+		return health{reason: problem.reason, message: problem.message + "; until then it is on probation, with its pruning held"}
+	case problem != nil && len(progress.Wait.Losses) == 0:
 		return *problem
 	case progress.Canary != nil:
 		message := fmt.Sprintf("%s serves the objects that spec.rollout.selector picks, and version %s the rest; remove the selector to give it to all", serving, progress.Previous)
@@ -185,7 +190,10 @@ func trialHealth(plugin *v1alpha1.Plugin, progress catalog.Progress) health {
 	message := serving + " on probation, with its pruning held: " + wait.Message
 	switch {
 	case wait.Reason == rollout.WaitFallback:
-		message += fmt.Sprintf("; put the module of version %s back, or to go on with this one %s", nameRevision(progress.History.LastGood), howToApprove(plugin))
+		message += fmt.Sprintf("; put the module of version %s back", nameRevision(progress.History.LastGood))
+		if len(wait.Losses) > 0 {
+			message += ", or to go on with this one " + howToApprove(plugin)
+		}
 		return health{reason: reasonProbation, message: message}
 	case wait.Reason == rollout.WaitPruning:
 		message += "; to go on all the same, " + howToApprove(plugin)

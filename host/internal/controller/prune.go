@@ -36,7 +36,11 @@ func (p *pass) Prune(ctx context.Context, keep func(pipeline.PhaseID) bool) *pip
 		}
 	}
 	err := errors.Join(p.family.Prune(ctx, circumstances), p.pruneAbroad(ctx, circumstances))
-	p.pruneLater = p.pruneLater || slices.ContainsFunc(p.family.Notices(), func(n kube.Notice) bool { return n.What == kube.ListFailed })
+	for _, notice := range p.family.Notices() {
+		if notice.What == kube.ListFailed {
+			p.unseen = notice.Detail
+		}
+	}
 	return p.verdictOn(err, "PruneFailed")
 }
 

@@ -56,7 +56,7 @@ func (s Shard) has(object *kube.Object) bool {
 
 // standing returns the shard's own entry and the others. A shard with none yet takes up where the rest stand.
 func (s Shard) standing(status v1alpha1.PluginStatus) (own v1alpha1.ShardStatus, others []v1alpha1.ShardStatus) {
-	own = v1alpha1.ShardStatus{Name: s.Name, Serving: status.Serving, LastGood: status.LastGood, RolledBack: status.RolledBack, UsedApproval: status.UsedApproval}
+	own = v1alpha1.ShardStatus{Name: s.Name, Serving: status.Serving, LastGood: status.LastGood, RolledBack: status.RolledBack, UsedApprovals: status.UsedApprovals}
 	if !s.isSet() {
 		own.Conditions = slices.Clone(status.Conditions)
 	}
@@ -96,7 +96,8 @@ type liveness struct {
 	gone bool
 }
 
-// isGone errs on the side of a shard being there.
+// isGone errs on the side of a shard being there. One that has not finished a trial is gone only with its Lease, or it
+// would come back to a version that was promoted without it.
 func (p *plugins) isGone(ctx context.Context, shard v1alpha1.ShardStatus) bool {
 	namespace, name, hasLease := strings.Cut(shard.Lease, "/")
 	if known, _ := p.liveness.Load(shard.Lease); !hasLease || known != nil && !known.(liveness).gone && time.Since(known.(liveness).at) < shardPoll {
@@ -105,7 +106,7 @@ func (p *plugins) isGone(ctx context.Context, shard v1alpha1.ShardStatus) bool {
 	object, err := p.client.GetLive(ctx, leases, types.NamespacedName{Namespace: namespace, Name: name})
 	gone := object == nil && err == nil
 	var lease coordinationv1.Lease
-	if object != nil && object.Decode(&lease) == nil && lease.Spec.RenewTime != nil && lease.Spec.LeaseDurationSeconds != nil {
+	if object != nil && shard.Tried && object.Decode(&lease) == nil && lease.Spec.RenewTime != nil && lease.Spec.LeaseDurationSeconds != nil {
 		gone = time.Since(lease.Spec.RenewTime.Time) > shardGrace+time.Duration(*lease.Spec.LeaseDurationSeconds)*time.Second
 	}
 	p.liveness.Store(shard.Lease, liveness{time.Now(), gone})
@@ -125,7 +126,7 @@ func sumUp(status *v1alpha1.PluginStatus, entries []v1alpha1.ShardStatus) (newes
 	worst := slices.MinFunc(entries, func(a, b v1alpha1.ShardStatus) int { return rank(a) - rank(b) })
 	latest := slices.MaxFunc(entries, func(a, b v1alpha1.ShardStatus) int { return a.WantedSince.Compare(b.WantedSince.Time) })
 	status.Wanted, status.Serving, status.LastGood, status.RolledBack = latest.Wanted, worst.Serving, worst.LastGood, worst.RolledBack
-	status.UsedApproval, status.AwaitingApproval = worst.UsedApproval, nil
+	status.UsedApprovals, status.AwaitingApproval = worst.UsedApprovals, nil
 	for _, entry := range entries {
 		status.AwaitingApproval = union(status.AwaitingApproval, entry.AwaitingApproval)
 	}

@@ -277,6 +277,7 @@ func (sp *spread) addEvidence(evidence *rollout.TypeEvidence, plugin string, tri
 		switch {
 		case o.runner == nil && o.plan != nil:
 			evidence.Blocked.Add("cluster " + name + ": the type is not served there")
+			evidence.Unseen.Add("cluster " + name + ": the type is not served there")
 		case o.plan != sp.plan:
 			evidence.Pending++
 		default:

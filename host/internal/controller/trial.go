@@ -30,6 +30,7 @@ func (p *pass) observeTrials(ctx context.Context, err error) (observed map[strin
 		if p.began != nil {
 			next.Generation = p.began.Generation
 			next.Children, next.Created = p.countChildren(ctx, plugin)
+			next.Unseen = p.unseen
 		}
 		next.Result, next.Cause = p.judge(ctx, plugin, err)
 		conclusive = conclusive && next.Result != rollout.Undecided
@@ -61,11 +62,13 @@ func (p *pass) judge(ctx context.Context, plugin string, err error) (_ rollout.R
 	case !p.assembly.pipeline.Runs(plugin, stages...):
 		return rollout.NotInvolved, cause
 	case p.leftOut:
-		return rollout.Blocked, "the selector of its type leaves it out"
+		return rollout.SetAside, "the selector of its type leaves it out"
 	case p.report == nil && err != nil:
-		return rollout.Blocked, err.Error()
+		return rollout.SetAside, err.Error()
 	case p.report == nil:
 		return rollout.NotInvolved, ""
+	case p.isPaused(), !ran && p.report.Outcome == string(abi.OutcomeSkip):
+		return rollout.SetAside, cause
 	case !ran || p.overtaken || p.wasCutShort():
 		return rollout.Blocked, cause
 	}
@@ -115,7 +118,7 @@ func (p *pass) reachesAPIServer(ctx context.Context) bool {
 
 // countChildren counts a plugin's children, and those of others that its trial keeps from being pruned.
 func (p *pass) countChildren(ctx context.Context, plugin string) (count rollout.Children, created int) {
-	if p.leaving || p.report == nil && !p.leftOut || p.began.Annotations[annotationPaused] == "true" {
+	if p.leaving || p.report == nil && !p.leftOut || p.isPaused() {
 		return count, 0
 	}
 	for _, family := range p.families() {

@@ -28,11 +28,15 @@ type typeReconcile struct {
 	// record is nil until the type has a ProviderType.
 	record  *v1alpha1.ProviderType
 	serving map[string]*catalog.Serving
-	result  outcome
+	// wasAnyLoading is from before serving was taken, so that a plugin which has loaded since is in that.
+	wasAnyLoading bool
+	result        outcome
 }
 
 func (t *providerTypes) reconcile(ctx context.Context, session *kube.Session, key catalog.TypeKey) (outcome, error) {
-	r := &typeReconcile{providerTypes: t, typeState: t.begin(key), session: session, key: key, serving: t.catalog.All()}
+	r := &typeReconcile{providerTypes: t, typeState: t.begin(key), session: session, key: key}
+	r.wasAnyLoading = r.server == nil && t.isAnyLoading()
+	r.serving = t.catalog.All()
 	r.involved, r.starting = map[string]*health{}, false
 	err := r.run(ctx)
 	if err != nil && !isPassing(err) && ctx.Err() == nil {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
-	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
 // providerTypes keeps a ProviderType and a runner for each type that a plugin provides, and tells plugins how
@@ -82,7 +81,7 @@ func (t *providerTypes) recordedFor(plugin string) (keys []catalog.TypeKey) {
 	for _, record := range t.records.all() {
 		named := record.Status.Plugin == plugin || record.Spec.Binding != nil && record.Spec.Binding.Plugin == plugin ||
 			slices.ContainsFunc(record.Status.Members, func(m v1alpha1.Member) bool { return m.Plugin == plugin }) ||
-			hadPart(record.Status, plugin)
+			hadPart(record.Status.Plugins, plugin)
 		if key, known := keyOfRecord(record); known && named {
 			keys = append(keys, key)
 		}
@@ -133,42 +132,6 @@ func (t *providerTypes) pluginChanged(plugin string, after *catalog.Serving) {
 		t.state(key).awaited[plugin]++
 		t.loop.enqueue(key)
 	}
-}
-
-// evidenceOn gathers what the objects of a plugin's types say of its trial.
-func (t *providerTypes) evidenceOn(plugin string, serving *catalog.Serving) rollout.Evidence {
-	if serving == nil {
-		return rollout.Evidence{Unsettled: true}
-	}
-	evidence := rollout.Evidence{Trial: serving.Trial}
-	if !serving.OnTrial {
-		return evidence
-	}
-	problem, settled := t.problemOf(plugin, serving)
-	evidence.Unsettled = !settled
-	if problem != nil {
-		evidence.NotServed = problem.message
-	}
-
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for key, state := range t.states {
-		_, involved := state.involved[plugin]
-		switch {
-		case state.awaited[plugin] > 0:
-			evidence.Unsettled = true
-		case involved && state.starting:
-			evidence.NotServed = key.GroupKind.String() + " waits for other plugins to load"
-		}
-		// A version that has left a type may have left children there.
-		if state.server != nil && (involved || hadPart(state.status, plugin)) {
-			ofType := rollout.TypeEvidence{Name: state.name}
-			state.server.addEvidence(&ofType, plugin, serving.Trial)
-			evidence.Types = append(evidence.Types, ofType)
-		}
-	}
-	slices.SortFunc(evidence.Types, func(a, b rollout.TypeEvidence) int { return cmp.Compare(a.Name, b.Name) })
-	return evidence
 }
 
 // problemOf returns the first thing wrong with a plugin's types. It is not settled while any has yet to see the

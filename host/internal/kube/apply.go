@@ -39,8 +39,9 @@ type Item struct {
 	wanted children.Wanted
 	// owner is the reference to the parent that the plugin wrote, if it did.
 	owner *metav1.OwnerReference
-	// wouldLose is the value of [abi.AnnotationWouldLose].
+	// wouldLose and widened are the marks of those names, for a CRD.
 	wouldLose string
+	widened   bool
 	// compared is the manifest without its ignored fields, and applied the hash of that.
 	compared map[string]any
 	applied  string
@@ -171,16 +172,38 @@ func (f *Family) study(ctx context.Context, a Application, item *Item, ignored [
 	if f.relationOf(a, live) == children.OtherPluginsChild {
 		return childOf(Child{Object: live}.Author())
 	}
-	if live.CRD != nil && live.Annotations[annotationApplied] != item.applied && !a.Options.CreateOnly {
-		if err := f.protectCRD(ctx, a, item, live); err != nil {
-			return err
-		}
-		if err := item.hash(ignored); err != nil {
-			return err
-		}
+	if live.Annotations[annotationApplied] == item.applied {
+		item.widened = live.Annotations[annotationWidened] == "true" && f.rollout.IsUnproven()
+		return nil
+	}
+	heldOwners := f.holdNewOwners(item, live)
+	if live.CRD != nil && !a.Options.CreateOnly {
+		err = f.protectCRD(ctx, a, item, live)
+	}
+	if err == nil && (heldOwners || live.CRD != nil) {
+		err = item.hash(ignored)
 	}
 	item.changes = live.Annotations[annotationApplied] != item.applied
-	return nil
+	return err
+}
+
+// holdNewOwners keeps an unproven version from giving an object another owner, and reports whether it tried. If that
+// owner does not exist, the garbage collector takes the object.
+func (f *Family) holdNewOwners(item *Item, live *Object) bool {
+	owners := item.Manifest.GetOwnerReferences()
+	if len(owners) == 0 || !f.rollout.IsUnproven() {
+		return false
+	}
+	kept := slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool { return !hasOwnerWithUID(live, owner.UID) })
+	if len(kept) == len(owners) {
+		return false
+	}
+	if len(kept) == 0 {
+		kept = nil // which removes the field
+	}
+	item.Manifest.SetOwnerReferences(kept)
+	f.notify(Notice{What: ProtectionKept, Child: item.identity()})
+	return true
 }
 
 func (item *Item) hash(ignored []fieldPath) error {

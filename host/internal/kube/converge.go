@@ -50,6 +50,9 @@ func (f *Family) converge(ctx context.Context, a Application, item *Item, ignore
 	if live == nil {
 		return f.create(ctx, a, item, children.Decide(&item.wanted, nil, children.Pass{}))
 	}
+	if item.widened && live.Annotations[annotationWidened] == "" && !f.rollout.IsUnproven() {
+		item.widened = false // someone has just taken it off, as an approval
+	}
 	stored, drifted, err := f.compare(ctx, a, item, live)
 	if err != nil {
 		return nil, err
@@ -161,7 +164,7 @@ func (f *Family) update(ctx context.Context, a Application, item *Item, ignored 
 			return nil, err
 		}
 	}
-	if len(ignored) > 0 || decision.Action == children.Adopt {
+	if len(ignored) > 0 || decision.Action == children.Adopt || item.widened {
 		body.precondition.ResourceVersion = live.ResourceVersion
 	}
 

@@ -9,7 +9,6 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/stagehost/stagehost/host/internal/crd"
@@ -54,10 +53,12 @@ func DescribeLosses(losses []crd.Loss) (lines []string) {
 }
 
 // protectCRD changes the manifest of a child CRD so that its objects lose nothing: whatever they hold if the plugin's
-// version is unproven, and otherwise if the plugin has asked for that.
+// version is unproven, and otherwise if the plugin asks for that, or if the change has come with a rollout.
 func (f *Family) protectCRD(ctx context.Context, a Application, item *Item, live *Object) error {
 	unproven := f.rollout.IsUnproven()
-	if !live.CRD.Established || !unproven && !a.Options.KeepStoredFields {
+	cameWithRollout := a.Options.KeepStoredFields == nil && live.Annotations[annotationWidened] == "true"
+	isAsked := a.Options.KeepStoredFields != nil && *a.Options.KeepStoredFields
+	if !live.CRD.Established || !unproven && !cameWithRollout && !isAsked {
 		return nil
 	}
 	var stored, next apiextensionsv1.CustomResourceDefinition
@@ -71,6 +72,8 @@ func (f *Family) protectCRD(ctx context.Context, a Application, item *Item, live
 	if err := convertJSON(item.Manifest.Object, &next); err != nil {
 		return Errorf(metav1.StatusReasonInvalid, "it is not a CustomResourceDefinition: %v", err)
 	}
+	// After a rollback, even a mere addition has to be taken away again.
+	item.widened = unproven
 	if crd.OnlyAdds(stored.Spec, next.Spec) {
 		return nil
 	}
@@ -94,13 +97,17 @@ func (f *Family) protectCRD(ctx context.Context, a Application, item *Item, live
 			return nil
 		}
 		safe = crd.Keep(stored.Spec, next.Spec, losses)
-		item.wouldLose = strings.Join(DescribeLosses(losses), "\n")
+		item.wouldLose, item.widened = strings.Join(DescribeLosses(losses), "\n"), cameWithRollout
+		if cameWithRollout {
+			f.notify(Notice{What: FieldsKept, Child: item.identity(), Detail: strings.Join(DescribeLosses(losses), "; ")})
+		}
 	}
-	var versions []any
-	if err := convertJSON(safe.Versions, &versions); err != nil {
+	var spec map[string]any
+	if err := convertJSON(safe, &spec); err != nil {
 		return err
 	}
-	return unstructured.SetNestedSlice(item.Manifest.Object, versions, "spec", "versions")
+	item.Manifest.Object["spec"] = spec
+	return nil
 }
 
 func convertJSON(from, into any) error {

@@ -37,13 +37,15 @@ const (
 	annotationDropped = ReservedPrefix + "dropped"
 	// annotationCreateOnly is "true" on a child that was applied with that option.
 	annotationCreateOnly = ReservedPrefix + "create-only"
+	// annotationWidened is "true" on a CRD that a rollout has left with more than is applied.
+	annotationWidened = ReservedPrefix + "widened"
 )
 
 var (
 	markLabels      = []string{labelParent, labelPlugin}
 	markAnnotations = []string{
 		annotationParent, annotationPhase, annotationMember, annotationLifecycle, annotationApplied, annotationDropped,
-		annotationCreateOnly, abi.AnnotationWouldLose,
+		annotationCreateOnly, annotationWidened, abi.AnnotationWouldLose,
 	}
 )
 
@@ -161,8 +163,12 @@ func (f *Family) marksFor(item *Item, decision children.Decision) marks {
 			annotationMember:        memberHash(f.id, item.identity()),
 			annotationLifecycle:     string(decision.Lifecycle),
 			annotationCreateOnly:    "",
+			annotationWidened:       "",
 			abi.AnnotationWouldLose: item.wouldLose,
 		},
+	}
+	if item.widened {
+		m.annotations[annotationWidened] = "true"
 	}
 	if decision.CreateOnly {
 		m.annotations[annotationCreateOnly] = "true"
@@ -186,8 +192,10 @@ func (f *Family) namesParent(ref metav1.OwnerReference) bool {
 	return ref.Name == f.parent.Name && schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == f.parent.GroupVersionKind().GroupKind()
 }
 
-func (f *Family) ownedByParent(child *Object) bool {
-	return slices.ContainsFunc(child.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == f.parent.UID })
+func (f *Family) ownedByParent(child *Object) bool { return hasOwnerWithUID(child, f.parent.UID) }
+
+func hasOwnerWithUID(o *Object, uid types.UID) bool {
+	return slices.ContainsFunc(o.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == uid })
 }
 
 func (f *Family) hasOwner(child *Object, want marks) bool {

@@ -23,6 +23,8 @@ const (
 	// PluginMissing has the plugin's name as its detail.
 	PluginMissing Happening = "PluginMissing"
 
+	// FieldsKept is about a CRD, and has what its objects would lose as its detail.
+	FieldsKept   Happening = "ApprovalNeeded"
 	OwnerDropped Happening = "OwnerReferenceDropped"
 	RepairFailed Happening = "RepairFailed"
 	// ListFailed is about no child in particular.

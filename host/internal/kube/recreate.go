@@ -28,7 +28,9 @@ func isImmutable(err error, resource Resource) bool {
 	return len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
 		isOwnField := cause.Field != "" && !strings.HasPrefix(cause.Field, "metadata.")
 		isRefused := cause.Type == metav1.CauseTypeForbidden || cause.Type == metav1.CauseTypeFieldValueInvalid
-		return !isOwnField || !isRefused || resource.CRD != "" && !saysImmutable.MatchString(cause.Message)
+		// What stands in the way of an update is never the object itself, as it may be of a create.
+		isClash := blamesTheOldOne.MatchString(cause.Message)
+		return !isOwnField || !isRefused || isClash || resource.CRD != "" && !saysImmutable.MatchString(cause.Message)
 	})
 }
 
@@ -36,6 +38,8 @@ func isImmutable(err error, resource Resource) bool {
 func (f *Family) recreate(ctx context.Context, a Application, item *Item, live *Object, stored children.Stored, refusal error) (*Object, error) {
 	stored.Immutable = true
 	stored.EphemeralClaims = hasEphemeralVolume(live.Body)
+	siblings, _ := f.Children(ctx) // Prune reports a kind that cannot be read
+	stored.OwnsChildren = slices.ContainsFunc(siblings, func(sibling Child) bool { return hasOwnerWithUID(sibling.Object, live.UID) })
 	decision := f.decide(ctx, item.identity(), &item.wanted, stored, children.Pass{})
 	switch {
 	case decision.Reason == children.HoldsData:
@@ -66,7 +70,7 @@ func (f *Family) recreate(ctx context.Context, a Application, item *Item, live *
 			propagation = metav1.DeletePropagationOrphan
 		}
 		var err error
-		gone, err = f.session.Delete(ctx, item.Ref, metav1.Preconditions{UID: &live.UID}, propagation)
+		gone, err = f.session.Delete(ctx, item.Ref, metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion}, propagation)
 		if err != nil {
 			return nil, err
 		}

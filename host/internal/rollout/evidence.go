@@ -16,7 +16,9 @@ type Result int
 const (
 	// NotInvolved means that the version has nothing to do for the object.
 	NotInvolved Result = iota
-	// Blocked means that it cannot be tried: the object is paused, or its pass fails for another's reason.
+	// SetAside means that the object cannot be tried: it is paused or left out, or the host may not write it.
+	SetAside
+	// Blocked means that its pass ended early, for another's reason.
 	Blocked
 	// Undecided means that it crashed, and that the host could not tell whose fault that is. It will try again.
 	Undecided
@@ -40,6 +42,8 @@ type Observation struct {
 	Result     Result
 	// Cause is how the pass ended, if not well.
 	Cause string
+	// Unseen says why some of its children may be out of the host's sight, if they may.
+	Unseen string
 	// Created counts the children that the trial's passes have made.
 	Created int
 	// Children has the count before the trial in Before only after [Observation.Then].
@@ -144,10 +148,12 @@ type TypeEvidence struct {
 	Pending int
 	Handled int
 	// Crashed includes Unjudged and Regressed.
-	Blocked, Undecided, Crashed, Unjudged, Regressed Sample
+	SetAside, Blocked, Undecided, Crashed, Unjudged, Regressed Sample
 	// Unfinished are the parents of Children.Unreached.
 	Unfinished Sample
-	Children   Children
+	// Unseen are the parents that may have more children than were counted.
+	Unseen   Sample
+	Children Children
 }
 
 // Add takes in one object.
@@ -156,8 +162,13 @@ func (t *TypeEvidence) Add(object string, o Observation) {
 	if o.Children.Unreached > 0 {
 		t.Unfinished.Add(object + ": " + o.Cause)
 	}
+	if o.Unseen != "" {
+		t.Unseen.Add(object + ": " + o.Unseen)
+	}
 	switch o.Result {
 	case NotInvolved:
+	case SetAside:
+		t.SetAside.Add(object + ": " + o.Cause)
 	case Handled:
 		t.Handled++
 	case Blocked:

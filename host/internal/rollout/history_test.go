@@ -181,7 +181,7 @@ func (w *world) checkPromotion(before rollout.Record) {
 func (w *world) prunable() (count int) {
 	for _, o := range w.objects {
 		for _, c := range o.children {
-			if !c.Lifecycle.IsKept() && o.observed.Result != rollout.Blocked && !o.paused {
+			if !c.Lifecycle.IsKept() && o.observed.Result != rollout.SetAside && !o.paused {
 				count++
 			}
 		}
@@ -194,7 +194,7 @@ func (w *world) pass(i int) {
 	if current.IsZero() || w.outage {
 		return
 	}
-	next := rollout.Observation{Trial: w.decision.Trial, Result: rollout.Blocked, Cause: "paused"}
+	next := rollout.Observation{Trial: w.decision.Trial, Result: rollout.SetAside, Cause: "paused"}
 	if !o.paused {
 		w.run(i, &next)
 	}

@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// maxUsedApprovals bounds the record.
+const maxUsedApprovals = 10
+
 // Version is a module with its config and limits. The zero value is no version.
 type Version struct {
 	// Digest is that of the module, and Settings that of the config and limits.
@@ -22,9 +25,9 @@ type Record struct {
 	// RolledBack is out of service for Cause, until another version is wanted.
 	RolledBack Version
 	Cause      string
-	// UsedApproval is the value of spec.rollout.approved once it has had its effect. A later change of config has the
-	// same digest, and must not inherit the approval.
-	UsedApproval string
+	// UsedApprovals are the last values of spec.rollout.approved that have had their effect. A change of config, or a
+	// return to an old spec, brings the same digest again, and must not inherit the approval.
+	UsedApprovals []string
 }
 
 // State is all that one [Step] leaves for the next. After a restart it is a [Record] and nothing else.
@@ -125,11 +128,12 @@ func Step(state State, in Input) (State, Decision) {
 		return state, Decision{Trial: state.trial.id, HoldsPruning: true, Tried: true}
 	}
 
-	if state.UsedApproval != in.Policy.Approved {
-		state.UsedApproval = ""
+	isUsed := slices.Contains(state.UsedApprovals, current.Digest)
+	if isUsed && in.Policy.Approved == "" { // it has been withdrawn, and may be given again
+		state.UsedApprovals = slices.DeleteFunc(slices.Clone(state.UsedApprovals), func(digest string) bool { return digest == current.Digest })
 	}
 	decision := Decision{Current: current, Tried: true}
-	decision.Approved = in.Policy.Approved == current.Digest && state.UsedApproval == ""
+	decision.Approved = in.Policy.Approved == current.Digest && !isUsed
 	if current != state.LastGood && !in.Policy.NoTrials {
 		state.runTrial(in)
 		decision.Wait = state.waitFor(in, decision.Approved)
@@ -139,7 +143,8 @@ func Step(state State, in Input) (State, Decision) {
 	if decision.Wait.Reason == NoWait {
 		// An approval lasts past the promotion, until the CRDs have been narrowed.
 		if decision.Approved && current == state.LastGood && in.Evidence.CRDs.Settled {
-			state.UsedApproval = in.Policy.Approved
+			recent := state.UsedApprovals[max(0, len(state.UsedApprovals)+1-maxUsedApprovals):]
+			state.UsedApprovals = append(slices.Clone(recent), current.Digest)
 		}
 		state.LastGood = current
 		state.trial = trial{id: state.trial.id}

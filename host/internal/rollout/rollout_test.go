@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -52,22 +53,23 @@ func TestWhatATrialWaitsFor(t *testing.T) {
 		want WaitReason
 		says string
 	}{
-		"no objects":             {Input{Evidence: things(TypeEvidence{})}, NoWait, ""},
-		"handled":                {Input{Evidence: things(TypeEvidence{Handled: 1})}, NoWait, ""},
-		"a longer probation":     {Input{Policy: with(func(p *Policy) { p.Probation = time.Hour })}, WaitTime, "1h0m0s"},
-		"a canary":               {Input{Policy: with(func(p *Policy) { p.Canary = "a=b" })}, WaitCanary, "selector"},
-		"a type is not served":   {Input{Evidence: Evidence{NotServed: "no CRD"}}, WaitServed, "no CRD"},
-		"passes are due":         {Input{Evidence: things(TypeEvidence{Handled: 1, Pending: 1})}, WaitPasses, "things"},
-		"a crash in an outage":   {Input{Evidence: things(TypeEvidence{Pending: 1, Undecided: some(1)})}, WaitPasses, "Thing a: boom"},
-		"one is paused":          {Input{Evidence: things(TypeEvidence{Handled: 1, Blocked: some(1)})}, NoWait, ""},
-		"all are paused":         {Input{Evidence: things(TypeEvidence{Blocked: some(2)})}, WaitProof, "Thing a"},
-		"a type's are paused":    {Input{Evidence: twoTypes(TypeEvidence{Blocked: some(1)})}, NoWait, ""},
-		"one is poisoned":        {Input{Evidence: things(TypeEvidence{Handled: 3, Crashed: some(1), Regressed: some(1)})}, NoWait, ""},
-		"all crash both":         {Input{Evidence: things(TypeEvidence{Crashed: some(3)})}, WaitProof, "boom"},
-		"a type's crash both":    {Input{Evidence: twoTypes(TypeEvidence{Name: "others", Crashed: some(1)})}, WaitProof, "no others"},
-		"approval is not proof":  {Input{Policy: approved, Evidence: things(TypeEvidence{Crashed: some(3)})}, WaitProof, "boom"},
-		"crashes and no module":  {Input{Loaded: []Version{v2}, Evidence: things(TypeEvidence{Handled: 1, Crashed: some(2), Unjudged: some(2)})}, WaitFallback, "not at hand"},
-		"no crash and no module": {Input{Loaded: []Version{v2}, Evidence: things(TypeEvidence{Handled: 1})}, NoWait, ""},
+		"no objects":              {Input{Evidence: things(TypeEvidence{})}, NoWait, ""},
+		"handled":                 {Input{Evidence: things(TypeEvidence{Handled: 1})}, NoWait, ""},
+		"a longer probation":      {Input{Policy: with(func(p *Policy) { p.Probation = time.Hour })}, WaitTime, "1h0m0s"},
+		"a canary":                {Input{Policy: with(func(p *Policy) { p.Canary = "a=b" })}, WaitCanary, "selector"},
+		"a type is not served":    {Input{Evidence: Evidence{NotServed: "no CRD"}}, WaitServed, "no CRD"},
+		"passes are due":          {Input{Evidence: things(TypeEvidence{Handled: 1, Pending: 1})}, WaitPasses, "things"},
+		"a crash in an outage":    {Input{Evidence: things(TypeEvidence{Pending: 1, Undecided: some(1)})}, WaitPasses, "Thing a: boom"},
+		"one is paused":           {Input{Evidence: things(TypeEvidence{Handled: 1, SetAside: some(1)})}, NoWait, ""},
+		"all are paused":          {Input{Evidence: things(TypeEvidence{SetAside: some(2)})}, WaitProof, "Thing a"},
+		"a type's are paused":     {Input{Evidence: twoTypes(TypeEvidence{SetAside: some(1)})}, NoWait, ""},
+		"a type's meet an outage": {Input{Evidence: twoTypes(TypeEvidence{Name: "others", Blocked: some(1)})}, WaitProof, "any of the others"},
+		"one is poisoned":         {Input{Evidence: things(TypeEvidence{Handled: 3, Crashed: some(1), Regressed: some(1)})}, NoWait, ""},
+		"all crash both":          {Input{Evidence: things(TypeEvidence{Crashed: some(3)})}, WaitProof, "boom"},
+		"a type's crash both":     {Input{Evidence: twoTypes(TypeEvidence{Name: "others", Crashed: some(1)})}, WaitProof, "no others"},
+		"approval is not proof":   {Input{Policy: approved, Evidence: things(TypeEvidence{Crashed: some(3)})}, WaitProof, "boom"},
+		"crashes and no module":   {Input{Loaded: []Version{v2}, Evidence: things(TypeEvidence{Handled: 1, Crashed: some(2), Unjudged: some(2)})}, WaitFallback, "not at hand"},
+		"no crash and no module":  {Input{Loaded: []Version{v2}, Evidence: things(TypeEvidence{Handled: 1})}, NoWait, ""},
 
 		"it prunes all":         {Input{Evidence: pruning(120, 120, 120)}, WaitApproval, "delete 120 of kind Secret, such as ns/a"},
 		"it prunes nine":        {Input{Evidence: pruning(9, 9, 9)}, NoWait, ""},
@@ -82,6 +84,9 @@ func TestWhatATrialWaitsFor(t *testing.T) {
 		"pruning is not reached": {
 			Input{Evidence: things(TypeEvidence{Handled: 4, Unfinished: some(4), Children: Children{Before: 40, Now: 40, Unreached: 36}})}, WaitPruning, "36 of 40",
 		},
+
+		"no child is in sight":  {Input{Evidence: things(TypeEvidence{Handled: 1, Unseen: some(1)})}, WaitPruning, "cannot see"},
+		"it keeps all in sight": {Input{Evidence: things(TypeEvidence{Handled: 1, Unseen: some(1), Children: Children{Before: 1, Now: 1}})}, NoWait, ""},
 
 		"a shard is behind":  {Input{Shards: []Shard{{Name: "b", Record: Record{Serving: v1}, Wanted: v1}}}, WaitShards, "shard b"},
 		"a shard is trying":  {Input{Shards: []Shard{{Name: "b", Record: Record{Serving: v2}, Wanted: v2}}}, WaitShards, "shard b"},
@@ -115,7 +120,7 @@ func TestWhatRollsAVersionBack(t *testing.T) {
 	} {
 		c.in.Policy = policy
 		state, decision := tried(Record{Serving: v1, LastGood: v1}, c.in, time.Second)
-		rolledBack := state.Record == Record{Serving: v1, LastGood: v1, RolledBack: v2, Cause: "Thing a: boom"}
+		rolledBack := reflect.DeepEqual(state.Record, Record{Serving: v1, LastGood: v1, RolledBack: v2, Cause: "Thing a: boom"})
 		if rolledBack != c.want || (decision.Current == v1) != c.want || !decision.HoldsPruning {
 			t.Errorf("%s: state %+v, decision %+v", name, state, decision)
 		}
@@ -145,7 +150,7 @@ func TestWhatServesAfterARestart(t *testing.T) {
 		},
 	} {
 		c.in.Now = start
-		if state, decision := Step(State{Record: c.record}, c.in); state.Record != c.want || decision.HoldsPruning != c.holds {
+		if state, decision := Step(State{Record: c.record}, c.in); !reflect.DeepEqual(state.Record, c.want) || decision.HoldsPruning != c.holds {
 			t.Errorf("%s: state %+v, decision %+v", name, state, decision)
 		}
 	}
@@ -190,12 +195,37 @@ func TestAnApprovalCountsForOneRollout(t *testing.T) {
 	for _, step := range []struct {
 		approved string
 		want     bool
-	}{{v2.Digest, false}, {"", false}, {v2.Digest, true}} {
+	}{{v2.Digest, false}, {v3.Digest, false}, {v2.Digest, false}, {"", false}, {v2.Digest, true}} {
 		var decision Decision
 		in.Policy.Approved = step.approved
 		if state, decision = Step(state, in); decision.Approved != step.want {
 			t.Errorf("with %q: %+v", step.approved, decision)
 		}
+	}
+}
+
+func TestAVersionThatIsBeingReplacedIsNotPromoted(t *testing.T) {
+	for _, offer := range []Offer{Pending, Refused} {
+		in := Input{Policy: policy, Evidence: things(TypeEvidence{Handled: 1})}
+		state, decision := tried(Record{LastGood: v1}, in, time.Second)
+		in.Now, in.Offer, in.Loaded, in.Evidence.Trial = start.Add(time.Hour), offer, []Version{v1, v2}, decision.Trial
+		if state, decision = Step(state, in); state.LastGood != v1 || decision.Wait.Reason != WaitWanted {
+			t.Errorf("with offer %d: state %+v, decision %+v", offer, state, decision)
+		}
+	}
+}
+
+func TestAnApprovalOfCrashesShowsAllElseThatItAllows(t *testing.T) {
+	evidence := pruning(20, 20, 20)
+	evidence.Types[0].Crashed, evidence.Types[0].Unjudged, evidence.CRDs.Losses = some(2), some(2), []string{"drop spec.size"}
+	in := Input{Loaded: []Version{v2}, Policy: policy, Evidence: evidence}
+	_, decision := tried(Record{LastGood: v1}, in, time.Minute)
+	if want := []string{"delete 20 of kind Secret, such as ns/a", "drop spec.size", "be promoted though it crashes on Thing a: boom"}; !reflect.DeepEqual(decision.Wait.Losses, want) {
+		t.Errorf("it shows %q", decision.Wait.Losses)
+	}
+	evidence.Types[0].Pending = 1
+	if _, decision = tried(Record{LastGood: v1}, in, time.Minute); decision.Wait.Losses != nil {
+		t.Errorf("with a pass to come it offers %q", decision.Wait.Losses)
 	}
 }
 

@@ -11,6 +11,8 @@ type WaitReason int
 // The reasons, in the order in which they are looked for.
 const (
 	NoWait WaitReason = iota
+	// WaitWanted means that the file or the spec asks for another version, or may do.
+	WaitWanted
 	// WaitServed means that one of its types is not served.
 	WaitServed
 	// WaitFallback means that it crashes, and the last good module is not at hand to tell whose fault that is.
@@ -50,11 +52,16 @@ func (s *State) waitFor(in Input, approved bool) Wait {
 	hasLastGood := !s.LastGood.IsZero()
 	unjudged := evidence.unjudgedCrash()
 	switch {
+	case in.Offer != Loaded || in.Wanted != s.Serving:
+		return waiting(WaitWanted, "the version that is to replace it has not loaded")
 	case evidence.NotServed != "":
 		return waiting(WaitServed, "its probation does not count while %s", evidence.NotServed)
 	case hasLastGood && unjudged != "" && !approved:
 		wait := waiting(WaitFallback, "it crashes, and the last good module is not at hand to roll back to. %s", unjudged)
-		wait.Losses = []string{"become the last good version once it has handled an object of each type, though it crashes on " + unjudged}
+		// An approval allows everything, so it is offered only once everything can be shown.
+		if !evidence.Unsettled && evidence.waitForProof().Reason == NoWait {
+			wait.Losses = append(evidence.waitForApproval(in.Policy.MaxPrunePercent, true).Losses, "be promoted though it crashes on "+unjudged)
+		}
 		return wait
 	case hasLastGood && in.Policy.Canary != "":
 		return waiting(WaitCanary, "spec.rollout.selector is set; remove it to end the probation")
@@ -67,13 +74,13 @@ func (s *State) waitFor(in Input, approved bool) Wait {
 		return wait
 	}
 	if !approved {
-		if wait := evidence.waitForApproval(in.Policy.MaxPrunePercent); wait.Reason != NoWait {
+		if wait := evidence.waitForApproval(in.Policy.MaxPrunePercent, hasLastGood); wait.Reason != NoWait {
 			return wait
 		}
 	}
 	for _, shard := range in.Shards {
 		if !shard.hasTried(s.Serving) {
-			return waiting(WaitShards, "shard %s has not finished trying it", shard.Name)
+			return waiting(WaitShards, "shard %s has not finished trying it; if that shard is gone for good, delete its Lease", shard.Name)
 		}
 	}
 	return Wait{}
@@ -101,33 +108,44 @@ func (e Evidence) waitForProof() Wait {
 		if t.Handled == 0 && t.Crashed.Count > 0 {
 			return waiting(WaitProof, "it has handled no %s without a crash. %s", t.Name, t.Crashed.Example)
 		}
+		if t.Handled == 0 && t.Blocked.Count > 0 {
+			return waiting(WaitProof, "it could not be tried on any of the %s yet. %s", t.Name, t.Blocked.Example)
+		}
 		handled += t.Handled
 	}
-	// Objects that cannot be tried do not hold up the rest, but with no rest there is no proof.
+	// Objects that are set aside do not hold up the rest, but with no rest there is no proof.
 	for _, t := range e.Types {
-		if handled == 0 && t.Blocked.Count > 0 {
-			return waiting(WaitProof, "it could not be tried on any of the %s yet. %s", t.Name, t.Blocked.Example)
+		if handled == 0 && t.SetAside.Count > 0 {
+			return waiting(WaitProof, "it could not be tried on any of the %s yet. %s", t.Name, t.SetAside.Example)
 		}
 	}
 	return Wait{}
 }
 
-func (e Evidence) waitForApproval(maxPrunePercent int) Wait {
+func (e Evidence) waitForApproval(maxPrunePercent int, hasLastGood bool) Wait {
 	var children Children
-	var unfinished Sample
+	var unfinished, unseen Sample
 	for _, t := range e.Types {
 		children.Add(t.Children)
 		unfinished.merge(t.Unfinished)
+		unseen.merge(t.Unseen)
 	}
-	losses := append(children.NeedingApproval(maxPrunePercent), e.CRDs.Losses...)
-	if len(losses) > 0 {
-		return Wait{Reason: WaitApproval, Message: "it would " + strings.Join(losses, "; "), Losses: losses}
-	}
-	if children.isMassPrune(children.pruned()+children.Unreached, maxPrunePercent) {
+	certain := append(children.NeedingApproval(maxPrunePercent), e.CRDs.Losses...)
+
+	var wait Wait
+	if most := children.pruned() + children.Unreached; children.Unreached > 0 && children.isMassPrune(most, maxPrunePercent) {
 		const format = "it may yet drop %d of %d children, since the passes of their parents end before pruning. %s"
-		wait := waiting(WaitPruning, format, children.pruned()+children.Unreached, children.Before, unfinished.Example)
-		wait.Losses = []string{fmt.Sprintf("delete up to %d children that it has not applied so far", children.pruned()+children.Unreached)}
-		return wait
+		wait = waiting(WaitPruning, format, most, children.Before, unfinished.Example)
+		wait.Losses = []string{fmt.Sprintf("delete up to %d children that it has not applied so far", children.Unreached)}
 	}
-	return Wait{}
+	// A version that keeps all the children in sight is trusted with those that are not.
+	keepsAll := children.Now > 0 && children.pruned() == 0
+	if unseen.Count > 0 && hasLastGood && !keepsAll && maxPrunePercent < 100 {
+		wait.Reason, wait.Message = WaitPruning, "the host cannot see all the children that it may drop. "+unseen.Example
+		wait.Losses = append(wait.Losses, "delete children that the host cannot see now ("+unseen.Example+")")
+	}
+	if len(certain) > 0 {
+		return Wait{Reason: WaitApproval, Message: "it would " + strings.Join(certain, "; "), Losses: append(certain, wait.Losses...)}
+	}
+	return wait
 }
