@@ -67,7 +67,7 @@ func TestDroppingAFieldThatObjectsHoldNeedsApproval(t *testing.T) {
 	things := e.proven(v1, 3, obj{"spec": obj{"size": 3}})
 	loss := "change CRD things." + e.group + ", and so drop spec.size from 3 objects, such as " + e.ns + "/o0"
 	e.cli(1, "approve", "things").says("waits for no approval")
-	e.cli(1, "approve", "thigns").says("there is no Plugin thigns")
+	e.cli(1, "approve", "other").says("there is no Plugin other")
 	e.cli(1, "diff", e.saved("v2.wasm", e.module(v2))).says("# needs approval: " + loss)
 
 	e.drop(v2)

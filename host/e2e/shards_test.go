@@ -146,3 +146,25 @@ func TestShardsAgreeOnAPluginsStatus(t *testing.T) {
 	e.gets(things, reason, "Serving", "status.shards.#.name", `["a"]`, serving, "v4")
 	e.goes(e.configMap("in-a-added"))
 }
+
+func TestOneShardsNeedOfApprovalHoldsThemAll(t *testing.T) {
+	e := newEnv(t)
+	things := plugin("things")
+	e.probation("0s")
+	e.drop(e.withField("v1", "size", when("object.spec.size", e.dozen("a"))))
+	e.shard("a", "shard=a")
+	e.shard("b", "shard=b")
+	e.gets(things, "status.shards.#.lastGood.version", `["v1","v1"]`)
+	e.settles(e.create(e.thing("small"), inShard("a")), ready, "True")
+	large := inShard("b")
+	large["spec"] = obj{"size": 3}
+	e.settles(e.create(e.thing("large"), large), ready, "True")
+
+	e.drop(e.withField("v2", "size"))
+	e.gets(things, reason, "ApprovalNeeded", message, "~shard b: ", "status.shards.#.serving.version", `["v2","v2"]`,
+		"status.shards.0."+message[len("status."):], "~shard b has not finished trying it")
+	e.has(things, "status.shards.#.lastGood.version", `["v1","v1"]`)
+	e.cli(0, "approve", "things").says("delete 12 of kind ConfigMap")
+	e.gets(things, reason, "Serving", "status.shards.#.lastGood.version", `["v2","v2"]`)
+	e.untilConfigMaps(0)
+}

@@ -50,14 +50,21 @@ func (p *pass) HoldParent(ctx context.Context) error {
 	if p.calls.DryRun || p.object().DeletionTimestamp != nil {
 		return nil
 	}
-	finalizer, watchOrphans := p.assembly.finalizer, p.preview == nil
+	finalizer, watchOrphans := p.assembly.finalizer, p.preview == nil && !p.triedOrphanWatch
+	p.triedOrphanWatch = true
 	return p.editMetadata(ctx, func(object *kube.Object) (*kube.Object, error) {
 		isPrevious := func(f string) bool { return f != finalizer && slices.Contains(p.plan.finalizers, f) }
 		finalizers := union(slices.DeleteFunc(slices.Clone(object.Finalizers), isPrevious), []string{finalizer})
-		if slices.Equal(finalizers, object.Finalizers) && (!watchOrphans || object.OrphanWatch() == kube.Watching) {
+		isHeld := slices.Equal(finalizers, object.Finalizers)
+		if isHeld && (!watchOrphans || object.OrphanWatch() == kube.Watching) {
 			return nil, nil
 		}
-		return p.session.SetFinalizers(ctx, p.ref(), object, finalizers, watchOrphans)
+		patched, err := p.session.SetFinalizers(ctx, p.ref(), object, finalizers, watchOrphans)
+		if isHeld && isRefusal(err) { // such as by a webhook. The object is served all the same
+			p.log.V(1).Info("Cannot watch an object for --cascade=orphan", "object", p.key, "cause", err.Error())
+			return nil, nil
+		}
+		return patched, err
 	})
 }
 

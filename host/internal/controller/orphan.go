@@ -33,7 +33,7 @@ func (p *pass) wantsOrphans() bool { return p.annotatedPolicy() == policyOrphan 
 // holdForOrphans does not wait for preflight, since the children that are to be kept exist already.
 func (p *pass) holdForOrphans(ctx context.Context) error {
 	if slices.Contains(p.object().Finalizers, p.assembly.finalizer) {
-		_ = p.HoldParent(ctx) // for its watch. Admit reports a failure
+		_ = p.HoldParent(ctx) // for its watch, which the next pass tries again
 		return nil
 	}
 	if !p.wantsOrphans() {

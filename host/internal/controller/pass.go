@@ -54,6 +54,8 @@ type pass struct {
 	unseen string
 	// leaving is set if the object gets the delete stage, and leftOut if a new selector would give it that.
 	leaving, leftOut bool
+	// triedOrphanWatch keeps that to one try in a pass.
+	triedOrphanWatch bool
 	// lastGoodDeletions makes the dry run behind [pass.LastGoodDeletes], once.
 	lastGoodDeletions lastGoodDeletions
 	// abandon ends the pass with nothing reported. unwatchStop is set once the host's stopping would do that.

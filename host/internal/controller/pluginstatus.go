@@ -188,14 +188,14 @@ func trialHealth(plugin *v1alpha1.Plugin, progress catalog.Progress) health {
 		return health{reason: reasonApprovalNeeded, message: message}
 	}
 	message := serving + " on probation, with its pruning held: " + wait.Message
-	switch {
-	case wait.Reason == rollout.WaitFallback:
+	switch wait.Reason {
+	case rollout.WaitFallback:
 		message += fmt.Sprintf("; put the module of version %s back", nameRevision(progress.History.LastGood))
 		if len(wait.Losses) > 0 {
 			message += ", or to go on with this one " + howToApprove(plugin)
 		}
 		return health{reason: reasonProbation, message: message}
-	case wait.Reason == rollout.WaitPruning:
+	case rollout.WaitPruning:
 		message += "; to go on all the same, " + howToApprove(plugin)
 	}
 	if progress.Previous == nil && progress.History.LastGood != nil {

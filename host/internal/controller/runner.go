@@ -192,13 +192,21 @@ func (r *runner) setPlan(p *plan) {
 func (r *runner) addEvidence(evidence *rollout.TypeEvidence, plugin string, trial rollout.TrialID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	var newcomers int
 	for key, t := range r.tracked {
-		if t.unswept {
-			evidence.Pending++
-		}
-		if observation := t.observed[plugin]; observation.Trial == trial {
+		observation := t.observed[plugin]
+		if observation.Trial == trial {
 			evidence.Add(r.resource.Kind+" "+r.subjectOf(key), observation)
 		}
+		if t.unswept {
+			evidence.Pending++
+		} else if observation.Trial != trial && t.present {
+			newcomers++
+		}
+	}
+	// Objects may never stop coming, so they are waited for only while there is no other proof.
+	if evidence.Handled == 0 {
+		evidence.Pending += newcomers
 	}
 }
 

@@ -59,7 +59,8 @@ func (o Observation) Then(next Observation) Observation {
 			next.Children = o.Children
 		}
 		// An object that crashes the version only now and then does not speak for it. A regression stands for good.
-		if o.Result > next.Result && (sameSpec || o.Result == Regressed || next.Result < Handled) {
+		stands := sameSpec || o.Result == Regressed || next.Result < Handled
+		if o.Result >= Handled && o.Result > next.Result && stands {
 			next.Result, next.Generation = o.Result, o.Generation
 			if o.Result.IsCrash() {
 				next.Cause = o.Cause

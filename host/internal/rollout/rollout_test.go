@@ -238,6 +238,7 @@ func TestWhatLaterPassesAddToAnObservation(t *testing.T) {
 		"it crashes only now and then":  {Observation{Result: CrashedBoth}, Observation{Result: Handled}, CrashedBoth},
 		"a poisoned object is mended":   {Observation{Result: CrashedBoth}, Observation{Result: Handled, Generation: 1}, Handled},
 		"a regression is worked around": {Observation{Result: Regressed}, Observation{Result: Handled, Generation: 1}, Regressed},
+		"paused after an outage":        {Observation{Result: Undecided}, Observation{Result: SetAside}, SetAside},
 		"another trial":                 {Observation{Result: Regressed}, Observation{Result: Blocked, Trial: 1}, Blocked},
 	} {
 		if got := c.first.Then(c.next).Result; got != c.want {
