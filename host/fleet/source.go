@@ -51,7 +51,7 @@ type entry struct {
 func (f *Fleet) run(ctx context.Context) error {
 	config := rest.CopyConfig(f.manager.GetConfig())
 	config.QPS = cmp.Or(config.QPS, -1)
-	client, err := kube.NewClient(ctx, config, f.log)
+	objects, err := kube.NewCache(ctx, config, kube.CacheOptions{Log: f.log})
 	if err != nil {
 		return err
 	}
@@ -66,10 +66,10 @@ func (f *Fleet) run(ctx context.Context) error {
 	var members sync.WaitGroup
 	defer members.Wait()
 	wake := make(chan struct{}, 1)
-	reader := client.NewReader(func() { signal(wake) })
-	defer reader.Close()
+	tracker := objects.NewTracker(func() { signal(wake) })
+	defer tracker.Close()
 	for reported := ""; ctx.Err() == nil; {
-		session := reader.Begin()
+		session := kube.Begin(tracker, kube.Host)
 		entries, complete, err := f.list(ctx, session)
 		session.End()
 		if err == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/fetch"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
@@ -124,7 +125,7 @@ func newVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.Pl
 		Artifact: artifact, Revision: revision, Granted: spec.Grants, Limits: limits.Sandbox, key: keyOf(&revision), rights: rights,
 		Caller: &hostcall.Plugin{
 			Name: artifact.Name, Grants: grants, Limits: limits.Calls, Cache: hostcall.NewCache(limits.Cache), HTTP: client,
-			Account: path.Join(spec.ServiceAccount.Namespace, spec.ServiceAccount.Name),
+			Identity: kube.IdentityOf(path.Join(spec.ServiceAccount.Namespace, spec.ServiceAccount.Name)),
 		},
 	}, nil
 }

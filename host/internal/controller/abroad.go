@@ -13,7 +13,6 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/children"
-	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
@@ -22,7 +21,7 @@ type abroad struct {
 	*pass
 	cluster string
 	session *kube.Session
-	family  *kube.Family
+	family  *kube.ChildSet
 }
 
 // needsFleet takes the pass out of the drain, since the fleet disconnects as soon as the host is told to stop.
@@ -41,7 +40,7 @@ func (p *pass) reach(cluster string) (*abroad, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a := p.abroad[cluster]; a != nil && a.session != session { // what it has applied is known only to the first
+	if a := p.abroad[cluster]; a != nil && a.session.Cache() != session.Cache() { // what it has applied is known only to the first
 		return nil, kube.Errorf(metav1.StatusReasonServiceUnavailable, "cluster %s was connected anew during the pass", cluster)
 	} else if a == nil {
 		a = &abroad{pass: p, cluster: cluster, session: session}
@@ -51,12 +50,12 @@ func (p *pass) reach(cluster string) (*abroad, error) {
 }
 
 // Reach is part of [hostcall.Fleet].
-func (p *pass) Reach(cluster string) (hostcall.Kube, hostcall.Children, error) {
+func (p *pass) Reach(cluster string) (*kube.ChildSet, error) {
 	a, err := p.reach(cluster)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return a.session, a.family, nil
+	return a.family, nil
 }
 
 // Clusters is part of [hostcall.Fleet].

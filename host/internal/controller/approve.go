@@ -27,11 +27,11 @@ type Approval struct {
 func (a Approval) Run(ctx context.Context, config *rest.Config, show func(version string, losses []string)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	client, err := kube.NewClient(ctx, config, logr.Discard())
+	client, err := kube.NewCache(ctx, config, kube.CacheOptions{Log: logr.Discard()})
 	if err != nil {
 		return err
 	}
-	session := client.NewReader(func() {}).Begin()
+	session := kube.Begin(client.NewTracker(func() {}), kube.Host)
 	resource, err := session.Resolve(ctx, v1alpha1.GroupVersion.String(), "Plugin")
 	if err != nil {
 		return err

@@ -73,7 +73,7 @@ func (p *plugins) backUpHistory(ctx context.Context, session *kube.Session, plug
 			metav1.SetMetaDataAnnotation(&edited.ObjectMeta, annotationRollout, backup)
 		}
 	})
-	if isRefusal(err) {
+	if kube.IsRefusal(err) {
 		p.log.Error(err, "Cannot annotate a Plugin; a restore would lose its last good version", "plugin", plugin.Name)
 		return plugin, nil
 	}
@@ -126,7 +126,7 @@ func (r *typeReconcile) backUpInventory(ctx context.Context) error {
 		data, _ := json.Marshal(backup) // API types
 		metav1.SetMetaDataAnnotation(&record.ObjectMeta, annotationInventory, string(data))
 	})
-	if isRefusal(err) {
+	if kube.IsRefusal(err) {
 		r.log.Error(err, "Cannot annotate a ProviderType; a restore would lose where its children are", "type", r.name)
 		return nil
 	}

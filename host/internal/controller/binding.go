@@ -49,7 +49,7 @@ func (r *typeReconcile) endBinding(ctx context.Context) (gone bool, err error) {
 		resource, err := r.session.Resolve(ctx, r.binding().APIVersion, r.binding().Kind)
 		var live []*kube.Object
 		if err == nil {
-			live, err = r.client.ListLive(ctx, resource)
+			live, err = r.client.Connection().As(kube.Host).List(ctx, kube.Collection{Resource: resource, MetadataOnly: true})
 		}
 		if apierrors.ReasonForError(err) == kube.ReasonNoKindMatch {
 			err = nil

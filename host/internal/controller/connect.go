@@ -16,10 +16,10 @@ import (
 // setUp tries a step until it works or ctx ends. It waits out an unreachable API server, but not a lack of rights.
 func (c *Controller) setUp(ctx context.Context, step func(context.Context, *kube.Session) error) error {
 	wake := make(chan struct{}, 1)
-	reader := c.client.NewReader(func() { signal(wake) })
+	reader := c.client.NewTracker(func() { signal(wake) })
 	defer reader.Close()
 	for reported := ""; ; {
-		session := reader.Begin()
+		session := kube.Begin(reader, kube.Host)
 		err := step(ctx, session)
 		session.End()
 		waiting := apierrors.ReasonForError(err) == kube.ReasonNoKindMatch || apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err)
@@ -66,7 +66,7 @@ func (c *Controller) openRecords(ctx context.Context, session *kube.Session) err
 
 func (c *Controller) updateOwnCRDs(ctx context.Context, session *kube.Session) error {
 	err := installOwnCRDs(ctx, session, true)
-	if err != nil && !isPassing(err) {
+	if err != nil && !kube.IsTransient(err) {
 		c.log.Error(err, "Cannot update the host's own CRDs; fields that they lack are lost")
 		return nil
 	}

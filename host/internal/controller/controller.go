@@ -66,7 +66,7 @@ type Controller struct {
 	leading sync.Mutex
 	// connected is closed once Load has set client and opened the records.
 	connected chan struct{}
-	client    *kube.Client
+	client    *kube.Cache
 	events    *events
 }
 
@@ -101,7 +101,7 @@ func (c *Controller) Load(ctx context.Context) (err error) {
 		}()
 	}()
 	defer c.exportGauges()()
-	if c.client, err = kube.NewClient(c.life, c.options.Config, c.log); err != nil {
+	if c.client, err = kube.NewCache(c.life, c.options.Config, kube.CacheOptions{Log: c.log}); err != nil {
 		return err
 	}
 	c.catalog.Start(ctx)

@@ -144,8 +144,8 @@ func (i installer) check(ctx context.Context, crds []catalog.CRD, provides []abi
 				inUse = append(inUse, version)
 			}
 		}
-		losses, err := i.session.Losses(ctx, o.stored, o.narrowed(), inUse)
-		if isPassing(err) {
+		losses, err := kube.Losses(ctx, i.session, o.stored, o.narrowed(), inUse)
+		if kube.IsTransient(err) {
 			return rollout.CRDs{}, fmt.Errorf("reading the objects of CRD %s: %w", o.stored.Name, err)
 		}
 		lines := kube.DescribeLosses(losses)

@@ -25,7 +25,7 @@ func (p *pass) unprovenPlugins() (plugins []string) {
 	return plugins
 }
 
-// IsUnproven is part of [kube.Rollout].
+// IsUnproven is part of [kube.Plugins].
 func (p *pass) IsUnproven() bool { return len(p.unprovenPlugins()) > 0 }
 
 // lastGoodAssembly is the pass's, with the last good versions of some plugins. It is nil if one of those is not at hand,
@@ -45,9 +45,9 @@ func (p *pass) lastGoodAssembly(plugins ...string) *assembly {
 // dryRun makes the pass again with another assembly, and with every write held back. It returns nil if the object cannot
 // be read in that assembly's version.
 func (p *pass) dryRun(ctx context.Context, other *assembly) (dry *pass, writes []kube.Write) {
-	reader := p.client.NewReader(func() {})
+	reader := p.client.NewTracker(func() {})
 	defer reader.Close()
-	dry = &pass{runner: p.runner, session: reader.BeginDryRun(), plan: p.plan, key: p.key, assembly: other, memory: &memory{}, leaving: p.leaving}
+	dry = &pass{runner: p.runner, session: kube.Begin(reader, kube.Host).DryRun(), plan: p.plan, key: p.key, assembly: other, memory: &memory{}, leaving: p.leaving}
 	defer dry.session.End()
 	object := p.began
 	if other.resource != p.assembly.resource {
@@ -75,11 +75,11 @@ type lastGoodDeletions struct {
 
 type objectInCluster struct {
 	cluster string
-	kube.Identity
+	kube.ObjectID
 }
 
-// LastGoodDeletes is part of [kube.Rollout].
-func (p *pass) LastGoodDeletes(ctx context.Context, cluster string, object kube.Identity) bool {
+// LastGoodDeletes is part of [kube.Plugins].
+func (p *pass) LastGoodDeletes(ctx context.Context, cluster string, object kube.ObjectID) bool {
 	deletions := &p.lastGoodDeletions
 	deletions.once.Do(func() {
 		lastGood := p.lastGoodAssembly(p.unprovenPlugins()...)
@@ -90,7 +90,7 @@ func (p *pass) LastGoodDeletes(ctx context.Context, cluster string, object kube.
 		_, writes := p.dryRun(ctx, lastGood)
 		for _, write := range writes {
 			if write.Verb == kube.Deleted || write.Verb == kube.Recreated {
-				deletions.objects.Insert(objectInCluster{write.Cluster, write.Ref.Identity()})
+				deletions.objects.Insert(objectInCluster{write.Cluster, write.Ref.ID()})
 			}
 		}
 	})

@@ -21,10 +21,10 @@ type ledger struct {
 
 	storing sync.Mutex // one write serves all the workers that meet a new kind at once
 	mu      sync.Mutex
-	known   atomic.Pointer[[]kube.Place]
+	known   atomic.Pointer[[]kube.InventoryEntry]
 }
 
-func (l *ledger) places() []kube.Place {
+func (l *ledger) places() []kube.InventoryEntry {
 	if known := l.known.Load(); known != nil {
 		return *known
 	}
@@ -44,12 +44,12 @@ func (l *ledger) learn(kinds []v1alpha1.ChildKind) {
 	defer l.mu.Unlock()
 	places := l.places()
 	for _, kind := range kinds {
-		places = union(places, []kube.Place{kube.Place(kind)})
+		places = union(places, []kube.InventoryEntry{kube.InventoryEntry(kind)})
 	}
 	l.known.Store(&places)
 }
 
-func (l *ledger) record(ctx context.Context, home func() *kube.Session, places []kube.Place) error {
+func (l *ledger) record(ctx context.Context, home func() *kube.Session, places []kube.InventoryEntry) error {
 	var kinds []v1alpha1.ChildKind
 	for _, place := range places {
 		if !slices.Contains(l.places(), place) {

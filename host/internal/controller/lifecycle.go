@@ -16,37 +16,37 @@ import (
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 )
 
-// Places is part of [kube.Ledger].
-func (p *pass) Places() []kube.Place { return p.ledger.places() }
+// Entries is part of [kube.Inventory].
+func (p *pass) Entries() []kube.InventoryEntry { return p.ledger.places() }
 
-// RecordPlaces is part of [kube.Ledger].
-func (p *pass) RecordPlaces(ctx context.Context, places []kube.Place) error {
+// Record is part of [kube.Inventory].
+func (p *pass) Record(ctx context.Context, places []kube.InventoryEntry) error {
 	if p.calls.DryRun {
 		return nil
 	}
-	return p.ledger.record(ctx, func() *kube.Session { return p.session.Through(p.Controller.client) }, places)
+	return p.ledger.record(ctx, func() *kube.Session { return p.session.In(p.Controller.client) }, places)
 }
 
-// MayApply is part of [kube.Ledger].
+// MayApply is part of [kube.Inventory].
 func (p *pass) MayApply(resource kube.Resource) bool {
 	return p.assembly == nil || slices.ContainsFunc(slices.Collect(maps.Values(p.assembly.versions)), func(v *catalog.Version) bool {
 		return v.Caller.Grants.MayApply(resource.Group, resource.Plural)
 	})
 }
 
-// Accounts is part of [kube.Ledger].
-func (p *pass) Accounts() map[string]string {
-	accounts := map[string]string{}
+// Identities is part of [kube.Inventory].
+func (p *pass) Identities() map[string]kube.Identity {
+	accounts := map[string]kube.Identity{}
 	if p.assembly != nil {
 		for plugin, version := range p.assembly.versions {
-			accounts[plugin] = version.Caller.Account
+			accounts[plugin] = version.Caller.Identity
 		}
 	}
 	return accounts
 }
 
-// HoldParent stores the finalizer, in place of any that count as it, and with it the watch for --cascade=orphan.
-func (p *pass) HoldParent(ctx context.Context) error {
+// AddFinalizer stores the finalizer, in place of any that count as it, and with it the watch for --cascade=orphan.
+func (p *pass) AddFinalizer(ctx context.Context) error {
 	if p.calls.DryRun || p.object().DeletionTimestamp != nil {
 		return nil
 	}
@@ -56,11 +56,11 @@ func (p *pass) HoldParent(ctx context.Context) error {
 		isPrevious := func(f string) bool { return f != finalizer && slices.Contains(p.plan.finalizers, f) }
 		finalizers := union(slices.DeleteFunc(slices.Clone(object.Finalizers), isPrevious), []string{finalizer})
 		isHeld := slices.Equal(finalizers, object.Finalizers)
-		if isHeld && (!watchOrphans || object.OrphanWatch() == kube.Watching) {
+		if isHeld && (!watchOrphans || object.Managers.OrphanWatch == kube.Watching) {
 			return nil, nil
 		}
-		patched, err := p.session.SetFinalizers(ctx, p.ref(), object, finalizers, watchOrphans)
-		if isHeld && isRefusal(err) { // such as by a webhook. The object is served all the same
+		patched, err := p.session.Patch(ctx, p.ref(), kube.FinalizersPatch(object, finalizers, watchOrphans))
+		if isHeld && kube.IsRefusal(err) { // such as by a webhook. The object is served all the same
 			p.log.V(1).Info("Cannot watch an object for --cascade=orphan", "object", p.key, "cause", err.Error())
 			return nil, nil
 		}
@@ -74,7 +74,7 @@ func (p *pass) dropFinalizer(ctx context.Context) error {
 			return nil, nil
 		}
 		kept := slices.DeleteFunc(slices.Clone(object.Finalizers), func(f string) bool { return slices.Contains(p.plan.finalizers, f) })
-		return p.session.SetFinalizers(ctx, p.ref(), object, kept, false)
+		return p.session.Patch(ctx, p.ref(), kube.FinalizersPatch(object, kept, false))
 	})
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -111,7 +111,7 @@ func (p *pass) Admit(ctx context.Context) *pipeline.Verdict {
 	needed := p.assembly.pipeline.HasDeletePhases() || holdsAny(p.object(), p.plan.finalizers) || p.wantsOrphans() ||
 		slices.ContainsFunc(children, kube.Child.NeedsFinalizer)
 	if needed {
-		if err := p.HoldParent(ctx); err != nil {
+		if err := p.AddFinalizer(ctx); err != nil {
 			return p.verdictOn(fmt.Errorf("storing finalizer %s: %w", p.assembly.finalizer, err), "FinalizerFailed")
 		}
 	}

@@ -17,14 +17,14 @@ import (
 )
 
 // loop is a controller-runtime controller that is not tied to a manager, so that it can be stopped. Each key has
-// a [kube.Reader], so whatever a reconcile reads wakes it.
+// a [kube.Tracker], so whatever a reconcile reads wakes it.
 type loop[K comparable] struct {
 	name  string
 	log   logr.Logger
 	queue *queue[K]
 
 	mu      sync.Mutex
-	readers map[K]*kube.Reader
+	readers map[K]*kube.Tracker
 }
 
 // outcome is what a reconcile asks of its loop.
@@ -47,7 +47,7 @@ func newLoop[K comparable](name string, log logr.Logger) *loop[K] {
 	q := priorityqueue.New(name, func(o *priorityqueue.Opts[K]) {
 		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[K](20*time.Millisecond, 5*time.Second)
 	})
-	return &loop[K]{name: name, log: log, readers: map[K]*kube.Reader{}, queue: &queue[K]{PriorityQueue: q}}
+	return &loop[K]{name: name, log: log, readers: map[K]*kube.Tracker{}, queue: &queue[K]{PriorityQueue: q}}
 }
 
 func (l *loop[K]) enqueue(key K) { l.queue.Add(key) }
@@ -60,14 +60,14 @@ func (l *loop[K]) enqueueLow(keys ...K) {
 // isWatching reports whether the key's last reconcile is still woken by what it read.
 func (l *loop[K]) isWatching(key K) bool { return l.readerOf(key) != nil }
 
-func (l *loop[K]) readerOf(key K) *kube.Reader {
+func (l *loop[K]) readerOf(key K) *kube.Tracker {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.readers[key]
 }
 
 // run returns once ctx has ended and the workers have finished.
-func (l *loop[K]) run(ctx context.Context, client *kube.Client, workers int, work func(context.Context, *kube.Session, K) (outcome, error)) {
+func (l *loop[K]) run(ctx context.Context, client *kube.Cache, workers int, work func(context.Context, *kube.Session, K) (outcome, error)) {
 	c, err := controller.NewTypedUnmanaged(l.name, controller.TypedOptions[K]{
 		MaxConcurrentReconciles: workers,
 		SkipNameValidation:      new(true), // names are never given back, and a type may return
@@ -85,26 +85,26 @@ func (l *loop[K]) run(ctx context.Context, client *kube.Client, workers int, wor
 	}
 	l.mu.Lock()
 	readers := l.readers
-	l.readers = map[K]*kube.Reader{}
+	l.readers = map[K]*kube.Tracker{}
 	l.mu.Unlock()
 	for _, reader := range readers {
 		reader.Close()
 	}
 }
 
-func (l *loop[K]) reconcile(ctx context.Context, client *kube.Client, key K, work func(context.Context, *kube.Session, K) (outcome, error)) (reconcile.Result, error) {
+func (l *loop[K]) reconcile(ctx context.Context, client *kube.Cache, key K, work func(context.Context, *kube.Session, K) (outcome, error)) (reconcile.Result, error) {
 	if ctx.Err() != nil {
 		return reconcile.Result{}, nil
 	}
 	l.mu.Lock()
 	reader := l.readers[key]
 	if reader == nil {
-		reader = client.NewReader(func() { l.enqueue(key) })
+		reader = client.NewTracker(func() { l.enqueue(key) })
 		l.readers[key] = reader
 	}
 	l.mu.Unlock()
 
-	session := reader.Begin()
+	session := kube.Begin(reader, kube.Host)
 	result, err := func() (outcome, error) {
 		defer session.End()
 		return work(ctx, session, key)

@@ -23,7 +23,7 @@ type telling struct {
 	holds bool
 }
 
-var tellings = map[kube.Happening]telling{
+var tellings = map[kube.NoticeType]telling{
 	kube.Pruned:            {action: "prune", format: "deleted %[1]s, which the object no longer has"},
 	kube.DeletedWithParent: {action: "delete", format: "deleted %[1]s with the object"},
 	kube.Replaced:          {action: "recreate", format: "deleted %[1]s to create it again, since a field that cannot change has a new value"},
@@ -58,13 +58,13 @@ func (p *pass) tell(parent *kube.Object, notices []kube.Notice) {
 		return
 	}
 	slices.SortFunc(notices, func(a, b kube.Notice) int { return strings.Compare(a.Subject(), b.Subject()) })
-	byHappening := map[kube.Happening][]kube.Notice{}
+	byHappening := map[kube.NoticeType][]kube.Notice{}
 	for _, notice := range slices.Compact(notices) {
 		byHappening[notice.What] = append(byHappening[notice.What], notice)
 	}
 	delete(byHappening, kube.Repaired)
 
-	p.memory.lastNotices = map[kube.Happening]string{}
+	p.memory.lastNotices = map[kube.NoticeType]string{}
 	for _, what := range slices.Sorted(maps.Keys(byHappening)) {
 		var names []string
 		for _, notice := range byHappening[what] {

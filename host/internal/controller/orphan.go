@@ -33,7 +33,7 @@ func (p *pass) wantsOrphans() bool { return p.annotatedPolicy() == policyOrphan 
 // holdForOrphans does not wait for preflight, since the children that are to be kept exist already.
 func (p *pass) holdForOrphans(ctx context.Context) error {
 	if slices.Contains(p.object().Finalizers, p.assembly.finalizer) {
-		_ = p.HoldParent(ctx) // for its watch, which the next pass tries again
+		_ = p.AddFinalizer(ctx) // for its watch, which the next pass tries again
 		return nil
 	}
 	if !p.wantsOrphans() {
@@ -42,7 +42,7 @@ func (p *pass) holdForOrphans(ctx context.Context) error {
 	if children, _ := p.family.Children(ctx); len(children) == 0 {
 		return nil
 	}
-	return p.HoldParent(ctx)
+	return p.AddFinalizer(ctx)
 }
 
 // deletionPolicy says orphan only if that was asked for, by the annotation or with --cascade=orphan.
@@ -56,9 +56,9 @@ func (p *pass) deletionPolicy(ctx context.Context) (deletionPolicy, error) {
 		return policyOrphan, nil
 	case object.DeletionTimestamp == nil:
 		return policyDelete, nil
-	case sawOrphanFinalizer || object.OrphanWatch() == kube.Tripped:
+	case sawOrphanFinalizer || object.Managers.OrphanWatch == kube.Tripped:
 		return policyOrphan, nil
-	case object.OrphanWatch() != kube.Unwatched || p.memory.foreground || p.annotatedPolicy() == policyDelete:
+	case object.Managers.OrphanWatch != kube.Unwatched || p.memory.foreground || p.annotatedPolicy() == policyDelete:
 		return policyDelete, nil
 	}
 
@@ -66,7 +66,7 @@ func (p *pass) deletionPolicy(ctx context.Context) (deletionPolicy, error) {
 	if p.family.LostEveryOwnerReference(children) {
 		return policyUnknown, nil
 	}
-	if isRefusal(err) {
+	if kube.IsRefusal(err) {
 		p.events.send(object.TypeMeta, object, false, "DeleteFailed", err.Error())
 	}
 	return policyDelete, err
@@ -107,7 +107,7 @@ func (p *pass) releaseIfGone(ctx context.Context, current *kube.Object) error {
 	if p.orphaned == nil || current != nil && current.UID == p.orphaned.UID && holdsAny(current, p.plan.finalizers) {
 		return nil
 	}
-	family := p.session.Family(p.resource, p.orphaned, p.plan.key.Provider, p, p)
+	family := kube.NewChildSet(kube.Parent{Session: p.session, Resource: p.resource, Object: p.orphaned, Provider: p.plan.key.Provider}, p, p)
 	err := family.Orphan(ctx)
 	p.released = err == nil
 	p.tell(p.orphaned, family.Notices())

@@ -40,14 +40,14 @@ type memory struct {
 	// lastOutcome and lastIgnored are as last reported, and empty before the first pass.
 	lastOutcome, lastIgnored string
 	// lastNotices holds the standing notices as last reported.
-	lastNotices map[kube.Happening]string
+	lastNotices map[kube.NoticeType]string
 	// recorded is the last failure that was recorded.
 	recorded string
 	// metSecrets is set once a pass may have left something derived from a secret in the object or its children.
 	metSecrets bool
 
 	// applied holds the children that the assembly with the id appliedBy has applied, while pruning is held.
-	applied   sets.Set[kube.Identity]
+	applied   sets.Set[kube.ObjectID]
 	appliedBy string
 }
 

@@ -26,7 +26,7 @@ import (
 
 const annotationPaused = kube.ReservedPrefix + "paused"
 
-// pass is one reconcile of one object. It is the [pipeline.World] and the [kube.Ledger] of that object.
+// pass is one reconcile of one object. It is the [pipeline.World] and the [kube.Inventory] of that object.
 type pass struct {
 	*runner
 	session *kube.Session
@@ -40,7 +40,7 @@ type pass struct {
 
 	assembly  *assembly
 	began     *kube.Object
-	family    *kube.Family
+	family    *kube.ChildSet
 	abroad    map[string]*abroad
 	calls     hostcall.Pass // holds the object
 	stamp     pipeline.Stamp
@@ -167,7 +167,7 @@ func setVerdict(span trace.Span, verdict v1alpha1.Verdict) {
 }
 
 func (p *pass) open(object *kube.Object) {
-	p.family = p.session.Family(p.assembly.resource, object, p.plan.key.Provider, p, p)
+	p.family = kube.NewChildSet(kube.Parent{Session: p.session, Resource: p.assembly.resource, Object: object, Provider: p.plan.key.Provider}, p, p)
 	p.began, p.stamp = object, pipeline.Stamp{Generation: object.Generation, Now: time.Now()}
 	p.abroad = map[string]*abroad{}
 	p.started = p.stamp.Now
@@ -176,7 +176,7 @@ func (p *pass) open(object *kube.Object) {
 	}
 	p.instances, p.faults = map[string]*sandbox.Instance{}, map[string]*sandbox.Fault{}
 	p.calls = hostcall.Pass{
-		Kube: p.session, Children: p.family, Fleet: p, Cluster: cmp.Or(p.cluster, p.player.Cluster()), Resource: p.assembly.resource, Object: object, Provider: p.plan.provider,
+		Children: p.family, Fleet: p, Cluster: cmp.Or(p.cluster, p.player.Cluster()), Resource: p.assembly.resource, Object: object, Provider: p.plan.provider,
 		GetOnly:    p.preview != nil,
 		Superseded: func(author kube.Author) bool { return p.assembly.pipeline.Supersedes(phaseOf(author)) },
 		Event: func(eventType, reason, message string) {

@@ -104,7 +104,7 @@ func (p *plugins) settleCRDs(ctx context.Context, session *kube.Session, plugin 
 		return report, nil
 	}
 	err = install.replace(ctx, current.CRDs)
-	if isRefusal(err) {
+	if kube.IsRefusal(err) {
 		report.problem = &health{reason: reasonCRDNotUpdated, message: fmt.Sprintf("version %s serves, with its CRDs still widened: %v", current, err)}
 		return report, nil
 	}

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
@@ -96,7 +94,7 @@ func (p *plugins) reconcile(ctx context.Context, session *kube.Session, name str
 		Plugin: plugin, Offer: offer, SpecErr: specErr, Evidence: evidence, History: historyOf(plugin, own), Others: others,
 		Prepare: func(wanted *catalog.Version) error {
 			refusal := p.prepareCRDs(ctx, session, plugin, last, wanted)
-			if isPassing(refusal) {
+			if kube.IsTransient(refusal) {
 				err = refusal
 			}
 			return refusal
@@ -109,16 +107,11 @@ func (p *plugins) reconcile(ctx context.Context, session *kube.Session, name str
 		return outcome{}, err
 	}
 	crds, err := p.settleCRDs(ctx, session, plugin, progress)
-	if isPassing(err) {
+	if kube.IsTransient(err) {
 		return outcome{}, err
 	}
 	progress.Refusal = cmp.Or(progress.Refusal, err)
 	return p.report(ctx, session, plugin, offer, progress, crds)
-}
-
-// isPassing reports whether an error says nothing about what was asked for.
-func isPassing(err error) bool {
-	return kube.IsOutage(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }
 
 func (p *plugins) remove(name string) {

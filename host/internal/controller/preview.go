@@ -35,12 +35,12 @@ type Preview struct {
 
 // NewPreview returns a preview that lasts until ctx ends. In a dry run the API server stores none of its writes.
 func NewPreview(ctx context.Context, config *rest.Config, dryRun bool, log logr.Logger) (*Preview, error) {
-	client, err := kube.NewClient(ctx, config, log.V(1))
+	client, err := kube.NewCache(ctx, config, kube.CacheOptions{Log: log.V(1)})
 	if err != nil {
 		return nil, err
 	}
 	v := &Preview{
-		host: New(Options{Log: log}), dryRun: dryRun, session: client.NewReader(func() {}).BeginDryRun(),
+		host: New(Options{Log: log}), dryRun: dryRun, session: kube.Begin(client.NewTracker(func() {}), kube.Host).DryRun(),
 		serving: map[string]*catalog.Serving{}, ledgers: map[catalog.TypeKey]*ledger{},
 	}
 	v.host.preview, v.host.client, v.host.events = v, client, &events{host: &eventLog{log: log}, plugins: &eventLog{log: log}}
@@ -59,11 +59,11 @@ func (e *eventLog) Event(_ runtime.Object, eventType, reason, message string) {
 }
 
 func (v *Preview) begin() (session *kube.Session, end func()) {
-	reader := v.host.client.NewReader(func() {})
+	reader := v.host.client.NewTracker(func() {})
 	if v.dryRun {
-		return reader.BeginDryRun(), reader.Close
+		return kube.Begin(reader, kube.Host).DryRun(), reader.Close
 	}
-	return reader.Begin(), reader.Close
+	return kube.Begin(reader, kube.Host), reader.Close
 }
 
 func listRecords[T any](ctx context.Context, session *kube.Session, kind string) (all []*T, _ error) {
@@ -94,7 +94,7 @@ func (v *Preview) ProviderTypes(ctx context.Context) ([]*v1alpha1.ProviderType, 
 
 // Get returns an object as it is stored, or nil.
 func (v *Preview) Get(ctx context.Context, ref kube.Ref) (*kube.Object, error) {
-	return v.host.client.GetLive(ctx, ref.Resource, ref.Key)
+	return v.host.client.Connection().As(kube.Host).Get(ctx, kube.Ref{Resource: ref.Resource, Key: ref.Key})
 }
 
 // Serve puts an artifact into service.
@@ -256,9 +256,9 @@ func (v *Preview) Pass(ctx context.Context, t *PreviewType, object kube.Ref, pla
 
 // countChanges counts as a trial does: each plugin has a say in its own children, and in all that are pruned.
 func countChanges(before []kube.Child, writes []kube.Write, plugins []string) map[string]rollout.Children {
-	deleted, created := map[kube.Identity]bool{}, map[string]int{}
+	deleted, created := map[kube.ObjectID]bool{}, map[string]int{}
 	for _, write := range writes {
-		deleted[write.Ref.Identity()] = write.Verb == kube.Deleted
+		deleted[write.Ref.ID()] = write.Verb == kube.Deleted
 		if child := (kube.Child{Object: write.Object}); write.Verb == kube.Created && !child.IsKept() {
 			created[child.Author().Plugin]++
 		}
@@ -267,10 +267,10 @@ func countChanges(before []kube.Child, writes []kube.Write, plugins []string) ma
 	for _, plugin := range plugins {
 		var count rollout.Children
 		for _, child := range before {
-			if deleted[child.Identity()] {
-				count.Hold(child.Kind, child.Identity().Path())
+			if deleted[child.ID()] {
+				count.Hold(child.Kind, child.ID().Path())
 			}
-			if deleted[child.Identity()] || child.Author().Plugin == plugin && !child.IsKept() {
+			if deleted[child.ID()] || child.Author().Plugin == plugin && !child.IsKept() {
 				count.Before++
 			}
 		}

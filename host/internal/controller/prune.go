@@ -17,7 +17,7 @@ import (
 // Prune is part of [pipeline.World].
 func (p *pass) Prune(ctx context.Context, keep func(pipeline.PhaseID) bool) *pipeline.Verdict {
 	// The answer to a phase's patch of the object may carry a change that earlier phases did not see.
-	if !kube.SameIntent(p.began, p.object()) && (p.object().Generation != p.began.Generation || p.session.IsStale()) {
+	if !kube.SameIntent(p.began, p.object()) && (p.object().Generation != p.began.Generation || p.session.Tracker().IsStale()) {
 		return nil // another pass follows
 	}
 	isHolding := p.isHolding()
@@ -27,7 +27,7 @@ func (p *pass) Prune(ctx context.Context, keep func(pipeline.PhaseID) bool) *pip
 			return children.Pass{PhaseIncomplete: keep(phaseOf(author))}
 		}
 		// If these very versions have applied the child, their dropping it is the object's doing.
-		appliedByThese := p.memory.appliedBy == p.assembly.id && p.memory.applied.Has(child.Identity())
+		appliedByThese := p.memory.appliedBy == p.assembly.id && p.memory.applied.Has(child.ID())
 		return children.Pass{
 			PhaseIncomplete: keep(phaseOf(author)),
 			PluginMissing:   p.isMissing(author.Plugin),
@@ -92,8 +92,8 @@ func (p *pass) mayBeSelectedAgain(object *kube.Object) bool {
 	return lastGood == nil || lastGood.selector.Matches(labels.Set(object.Labels))
 }
 
-func (p *pass) families() []*kube.Family {
-	all := []*kube.Family{p.family}
+func (p *pass) families() []*kube.ChildSet {
+	all := []*kube.ChildSet{p.family}
 	for _, a := range p.abroad {
 		all = append(all, a.family)
 	}
@@ -107,7 +107,7 @@ func (p *pass) rememberApplied() {
 		return
 	}
 	if m.appliedBy != p.assembly.id {
-		m.applied, m.appliedBy = sets.New[kube.Identity](), p.assembly.id
+		m.applied, m.appliedBy = sets.New[kube.ObjectID](), p.assembly.id
 	}
 	for _, family := range p.families() {
 		m.applied.Insert(family.Applied()...)

@@ -58,7 +58,7 @@ func (p *pass) entry() record.Entry {
 		Type: p.name, Spec: v1alpha1.ProviderTypeSpec{DisabledPhases: p.plan.disabled, Binding: p.plan.binding}, Provider: p.plan.key.Provider, Cluster: p.cluster,
 		Object: p.began.Body, Began: p.stamp.Now, Verdict: p.report.Verdict,
 	}
-	for _, resource := range union([]kube.Resource{p.assembly.resource}, p.session.Resources()) {
+	for _, resource := range union([]kube.Resource{p.assembly.resource}, p.session.Tracker().Resources()) {
 		r.Kinds = append(r.Kinds, record.Kind{
 			APIVersion: resource.APIVersion(), Kind: resource.Kind, Plural: resource.Plural, Namespaced: resource.Namespaced, HasStatus: resource.HasStatus,
 		})

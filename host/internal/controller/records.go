@@ -36,11 +36,11 @@ type records[T any, P stored[T]] struct {
 }
 
 // open fills the records from a watch that is already in sync, and keeps them current for good.
-func (r *records[T, P]) open(client *kube.Client, resource kube.Resource, changed func(old, current P)) {
+func (r *records[T, P]) open(client *kube.Cache, resource kube.Resource, changed func(old, current P)) {
 	r.mu.Lock()
 	r.resource, r.objects = resource, map[string]P{}
 	r.mu.Unlock()
-	client.Subscribe(resource, kube.Scope{}, func(change kube.Change) {
+	client.Subscribe(kube.WatchKey{Resource: resource, Scope: kube.Scope{}, Identity: kube.Host}, func(change kube.Change) {
 		if change.Overtaken {
 			return
 		}

@@ -31,11 +31,11 @@ type Release struct {
 func (r Release) Run(ctx context.Context, config *rest.Config, released func(object string)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	client, err := kube.NewClient(ctx, config, logr.Discard())
+	client, err := kube.NewCache(ctx, config, kube.CacheOptions{Log: logr.Discard()})
 	if err != nil {
 		return err
 	}
-	session := client.NewReader(func() {}).Begin()
+	session := kube.Begin(client.NewTracker(func() {}), kube.Host)
 	status, err := r.statusOfType(ctx, session)
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func (r Release) Run(ctx context.Context, config *rest.Config, released func(obj
 	if err != nil {
 		return err
 	}
-	objects, err := client.ListLive(ctx, resource)
+	objects, err := client.Connection().As(kube.Host).List(ctx, kube.Collection{Resource: resource, MetadataOnly: true})
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (r Release) release(ctx context.Context, session *kube.Session, resource ku
 	ref := kube.Ref{Resource: resource, Key: object.Key()}
 	for attempts := 5; object != nil && !r.DryRun; attempts-- {
 		kept := slices.DeleteFunc(slices.Clone(object.Finalizers), func(f string) bool { return slices.Contains(finalizers, f) })
-		if _, err = session.SetFinalizers(ctx, ref, object, kept, false); !apierrors.IsConflict(err) || attempts == 0 {
+		if _, err = session.Patch(ctx, ref, kube.FinalizersPatch(object, kept, false)); !apierrors.IsConflict(err) || attempts == 0 {
 			break
 		}
 		object, err = session.GetLive(ctx, ref)

@@ -30,7 +30,7 @@ type service struct {
 type site struct {
 	// cluster is empty for the host's own.
 	cluster string
-	client  *kube.Client
+	client  *kube.Cache
 	events  *events
 }
 
@@ -40,7 +40,7 @@ type runner struct {
 	service
 	// These are its site's, and hide the host's own.
 	cluster string
-	client  *kube.Client
+	client  *kube.Cache
 	events  *events
 
 	resource kube.Resource
@@ -93,7 +93,7 @@ func startRunner(ctx context.Context, c *Controller, s service, at site, p *plan
 		r.passCtx = c.life // the fleet disconnects as soon as the host is told to stop
 	}
 	ctx, r.cancel = context.WithCancel(ctx)
-	r.objects = r.client.Subscribe(p.resource, c.options.Shard.scope(), r.objectChanged)
+	r.objects = r.client.Subscribe(kube.WatchKey{Resource: p.resource, Scope: c.options.Shard.scope(), Identity: kube.Host}, r.objectChanged)
 	go func() {
 		defer close(r.done)
 		r.findFormerParents(ctx, p)
@@ -121,16 +121,16 @@ func (r *runner) findFormerParents(ctx context.Context, p *plan) {
 	if p.newest().selector.Empty() {
 		return
 	}
-	reader := r.client.NewReader(func() {})
+	reader := r.client.NewTracker(func() {})
 	defer reader.Close()
-	session := reader.Begin()
+	session := kube.Begin(reader, kube.Host)
 	defer session.End()
 	homes := sets.New[string]()
 	objects, _ := r.objects.Objects(ctx) // the ProviderType reports it
 	for _, object := range objects {
 		homes.Insert(kube.HomeNamespace(r.resource, object.Key()))
 	}
-	parents, err := session.Parents(ctx, r.resource, p.key.Provider, r.ledger.places(), sets.List(homes))
+	parents, err := kube.FindParents(ctx, session, r.resource, p.key.Provider, r.ledger.places(), sets.List(homes))
 	if err != nil && ctx.Err() == nil {
 		r.log.Error(err, "Cannot look for the children of objects that have left the selector")
 	}

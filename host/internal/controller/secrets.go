@@ -17,7 +17,7 @@ import (
 
 // secret reads one that a Plugin names for the host's own use.
 func (c *Controller) secret(ctx context.Context, ref v1alpha1.SecretReference) (map[string][]byte, error) {
-	object, err := c.client.GetLive(kube.AsHost(ctx), kube.Secrets, types.NamespacedName(ref))
+	object, err := c.client.Connection().As(kube.Host).Get(ctx, kube.Ref{Resource: kube.Secrets, Key: types.NamespacedName(ref)})
 	if err == nil && object == nil {
 		err = apierrors.NewNotFound(kube.Secrets.GroupResource(), ref.Name)
 	}

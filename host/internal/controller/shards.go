@@ -103,7 +103,7 @@ func (p *plugins) isGone(ctx context.Context, shard v1alpha1.ShardStatus) bool {
 	if known, _ := p.liveness.Load(shard.Lease); !hasLease || known != nil && !known.(liveness).gone && time.Since(known.(liveness).at) < shardPoll {
 		return false
 	}
-	object, err := p.client.GetLive(ctx, leases, types.NamespacedName{Namespace: namespace, Name: name})
+	object, err := p.client.Connection().As(kube.Host).Get(ctx, kube.Ref{Resource: leases, Key: types.NamespacedName{Namespace: namespace, Name: name}})
 	gone := object == nil && err == nil
 	var lease coordinationv1.Lease
 	if object != nil && shard.Tried && object.Decode(&lease) == nil && lease.Spec.RenewTime != nil && lease.Spec.LeaseDurationSeconds != nil {

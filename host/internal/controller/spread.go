@@ -68,12 +68,12 @@ func startSpread(ctx context.Context, c *Controller, s service, p *plan) *spread
 }
 
 // follow calls step until ctx ends: when what it read changes, on a signal, and with backoff while it is not settled.
-func follow(ctx context.Context, client *kube.Client, wake chan struct{}, step func(*kube.Session) (settled bool)) {
-	reader := client.NewReader(func() { signal(wake) })
+func follow(ctx context.Context, client *kube.Cache, wake chan struct{}, step func(*kube.Session) (settled bool)) {
+	reader := client.NewTracker(func() { signal(wake) })
 	defer reader.Close()
 	for retry := establishDelay; ctx.Err() == nil; {
 		var again <-chan time.Time
-		session := reader.Begin()
+		session := kube.Begin(reader, kube.Host)
 		if step(session) {
 			retry = establishDelay
 		} else {
@@ -131,13 +131,13 @@ func (sp *spread) matchFleet(ctx context.Context, session *kube.Session) {
 }
 
 func (sp *spread) serveIn(ctx context.Context, home *kube.Session, cluster string, o *outpost, p *plan) error {
-	client, err := sp.options.Fleet.Client(home, cluster)
+	client, err := sp.options.Fleet.Cache(home, cluster)
 	if err != nil {
 		sp.setRunner(o, nil)
 		return nil // the fleet reports it, and its return wakes the outpost
 	}
 	current := o.runner
-	if p, err = p.in(ctx, home.Through(client), sp.options.Shard.scope()); err != nil {
+	if p, err = p.in(ctx, home.In(client), sp.options.Shard.scope()); err != nil {
 		if !kube.IsOutage(err) || current != nil && current.client != client {
 			sp.setRunner(o, nil)
 		}
@@ -149,7 +149,7 @@ func (sp *spread) serveIn(ctx context.Context, home *kube.Session, cluster strin
 	}
 	sp.setRunner(o, nil)
 	eventsCtx, stopEvents := context.WithCancel(ctx)
-	events, err := newEvents(eventsCtx, client.Config())
+	events, err := newEvents(eventsCtx, client.Connection().Config())
 	if err != nil {
 		stopEvents()
 		return err

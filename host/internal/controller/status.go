@@ -43,25 +43,23 @@ func (p *pass) reportResult(ctx context.Context, result *pipeline.Result) {
 	}
 	settled, err := p.writeStatus(ctx, func(stored map[string]any) map[string]any { return result.Final(stored, p.stamp) })
 	result.Next.Backoff = result.Next.Backoff || !settled
-	if refusal := err; isRefusal(refusal) {
+	if refusal := err; kube.IsRefusal(refusal) {
 		for _, fromPhases := range []bool{true, false} {
 			_, err = p.writeStatus(ctx, func(stored map[string]any) map[string]any {
 				return result.Rejected(stored, p.stamp, refusal.Error(), fromPhases)
 			})
-			if !isRefusal(err) {
+			if !kube.IsRefusal(err) {
 				break
 			}
 		}
 	}
 	if err != nil && ctx.Err() == nil {
 		p.log.Error(err, "Cannot write status", "object", p.key)
-		if !isPassing(err) {
+		if !kube.IsTransient(err) {
 			p.events.send(p.object().TypeMeta, p.object(), false, pipeline.ReasonRejected, "the host cannot write the status: "+err.Error())
 		}
 	}
 }
-
-func isRefusal(err error) bool { return err != nil && !isPassing(err) }
 
 func (p *pass) reportPaused(ctx context.Context) error {
 	message := "annotation " + annotationPaused + " is set"
@@ -134,7 +132,7 @@ func (p *pass) reportOutcome(verdict pipeline.Verdict) {
 		p.log.Error(errors.New(verdict.Message), "Pass failed", "object", p.key, "reason", verdict.Reason)
 	}
 	// After a restart, an object that is as it should be has no news.
-	quiet := last == "" && !p.fresh && !p.session.Wrote() && verdict.Outcome == abi.OutcomeContinue
+	quiet := last == "" && !p.fresh && !(len(p.session.Writes()) > 0) && verdict.Outcome == abi.OutcomeContinue
 	if !p.assembly.ownsStatus && !quiet && verdict.Outcome != abi.OutcomeSkip {
 		p.events.send(p.object().TypeMeta, p.object(), !failed, verdict.Reason, cmp.Or(verdict.Message, "all phases continued"))
 	}

@@ -112,7 +112,7 @@ func (p *pass) blame(ctx context.Context, plugin string, fault *sandbox.Fault) r
 }
 
 func (p *pass) reachesAPIServer(ctx context.Context) bool {
-	_, err := p.client.GetLive(ctx, p.assembly.resource, p.key)
+	_, err := p.client.Connection().As(kube.Host).Get(ctx, kube.Ref{Resource: p.assembly.resource, Key: p.key})
 	return err == nil
 }
 
@@ -138,7 +138,7 @@ func (p *pass) countChildren(ctx context.Context, plugin string) (count rollout.
 	return count, created
 }
 
-func (p *pass) countChild(count *rollout.Children, plugin string, family *kube.Family, child kube.Child) {
+func (p *pass) countChild(count *rollout.Children, plugin string, family *kube.ChildSet, child kube.Child) {
 	author := child.Author()
 	decision, decided := family.DecisionOn(child)
 	isHeld := p.leftOut || decision.Reason == children.NotProven
@@ -151,7 +151,7 @@ func (p *pass) countChild(count *rollout.Children, plugin string, family *kube.F
 	count.Now++
 	switch {
 	case isHeld:
-		count.Hold(child.Kind, child.Identity().Path())
+		count.Hold(child.Kind, child.ID().Path())
 	case family.IsApplied(child), child.DeletionTimestamp != nil:
 	case p.report.Outcome == string(abi.OutcomeSkip), p.assembly.pipeline.IsDisabled(phaseOf(author)):
 	case !decided || decision.Reason != "":

@@ -39,7 +39,7 @@ func (t *providerTypes) reconcile(ctx context.Context, session *kube.Session, ke
 	r.serving = t.catalog.All()
 	r.involved, r.starting = map[string]*health{}, false
 	err := r.run(ctx)
-	if err != nil && !isPassing(err) && ctx.Err() == nil {
+	if err != nil && !kube.IsTransient(err) && ctx.Err() == nil {
 		for plugin := range r.involved {
 			r.involved[plugin] = &health{reason: string(cmp.Or(apierrors.ReasonForError(err), "Error")), message: fmt.Sprintf("cannot serve %s: %v", key.GroupKind, err)}
 		}

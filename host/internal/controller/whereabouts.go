@@ -23,21 +23,21 @@ func wordsOf(object *kube.Object, annotation string) []string {
 	return strings.Fields(object.Annotations[annotation])
 }
 
-func kindOfPlace(place kube.Place) string {
+func kindOfPlace(place kube.InventoryEntry) string {
 	return schema.FromAPIVersionAndKind(place.APIVersion, place.Kind).GroupKind().String()
 }
 
-// Places is part of [kube.Ledger].
-func (a *abroad) Places() []kube.Place {
+// Entries is part of [kube.Inventory].
+func (a *abroad) Entries() []kube.InventoryEntry {
 	kinds := wordsOf(a.object(), annotationKinds)
-	return slices.DeleteFunc(slices.Clone(a.pass.Places()), func(place kube.Place) bool {
+	return slices.DeleteFunc(slices.Clone(a.pass.Entries()), func(place kube.InventoryEntry) bool {
 		return len(kinds) > 0 && !slices.Contains(kinds, kindOfPlace(place))
 	})
 }
 
-// RecordPlaces is part of [kube.Ledger].
-func (a *abroad) RecordPlaces(ctx context.Context, places []kube.Place) error {
-	if err := a.pass.RecordPlaces(ctx, places); err != nil || a.calls.DryRun {
+// Record is part of [kube.Inventory].
+func (a *abroad) Record(ctx context.Context, places []kube.InventoryEntry) error {
+	if err := a.pass.Record(ctx, places); err != nil || a.calls.DryRun {
 		return err
 	}
 	return a.editWords(ctx, annotationKinds, func(kinds []string) []string {
@@ -48,9 +48,9 @@ func (a *abroad) RecordPlaces(ctx context.Context, places []kube.Place) error {
 	})
 }
 
-// HoldParent is part of [kube.Ledger].
-func (a *abroad) HoldParent(ctx context.Context) error {
-	if err := a.pass.HoldParent(ctx); err != nil || a.calls.DryRun {
+// AddFinalizer is part of [kube.Inventory].
+func (a *abroad) AddFinalizer(ctx context.Context) error {
+	if err := a.pass.AddFinalizer(ctx); err != nil || a.calls.DryRun {
 		return err
 	}
 	return a.editWords(ctx, annotationClusters, func(clusters []string) []string { return union(clusters, []string{a.cluster}) })

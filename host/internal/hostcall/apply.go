@@ -38,7 +38,7 @@ func (p *Phase) apply(ctx context.Context, request abi.ApplyRequest) (json.RawMe
 	if err := p.count(max(len(objects)-1, 0)); err != nil {
 		return nil, err
 	}
-	application := kube.Application{Author: kube.Author{Plugin: p.plugin.Name, Phase: p.name}, Options: request.ApplyOptions, Superseded: p.pass.Superseded}
+	application := kube.Application{Author: kube.Author{Plugin: p.plugin.Name, Phase: p.name}, Identity: p.plugin.Identity, Options: request.ApplyOptions, Superseded: p.pass.Superseded}
 	for _, object := range objects {
 		item := &kube.Item{}
 		if item.Err = p.admit(ctx, request, object, item); errors.As(item.Err, new(*sandbox.Fault)) {
@@ -105,7 +105,7 @@ func (p *Phase) admit(ctx context.Context, request abi.ApplyRequest, object []by
 	if err != nil {
 		return err
 	}
-	item.Ref, item.Place = t.Ref, t.place
+	item.Ref, item.Entry = t.Ref, t.entry
 	if request.Adopt {
 		_, item.AdoptErr = p.check(t, grant.Adopt)
 	}
@@ -131,7 +131,7 @@ func (p *Phase) vetStoredBinding(ctx context.Context, t *target) error {
 	if !isProviderType(t) {
 		return nil
 	}
-	live, err := t.kube.GetLive(ctx, t.Ref)
+	live, err := t.session.GetLive(ctx, t.Ref)
 	if live == nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func (p *Phase) create(ctx context.Context, request abi.CreateRequest) (json.Raw
 	if err != nil {
 		return nil, err
 	}
-	created, err := t.kube.Create(ctx, t.Resource, t.Key.Namespace, body)
+	created, err := t.session.Create(ctx, t.Resource, t.Key.Namespace, body)
 	if err != nil {
 		return nil, err
 	}

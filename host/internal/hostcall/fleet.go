@@ -9,21 +9,23 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
 // Fleet is the other clusters.
 type Fleet interface {
 	// Reach fails at once for a cluster that is not connected.
-	Reach(cluster string) (Kube, Children, error)
+	Reach(cluster string) (*kube.ChildSet, error)
 	Clusters(picks func(name string) bool) ([]abi.Cluster, error)
 }
 
 // site is the cluster that a call is about.
 type site struct {
 	// cluster is empty for the reconciled object's own.
-	cluster  string
-	kube     Kube
-	children Children
+	cluster string
+	// session acts as the plugin.
+	session  *kube.Session
+	children *kube.ChildSet
 }
 
 // tenant is what {namespace} stands for in a grant. In a workload cluster anybody may make a namespace of any name,
@@ -40,14 +42,17 @@ func (p *Phase) tenant() string {
 
 func (p *Phase) siteOf(cluster string) (s site, err error) {
 	if cluster == "" || cluster == p.pass.Cluster {
-		return site{"", p.pass.Kube, p.pass.Children}, nil
+		return site{"", p.pass.Children.Session().As(p.plugin.Identity), p.pass.Children}, nil
 	}
 	if err := p.plugin.Grants.Cluster(cluster, p.tenant()); err != nil {
 		return s, err
 	}
-	s.cluster, p.reaching = cluster, cluster
-	s.kube, s.children, err = p.pass.Fleet.Reach(cluster)
-	return s, err
+	p.reaching = cluster
+	remote, err := p.pass.Fleet.Reach(cluster)
+	if err != nil {
+		return s, err
+	}
+	return site{cluster, remote.Session().As(p.plugin.Identity), remote}, nil
 }
 
 // spare keeps the children in the cluster of the running call, and reports whether that is another.

@@ -34,17 +34,17 @@ type Limits struct {
 type Plugin struct {
 	Name   string
 	Grants grant.Set
-	// Account is the ServiceAccount that it acts as, if any, as namespace/name.
-	Account string
-	Limits  Limits
-	Cache   *Cache
-	HTTP    *fetch.Client
+	// Identity is whom its requests to the API server are made as.
+	Identity kube.Identity
+	Limits   Limits
+	Cache    *Cache
+	HTTP     *fetch.Client
 }
 
 // Pass is what the phases of one pass share. It is not safe for concurrent use.
 type Pass struct {
-	Kube     Kube
-	Children Children
+	// Children has the pass's session too.
+	Children *kube.ChildSet
 	Fleet    Fleet
 	// Cluster is the name of the object's, if that is one of the fleet.
 	Cluster string
@@ -56,7 +56,7 @@ type Pass struct {
 	// Superseded is as in [kube.Application].
 	Superseded func(kube.Author) bool
 	Event      func(eventType, reason, message string)
-	// DryRun holds back Events, the cache, and all HTTP but GET. Kube must hold back its own writes.
+	// DryRun holds back Events, the cache, and all HTTP but GET. The session must hold back its own writes.
 	DryRun bool
 	// GetOnly holds back just that HTTP.
 	GetOnly bool
@@ -208,7 +208,7 @@ func (p *Phase) answer(ctx context.Context, name string, c call) (answer, error)
 		return answer{}, err
 	}
 	p.reaching, p.independent = "", false
-	result, err := c(p, kube.As(ctx, p.plugin.Account))
+	result, err := c(p, ctx)
 	if err == nil {
 		return answer{"result", result}, nil
 	}

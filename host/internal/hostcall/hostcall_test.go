@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -16,28 +17,33 @@ import (
 	"github.com/stagehost/stagehost/host/internal/fetch"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/offline"
 )
 
-// untouchable resolves kinds. Any other use of the cluster panics on the nil interface.
-type untouchable struct{ Kube }
+// noChildren is the inventory and the plugins of a parent that may have none.
+type noChildren struct{ kube.Plugins }
 
-func (untouchable) Resolve(_ context.Context, _, kind string) (kube.Resource, error) {
-	return kube.Resource{Version: "v1", Kind: kind, Plural: strings.ToLower(kind) + "s", Namespaced: kind != "Namespace"}, nil
-}
+func (noChildren) Entries() []kube.InventoryEntry       { return nil }
+func (noChildren) Identities() map[string]kube.Identity { return nil }
+func (noChildren) AddFinalizer(context.Context) error   { panic("an object was let through") }
 
-func (untouchable) Children(context.Context) ([]kube.Child, error) { return nil, nil }
-
-func (untouchable) NoteRead(kube.Ref) { panic("a read was let through") }
-
-func (untouchable) CheckDelete(context.Context, kube.Ref) error { panic("a delete was let through") }
-
-func (untouchable) Apply(_ context.Context, a kube.Application) error {
-	for _, item := range a.Items {
-		if item.Err == nil {
-			panic("an object was let through")
-		}
+func (noChildren) Record(_ context.Context, entries []kube.InventoryEntry) error {
+	if len(entries) > 0 {
+		panic("an object was let through")
 	}
 	return nil
+}
+
+// untouchable lets kinds be resolved. Any other use of the cluster panics.
+type untouchable struct{ next http.RoundTripper }
+
+func (u untouchable) RoundTrip(request *http.Request) (*http.Response, error) {
+	path := request.URL.Path
+	isDiscovery := strings.Count(strings.Replace(path, "/api/", "/apis/core/", 1), "/") <= 3
+	if !isDiscovery && !strings.HasSuffix(path, "/customresourcedefinitions") && !strings.HasSuffix(path, "/apiservices") {
+		panic("a request was let through: " + path)
+	}
+	return u.next.RoundTrip(request)
 }
 
 // No request of a plugin with no grants reaches the cluster, and each gets an answer of the ABI's form.
@@ -53,12 +59,21 @@ func FuzzRequests(f *testing.F) {
 	}
 	client, _ := fetch.New(fetch.Options{})
 	plugin := &Plugin{
-		Name: "p", Grants: grant.New("p", v1alpha1.Grants{}, nil), Cache: NewCache(1 << 10), HTTP: client,
+		Name: "p", Identity: kube.Host, Grants: grant.New("p", v1alpha1.Grants{}, nil), Cache: NewCache(1 << 10), HTTP: client,
 		Limits: Limits{HostCalls: 1 << 20, Events: 1, Watches: 1, CELCost: 1 << 30, State: 1 << 30, Codec: 1 << 30, HTTPBody: 1},
 	}
+	config := offline.New().Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return untouchable{next} })
+	objects, err := kube.NewCache(f.Context(), config, kube.CacheOptions{})
+	if err != nil {
+		f.Fatal(err)
+	}
 	f.Fuzz(func(t *testing.T, which uint8, request []byte) {
-		pass := &Pass{Kube: untouchable{}, Children: untouchable{}, Object: &kube.Object{}, Event: func(_, _, _ string) {}}
-		pass.Object.Namespace = "home"
+		host, release := kube.Open(objects, kube.Host)
+		defer release()
+		parent := kube.Parent{Session: host, Object: &kube.Object{}}
+		parent.Object.Namespace = "home"
+		pass := &Pass{Children: kube.NewChildSet(parent, noChildren{}, noChildren{}), Object: parent.Object, Event: func(_, _, _ string) {}}
 		answer, err := pass.Begin(plugin, abi.StageNormal, "x").Call(t.Context(), Imports()[int(which)%len(Imports())], request)
 		var response abi.Response
 		if err != nil || json.Unmarshal(answer, &response) != nil || (response.Error == nil) == (response.Result == nil) {
@@ -80,7 +95,7 @@ func FuzzPatch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, patchType := range []abi.PatchType{abi.PatchMerge, abi.PatchJSON} {
 			patch, facts, err := parsePatch(abi.PatchRequest{Type: patchType, Patch: data})
-			if err != nil || facts.delicate {
+			if err != nil || facts.touchesProtected {
 				continue
 			}
 			var before, after metav1.PartialObjectMetadata

@@ -22,27 +22,6 @@ import (
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
-// Kube is a pass's cluster. See [kube.Session].
-type Kube interface {
-	Resolve(ctx context.Context, apiVersion, kind string) (kube.Resource, error)
-	CanWatch(ctx context.Context, resource kube.Resource, scope kube.Scope) error
-	Metadata(ctx context.Context, ref kube.Ref) (*kube.Object, error)
-	Get(ctx context.Context, ref kube.Ref) (*kube.Object, error)
-	GetLive(ctx context.Context, ref kube.Ref) (*kube.Object, error)
-	List(ctx context.Context, query kube.Query) (objects []*kube.Object, more bool, err error)
-	Create(ctx context.Context, resource kube.Resource, namespace string, body []byte) (*kube.Object, error)
-	Patch(ctx context.Context, ref kube.Ref, patch kube.Patch) (*kube.Object, error)
-	Delete(ctx context.Context, ref kube.Ref, preconditions metav1.Preconditions, propagation metav1.DeletionPropagation) (gone bool, err error)
-}
-
-// Children is the reconciled object's children. See [kube.Family].
-type Children interface {
-	Apply(ctx context.Context, application kube.Application) error
-	Children(ctx context.Context) ([]kube.Child, error)
-	NoteRead(ref kube.Ref)
-	CheckDelete(ctx context.Context, ref kube.Ref) error
-}
-
 type watched struct {
 	resource schema.GroupResource
 	scope    kube.Scope
@@ -53,7 +32,7 @@ type target struct {
 	kube.Ref
 	site
 	subresource string
-	place       kube.Place // set by authorize, as is the Ref's scope
+	entry       kube.InventoryEntry // set by authorize, as is the Ref's scope
 }
 
 func (p *Phase) home() string { return kube.HomeNamespace(p.pass.Resource, p.pass.Object.Key()) }
@@ -61,7 +40,7 @@ func (p *Phase) home() string { return kube.HomeNamespace(p.pass.Resource, p.pas
 func (p *Phase) resolve(ctx context.Context, ref abi.ObjectRef) (t *target, err error) {
 	t = &target{}
 	if t.site, err = p.siteOf(ref.Cluster); err == nil {
-		t.Resource, err = t.kube.Resolve(ctx, ref.APIVersion, ref.Kind)
+		t.Resource, err = t.session.Resolve(ctx, ref.APIVersion, ref.Kind)
 	}
 	return t, err
 }
@@ -121,15 +100,15 @@ func (p *Phase) authorize(ctx context.Context, t *target, verb string) error {
 	}
 	watches := verb != grant.Create && verb != grant.Patch
 	// An account's role may reach less far than the grant, and a watch must stay within both.
-	if watches && p.plugin.Account != "" && reach.Namespace == kube.AnyNamespace && t.Key.Namespace != "" && t.cluster == "" && p.pass.Cluster == "" {
-		if t.Resource.Unwatchable || apierrors.IsForbidden(t.kube.CanWatch(ctx, t.Resource, kube.Scope{Name: reach.Name})) {
+	if watches && p.plugin.Identity != kube.Host && reach.Namespace == kube.AnyNamespace && t.Key.Namespace != "" && t.cluster == "" && p.pass.Cluster == "" {
+		if t.Resource.Unwatchable || apierrors.IsForbidden(t.session.CanWatch(ctx, t.Resource, kube.Scope{Name: reach.Name})) {
 			if reach.Namespace = t.Key.Namespace; reach.Namespace == p.home() {
 				reach.Namespace = ""
 			}
 		}
 	}
-	t.place = kube.Place{APIVersion: t.Resource.APIVersion(), Kind: t.Resource.Kind, Namespace: reach.Namespace, Name: reach.Name}
-	t.Scope = kube.ScopeOf(t.Resource, t.place, p.home())
+	t.entry = kube.InventoryEntry{APIVersion: t.Resource.APIVersion(), Kind: t.Resource.Kind, Namespace: reach.Namespace, Name: reach.Name}
+	t.Scope = kube.ScopeOf(t.Resource, t.entry, p.home())
 	if !watches {
 		return nil
 	}
@@ -145,7 +124,7 @@ func (p *Phase) get(ctx context.Context, request abi.ObjectRef) (json.RawMessage
 		return nil, err
 	}
 	t.children.NoteRead(t.Ref)
-	object, err := t.kube.Get(ctx, t.Ref)
+	object, err := t.session.Get(ctx, t.Ref)
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +160,7 @@ func (p *Phase) list(ctx context.Context, request abi.ListRequest) (json.RawMess
 			return nil, badRequest("continue is not a token that kube_list returned")
 		}
 	}
-	objects, more, err := t.kube.List(ctx, query)
+	objects, more, err := t.session.List(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -241,7 +220,7 @@ func (p *Phase) delete(ctx context.Context, request abi.DeleteRequest) (json.Raw
 		err = p.vetStoredBinding(ctx, t)
 	}
 	if err == nil {
-		err = t.children.CheckDelete(ctx, t.Ref)
+		err = t.children.CheckDelete(ctx, p.plugin.Identity, t.Ref)
 	}
 	if err != nil {
 		return nil, err
@@ -250,13 +229,13 @@ func (p *Phase) delete(ctx context.Context, request abi.DeleteRequest) (json.Raw
 	if request.UID != "" {
 		preconditions.UID = new(types.UID(request.UID))
 	}
-	gone, err := t.kube.Delete(ctx, t.Ref, preconditions, propagation)
+	gone, err := t.session.Delete(ctx, t.Ref, preconditions, propagation)
 	if err != nil {
 		return nil, err
 	}
 	if !gone {
 		// The read wakes the object when this one goes, unless it already has.
-		held, err := t.kube.Metadata(ctx, t.Ref)
+		held, err := t.session.Metadata(ctx, t.Ref)
 		gone = held == nil && err == nil
 	}
 	return json.Marshal(abi.DeleteResult{Gone: gone})

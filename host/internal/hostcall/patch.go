@@ -24,8 +24,8 @@ import (
 type patchFacts struct {
 	// reads is set if the patch's success or effect depends on stored values.
 	reads bool
-	// delicate is set if it may touch metadata beyond ordinary labels and annotations.
-	delicate bool
+	// touchesProtected is set if it may touch metadata beyond ordinary labels and annotations.
+	touchesProtected bool
 }
 
 func (p *Phase) patch(ctx context.Context, request abi.PatchRequest) (json.RawMessage, error) {
@@ -57,7 +57,7 @@ func (p *Phase) patch(ctx context.Context, request abi.PatchRequest) (json.RawMe
 		}
 		_, mayNotDelete = p.check(&whole, grant.Delete)
 	} else {
-		ctx = kube.AsHost(ctx) // what needs no grant needs no role either
+		t.session = t.session.As(kube.Host) // what needs no grant needs no role either
 	}
 	if isSelf {
 		mayNotRead = nil // the phase was given the object
@@ -67,10 +67,10 @@ func (p *Phase) patch(ctx context.Context, request abi.PatchRequest) (json.RawMe
 	}
 
 	var result *kube.Object
-	if facts.delicate {
-		result, err = p.patchDelicately(ctx, t, patch, mayNotDelete)
+	if facts.touchesProtected {
+		result, err = patchProtectedMetadata(ctx, t, patch, mayNotDelete)
 	} else {
-		result, err = t.kube.Patch(ctx, t.Ref, patch)
+		result, err = t.session.Patch(ctx, t.Ref, patch)
 	}
 	if err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func (p *Phase) patch(ctx context.Context, request abi.PatchRequest) (json.RawMe
 
 func (p *Phase) refreshSelf(ctx context.Context, patched *kube.Object) (err error) {
 	if patched.TypeMeta != p.pass.Object.TypeMeta { // another version, or a subresource
-		patched, err = p.pass.Kube.GetLive(kube.AsHost(ctx), kube.Ref{Resource: p.pass.Resource, Key: p.pass.Object.Key()})
+		patched, err = p.pass.Children.Session().GetLive(ctx, kube.Ref{Resource: p.pass.Resource, Key: p.pass.Object.Key()})
 	}
 	if patched != nil && patched.UID == p.pass.Object.UID {
 		p.pass.Object = patched
@@ -96,36 +96,42 @@ func (p *Phase) refreshSelf(ctx context.Context, patched *kube.Object) (err erro
 	return err
 }
 
-// patchDelicately works out what a patch would do, and sends it only for the version that it was judged on.
-func (p *Phase) patchDelicately(ctx context.Context, t *target, patch kube.Patch, mayNotDelete error) (*kube.Object, error) {
-	const attempts = 3
-	for attempt := 1; ; attempt++ {
-		live, err := t.kube.GetLive(ctx, t.Ref)
-		if err != nil {
-			return nil, err
-		}
+// patchProtectedMetadata works out what a patch would do, and sends it only for the version that it was judged on.
+func patchProtectedMetadata(ctx context.Context, t *target, patch kube.Patch, mayNotDelete error) (result *kube.Object, _ error) {
+	live, err := t.session.GetLive(ctx, t.Ref)
+	if err != nil {
+		return nil, err
+	}
+	err = t.session.RetryOnConflict(ctx, t.Ref, live, func(live *kube.Object) (err error) {
 		if live == nil {
-			return nil, apierrors.NewNotFound(t.Resource.GroupResource(), t.Key.Name)
+			return apierrors.NewNotFound(t.Resource.GroupResource(), t.Key.Name)
 		}
-		var after metav1.PartialObjectMetadata
-		patched, err := patch.ApplyTo(live.Body)
-		if err == nil {
-			err = utiljson.Unmarshal(patched, &after)
-		}
-		if err != nil {
-			return nil, &abi.Error{Reason: abi.ReasonInvalid, Message: fmt.Sprintf("the patch does not apply to %s: %v", live, err)}
-		}
-		if err := vetMetadataChange(live.ObjectMeta, after.ObjectMeta, mayNotDelete); err != nil {
-			return nil, err
-		}
-		if after.ResourceVersion != "" && after.ResourceVersion != live.ResourceVersion {
-			return nil, &abi.Error{Reason: abi.ReasonConflict, Message: fmt.Sprintf("%s is no longer at the patch's resourceVersion", live)}
+		if err := vetPatch(live, patch, mayNotDelete); err != nil {
+			return err
 		}
 		patch.IfVersion = live.ResourceVersion
-		if result, err := t.kube.Patch(ctx, t.Ref, patch); !apierrors.IsConflict(err) || attempt == attempts {
-			return result, err
-		}
+		result, err = t.session.Patch(ctx, t.Ref, patch)
+		return err
+	})
+	return result, err
+}
+
+func vetPatch(live *kube.Object, patch kube.Patch, mayNotDelete error) error {
+	var after metav1.PartialObjectMetadata
+	patched, err := patch.ApplyTo(live.Body)
+	if err == nil {
+		err = utiljson.Unmarshal(patched, &after)
 	}
+	if err != nil {
+		return &abi.Error{Reason: abi.ReasonInvalid, Message: fmt.Sprintf("the patch does not apply to %s: %v", live, err)}
+	}
+	if err := vetMetadataChange(live.ObjectMeta, after.ObjectMeta, mayNotDelete); err != nil {
+		return err
+	}
+	if after.ResourceVersion != "" && after.ResourceVersion != live.ResourceVersion {
+		return &abi.Error{Reason: abi.ReasonConflict, Message: fmt.Sprintf("%s is no longer at the patch's resourceVersion", live)}
+	}
+	return nil
 }
 
 func vetMetadataChange(before, after metav1.ObjectMeta, mayNotDelete error) error {
@@ -155,7 +161,7 @@ func parsePatch(request abi.PatchRequest) (patch kube.Patch, facts patchFacts, e
 		if utiljson.Unmarshal(request.Patch, &fields) != nil || fields == nil {
 			return patch, facts, badRequest("a merge patch must be a JSON object")
 		}
-		parsed, patch.Type, facts.delicate = fields, types.MergePatchType, isDelicateMerge(fields)
+		parsed, patch.Type, facts.touchesProtected = fields, types.MergePatchType, mergesProtected(fields)
 	case abi.PatchJSON:
 		var operations []map[string]any
 		if utiljson.Unmarshal(request.Patch, &operations) != nil || operations == nil {
@@ -172,7 +178,7 @@ func parsePatch(request abi.PatchRequest) (patch kube.Patch, facts patchFacts, e
 	return patch, facts, err
 }
 
-func isDelicateMerge(patch map[string]any) bool {
+func mergesProtected(patch map[string]any) bool {
 	value, touched := patch["metadata"]
 	metadata, isObject := value.(map[string]any)
 	for field, value := range metadata {
@@ -205,13 +211,13 @@ func studyOperations(operations []map[string]any) (facts patchFacts, err error) 
 			if !isText || pointer != "" && pointer[0] != '/' {
 				return facts, badRequest("the %s of a JSON patch operation must be a JSON pointer", field)
 			}
-			facts.delicate = facts.delicate || op != "test" && isDelicatePointer(pointer)
+			facts.touchesProtected = facts.touchesProtected || op != "test" && isProtectedPointer(pointer)
 		}
 	}
 	return facts, nil
 }
 
-func isDelicatePointer(pointer string) bool {
+func isProtectedPointer(pointer string) bool {
 	path := strings.Split(pointer, "/")[1:]
 	switch {
 	case len(path) == 0 || path[0] == "":

@@ -15,8 +15,10 @@ import (
 
 // Application is one call to apply children.
 type Application struct {
-	Author  Author
-	Options abi.ApplyOptions
+	Author Author
+	// Identity is whom the children are written as.
+	Identity Identity
+	Options  abi.ApplyOptions
 	// Superseded reports whether another plugin's phase is out of the pipeline, so that its children may be taken.
 	Superseded func(Author) bool
 	Items      []*Item
@@ -27,7 +29,7 @@ type Application struct {
 type Item struct {
 	Manifest *Manifest
 	Ref      Ref
-	Place    Place
+	Entry    InventoryEntry
 	// AdoptErr and DeleteErr are why the object may not be adopted, or deleted.
 	AdoptErr, DeleteErr error
 
@@ -56,17 +58,29 @@ var waves = map[schema.GroupKind]int{
 	{Group: "rbac.authorization.k8s.io", Kind: "Role"}: -1, {Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}: -1,
 	{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}:   1,
 	{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}: 1,
-	apiServices.GroupKind(): 1,
+	APIServices.GroupKind(): 1,
+}
+
+// applier carries out one [Application].
+type applier struct {
+	set     *ChildSet
+	request Application
+	// session acts as the plugin.
+	session *Session
+	ignored []FieldPath
+	// isCheck is set in the trial run of option checkFirst.
+	isCheck bool
 }
 
 // Apply makes the items children of the parent. It fails as a whole only on bad options.
-func (f *Family) Apply(ctx context.Context, a Application) error {
-	ignored, err := parseFieldPaths(a.Options.IgnoreFields)
+func (s *ChildSet) Apply(ctx context.Context, request Application) error {
+	ignored, err := ParseFieldPaths(request.Options.IgnoreFields)
 	if err != nil {
-		return err
+		return Errorf(metav1.StatusReasonBadRequest, "%v", err)
 	}
-	ready := f.prepare(ctx, a, ignored)
-	if a.Options.CheckFirst && !f.passesCheck(ctx, a, ready, ignored) {
+	a := &applier{set: s, request: request, session: s.session.As(request.Identity), ignored: ignored}
+	ready := a.prepare(ctx)
+	if request.Options.CheckFirst && !a.passesCheck(ctx, ready) {
 		return nil
 	}
 	byWave := map[int][]*Item{}
@@ -76,8 +90,9 @@ func (f *Family) Apply(ctx context.Context, a Application) error {
 	}
 	for wave := -2; wave <= 1; wave++ {
 		_ = each(byWave[wave], func(item *Item) error {
-			if item.Stored, item.Err = f.applyItem(ctx, a, item, ignored); item.Stored != nil && f.isAbroad() {
-				f.wanted.Store(item.Stored.UID, nil)
+			item.Stored, item.Err = a.applyItem(ctx, item)
+			if item.Stored != nil && s.isRemote() {
+				s.shared.remoteUIDs.Store(item.Stored.UID, nil)
 			}
 			return nil
 		})
@@ -85,9 +100,20 @@ func (f *Family) Apply(ctx context.Context, a Application) error {
 	return nil
 }
 
+func (a *applier) notify(notice Notice) {
+	if !a.isCheck {
+		a.set.notify(notice)
+	}
+}
+
+// dryRun returns an applier whose writes the API server only checks.
+func (a *applier) dryRun() *applier {
+	return &applier{set: a.set, request: a.request, session: a.session.DryRun(), ignored: a.ignored, isCheck: true}
+}
+
 // prepare does all that must come before the items are written, and returns those that may be.
-func (f *Family) prepare(ctx context.Context, a Application, ignored []fieldPath) []*Item {
-	ready := slices.Clone(a.Items)
+func (a *applier) prepare(ctx context.Context) []*Item {
+	ready := slices.Clone(a.request.Items)
 	step := func(run func([]*Item, func(*Item) error) error, work func(*Item) error) {
 		_ = run(ready, func(item *Item) error {
 			if item.Err == nil {
@@ -97,34 +123,36 @@ func (f *Family) prepare(ctx context.Context, a Application, ignored []fieldPath
 		})
 		ready = slices.DeleteFunc(ready, func(item *Item) bool { return item.Err != nil })
 	}
-	inCall := map[Identity]bool{}
-	step(inTurn, func(item *Item) error { return f.admit(a, item, inCall) })
+	inCall := map[ObjectID]bool{}
+	step(inTurn, func(item *Item) error { return a.admit(item, inCall) })
 	study := inTurn[*Item]
 	if len(ready) > sideBySide {
 		study = each // each new kind waits for its watch
 	}
-	step(study, func(item *Item) error { return f.study(ctx, a, item, ignored) })
+	step(study, func(item *Item) error { return a.study(ctx, item) })
 
-	var places []Place
+	options := a.request.Options
+	var entries []InventoryEntry
 	for _, item := range ready {
-		id := item.identity()
-		if _, again := f.applied[id]; !again {
-			f.applied[id] = a.Author
+		id := item.Ref.ID()
+		if _, again := a.set.applied[id]; !again {
+			a.set.applied[id] = a.request.Author
 		}
-		item.author = f.applied[id]
+		item.author = a.set.applied[id]
 		item.wanted = children.Wanted{
-			Lifecycle: f.lifecycleOf(item, a.Options), CreateOnly: a.Options.CreateOnly, Adopt: a.Options.Adopt, Recreate: a.Options.Recreate,
+			Lifecycle: a.set.lifecycleOf(item, options), CreateOnly: options.CreateOnly, Adopt: options.Adopt, Recreate: options.Recreate,
 		}
-		f.vetOwner(item)
-		item.Place.Fleet, item.Place.ServiceAccount = f.isAbroad(), f.session.client.accountOf(ctx)
-		places = append(places, item.Place)
+		a.set.vetOwner(item)
+		item.Entry.Fleet = a.set.isRemote()
+		item.Entry.ServiceAccount = a.session.Identity().Account()
+		entries = append(entries, item.Entry)
 	}
-	recorded := f.ledger.RecordPlaces(AsHost(ctx), places)
+	recorded := a.set.inventory.Record(ctx, entries)
 	step(inTurn, func(item *Item) error {
 		if recorded != nil || item.wanted.Lifecycle != children.Tracked {
 			return recorded
 		}
-		return f.ledger.HoldParent(AsHost(ctx))
+		return a.set.inventory.AddFinalizer(ctx)
 	})
 	return ready
 }
@@ -136,18 +164,16 @@ func inTurn[T any](items []T, work func(T) error) (err error) {
 	return err
 }
 
-func (item *Item) identity() Identity { return item.Ref.Identity() }
-
-func (f *Family) admit(a Application, item *Item, inCall map[Identity]bool) error {
-	id := item.identity()
-	switch author, again := f.applied[id]; {
+func (a *applier) admit(item *Item, inCall map[ObjectID]bool) error {
+	id := item.Ref.ID()
+	switch author, again := a.set.applied[id]; {
 	case inCall[id]:
 		return Errorf(metav1.StatusReasonBadRequest, "it is in the request twice")
 	case item.Ref.Resource.Unlistable:
 		return Errorf(metav1.StatusReasonBadRequest, "the API server cannot list that kind, so the host could not track it as a child; use kube_create")
-	case id == identityOf(f.parent) && !f.isAbroad():
+	case id == a.set.parent.Object.ID() && !a.set.isRemote():
 		return Errorf(metav1.StatusReasonBadRequest, "an object cannot be its own child; patch it instead")
-	case again && author.Plugin != a.Author.Plugin:
+	case again && author.Plugin != a.request.Author.Plugin:
 		return childOf(author)
 	}
 	inCall[id] = true
@@ -155,33 +181,33 @@ func (f *Family) admit(a Application, item *Item, inCall map[Identity]bool) erro
 }
 
 // study works out what is to be applied, and how that stands to the cached object.
-func (f *Family) study(ctx context.Context, a Application, item *Item, ignored []fieldPath) error {
-	if err := f.normalize(item); err != nil {
+func (a *applier) study(ctx context.Context, item *Item) error {
+	if err := a.set.normalize(item); err != nil {
 		return err
 	}
-	if err := item.hash(ignored); err != nil {
+	if err := item.hash(a.ignored); err != nil {
 		return err
 	}
-	live, err := f.session.Metadata(ctx, item.Ref)
+	live, err := a.session.Metadata(ctx, item.Ref)
 	if live == nil {
 		return err
 	}
-	if f.isAbroad() {
-		f.wanted.Store(live.UID, nil)
+	if a.set.isRemote() {
+		a.set.shared.remoteUIDs.Store(live.UID, nil)
 	}
-	if f.relationOf(a, live) == children.OtherPluginsChild {
+	if a.relationOf(live) == children.OtherPluginsChild {
 		return childOf(Child{Object: live}.Author())
 	}
 	if live.Annotations[annotationApplied] == item.applied {
-		item.widened = live.Annotations[annotationWidened] == "true" && f.rollout.IsUnproven()
+		item.widened = live.Annotations[annotationWidened] == "true" && a.set.plugins.IsUnproven()
 		return nil
 	}
-	heldOwners := f.holdNewOwners(item, live)
-	if live.CRD != nil && !a.Options.CreateOnly {
-		err = f.protectCRD(ctx, a, item, live)
+	heldOwners := a.holdNewOwners(item, live)
+	if live.CRD != nil && !a.request.Options.CreateOnly {
+		err = a.protectCRD(ctx, item, live)
 	}
 	if err == nil && (heldOwners || live.CRD != nil) {
-		err = item.hash(ignored)
+		err = item.hash(a.ignored)
 	}
 	item.changes = live.Annotations[annotationApplied] != item.applied
 	return err
@@ -189,12 +215,12 @@ func (f *Family) study(ctx context.Context, a Application, item *Item, ignored [
 
 // holdNewOwners keeps an unproven version from giving an object another owner, and reports whether it tried. If that
 // owner does not exist, the garbage collector takes the object.
-func (f *Family) holdNewOwners(item *Item, live *Object) bool {
+func (a *applier) holdNewOwners(item *Item, live *Object) bool {
 	owners := item.Manifest.GetOwnerReferences()
-	if len(owners) == 0 || !f.rollout.IsUnproven() {
+	if len(owners) == 0 || !a.set.plugins.IsUnproven() {
 		return false
 	}
-	kept := slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool { return !hasOwnerWithUID(live, owner.UID) })
+	kept := slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool { return !live.HasOwner(owner.UID) })
 	if len(kept) == len(owners) {
 		return false
 	}
@@ -202,12 +228,12 @@ func (f *Family) holdNewOwners(item *Item, live *Object) bool {
 		kept = nil // which removes the field
 	}
 	item.Manifest.SetOwnerReferences(kept)
-	f.notify(Notice{What: ProtectionKept, Child: item.identity()})
+	a.notify(Notice{What: ProtectionKept, Child: item.Ref.ID()})
 	return true
 }
 
-func (item *Item) hash(ignored []fieldPath) error {
-	item.compared = withStored(item.Manifest.Object, ignored, nil, nil)
+func (item *Item) hash(ignored []FieldPath) error {
+	item.compared = WithStored(item.Manifest.Object, ignored, nil, "")
 	canonical, err := json.Marshal(item.compared)
 	item.applied = hash(string(canonical))
 	return err
@@ -217,7 +243,7 @@ func childOf(author Author) error {
 	return Errorf(metav1.StatusReasonConflict, "it is the child of plugin %s, phase %s; change it through that plugin's state", author.Plugin, author.Phase)
 }
 
-func (f *Family) lifecycleOf(item *Item, options abi.ApplyOptions) children.Lifecycle {
+func (s *ChildSet) lifecycleOf(item *Item, options abi.ApplyOptions) children.Lifecycle {
 	// Deleting either of these deletes everything in it.
 	retain := item.Ref.Resource.IsNamespace() || item.Ref.Resource.GroupKind() == CRDs.GroupKind()
 	if options.Retain != nil {
@@ -228,30 +254,30 @@ func (f *Family) lifecycleOf(item *Item, options abi.ApplyOptions) children.Life
 	switch {
 	case retain:
 		return children.Retained
-	case wantsOwner && f.canOwn(item.Ref) && !hasOtherController:
+	case wantsOwner && s.canOwn(item.Ref) && !hasOtherController:
 		return children.Owned
 	}
 	return children.Tracked
 }
 
 // canOwn reports whether Kubernetes lets the parent be an owner of the object.
-func (f *Family) canOwn(ref Ref) bool {
-	return !f.isAbroad() && (!f.resource.Namespaced || ref.Key.Namespace == f.parent.Namespace)
+func (s *ChildSet) canOwn(ref Ref) bool {
+	return !s.isRemote() && (!s.parent.Resource.Namespaced || ref.Key.Namespace == s.parent.Object.Namespace)
 }
 
 // vetOwner drops a reference to the parent that would have the garbage collector take a child that is to stay.
-func (f *Family) vetOwner(item *Item) {
+func (s *ChildSet) vetOwner(item *Item) {
 	var why string
 	switch {
 	case item.owner == nil:
 		return
 	case item.wanted.Lifecycle.IsKept():
 		why = "it is retained, and Kubernetes would delete it with its parent; apply it with retain: false"
-	case !f.canOwn(item.Ref):
+	case !s.canOwn(item.Ref):
 		why = "an owner must be in the same cluster and namespace; the host deletes it with its parent all the same"
 	default:
 		return
 	}
 	item.owner = nil
-	f.notify(Notice{What: OwnerDropped, Child: item.identity(), Detail: why})
+	s.notify(Notice{What: OwnerDropped, Child: item.Ref.ID(), Detail: why})
 }

@@ -10,19 +10,18 @@ import (
 
 // passesCheck has the API server try every write of the application, if any would change what an existing object
 // was last given. Creating and repairing need no check: they cannot break what works, and may be what mends a webhook.
-func (f *Family) passesCheck(ctx context.Context, a Application, ready []*Item, ignored []fieldPath) bool {
-	if a.Options.CreateOnly || f.session.dryRun || !slices.ContainsFunc(ready, func(item *Item) bool { return item.changes }) {
+func (a *applier) passesCheck(ctx context.Context, ready []*Item) bool {
+	if a.request.Options.CreateOnly || a.session.IsDryRun() || !slices.ContainsFunc(ready, func(item *Item) bool { return item.changes }) {
 		return true
 	}
-	dry := *f
-	dry.session = f.session.DryRun()
+	dry := a.dryRun()
 	_ = each(ready, func(item *Item) error {
-		if _, item.Err = dry.applyItem(ctx, a, item, ignored); waitsForAnother(item, ready) {
+		if _, item.Err = dry.applyItem(ctx, item); waitsForAnother(item, ready) {
 			item.Err = nil
 		}
 		return nil
 	})
-	return !slices.ContainsFunc(a.Items, func(item *Item) bool { return item.Err != nil && !waitsForAnother(item, ready) })
+	return !slices.ContainsFunc(a.request.Items, func(item *Item) bool { return item.Err != nil && !waitsForAnother(item, ready) })
 }
 
 // waitsForAnother reports whether an item failed for lack of a CRD or Namespace that is among the others.

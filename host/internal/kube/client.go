@@ -1,82 +1,121 @@
-// Package kube gives passes their view of a cluster: cached reads that become watches, writes that are visible at
-// once, and children.
+// Package kube makes requests to one API server, each as an explicit [Identity], and finds out which kinds it serves.
+// Objects are kept as the JSON that the server sent, since that is what guests consume.
 //
-// Objects are kept as the JSON that the API server sent, since that is what guests consume.
+// It caches no object, calls no other package of the host, and holds no lock during a request.
 package kube
 
 import (
 	"context"
-	"fmt"
-	"net/http"
-	"sync"
 	"time"
 
-	"github.com/go-logr/logr"
+	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 )
 
-// Client is one connection with its caches. It is safe for concurrent use.
-type Client struct {
-	ctx    context.Context
-	config *rest.Config
-	rest   *rest.RESTClient
-	// link is set for a cluster of the fleet.
-	link *link
-	log  logr.Logger
-	// linger is how long a watch outlives its last user, so that objects that come and go do not cause lists.
-	linger time.Duration
+const requestTimeout = 30 * time.Second
 
-	crds      *watch
-	discovery discoveryCache
-
-	mu      sync.RWMutex
-	watches map[schema.GroupResource]map[string]map[watchKey]*watch // by resource, then namespace
+// Connection reaches one cluster. It is safe for concurrent use.
+type Connection struct {
+	config  *rest.Config
+	rest    *rest.RESTClient
+	cluster string
 }
 
-// NewClient returns a client whose watches end with ctx.
-func NewClient(ctx context.Context, config *rest.Config, log logr.Logger) (*Client, error) {
+// Connect returns a connection. cluster is the name that it has in the fleet, or empty for the host's own.
+func Connect(config *rest.Config, cluster string) (*Connection, error) {
 	config = rest.CopyConfig(config)
+	config.Timeout = 0 // it would cut watches short
+
 	scheme := runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"}) // to decode errors
-	config.ContentConfig = rest.ContentConfig{
+	untyped := rest.CopyConfig(config)
+	untyped.ContentConfig = rest.ContentConfig{
 		ContentType:          runtime.ContentTypeJSON,
 		NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
 	}
-	config.Timeout = 0 // it would cut watches short
-	link, isAbroad := config.Transport.(*link)
-	if !isAbroad {
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return impersonating{next} })
-	}
-	client, err := rest.UnversionedRESTClientFor(config)
+	client, err := rest.UnversionedRESTClientFor(untyped)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{ctx: ctx, config: config, rest: client, link: link, log: log, linger: 5 * time.Second, watches: map[schema.GroupResource]map[string]map[watchKey]*watch{}}
-	c.crds = c.acquire(watchKey{resource: CRDs, summary: true})
-	c.crds.subscribe(c.definitionChanged)
-	return c, nil
+	return &Connection{config: config, rest: client, cluster: cluster}, nil
 }
+
+// Cluster is the name of the cluster in the fleet, or empty for the host's own.
+func (c *Connection) Cluster() string { return c.cluster }
 
 // Config reaches the same cluster, through any rotation.
-func (c *Client) Config() *rest.Config {
-	config := rest.CopyConfig(c.config)
-	config.ContentConfig = rest.ContentConfig{}
-	return config
+func (c *Connection) Config() *rest.Config { return rest.CopyConfig(c.config) }
+
+// As returns a client. A cluster of the fleet has none of the host's ServiceAccounts, so there it is always [Host].
+func (c *Connection) As(identity Identity) Client {
+	if !identity.isSet {
+		panic("a request needs an identity")
+	}
+	if c.cluster != "" {
+		identity = Host
+	}
+	return Client{connection: c, identity: identity}
 }
 
-// ReasonNoKindMatch is the reason of the error for a kind that the cluster does not serve.
-const ReasonNoKindMatch metav1.StatusReason = "NoKindMatch"
-
-// Errorf returns an error that the functions of k8s.io/apimachinery/pkg/api/errors understand.
-func Errorf(reason metav1.StatusReason, format string, args ...any) error {
-	return &statusError{metav1.Status{Status: metav1.StatusFailure, Reason: reason, Message: fmt.Sprintf(format, args...)}}
+// Client makes requests as one identity.
+type Client struct {
+	connection *Connection
+	identity   Identity
+	dryRun     bool
 }
 
-type statusError struct{ status metav1.Status }
+// Identity is whom the client acts as.
+func (c Client) Identity() Identity { return c.identity }
 
-func (e *statusError) Error() string         { return e.status.Message }
-func (e *statusError) Status() metav1.Status { return e.status }
+// DryRun returns a client whose writes the API server checks but does not store.
+func (c Client) DryRun() Client {
+	c.dryRun = true
+	return c
+}
+
+func apiPath(group, version string) string {
+	if group == "" {
+		return "/api/" + version
+	}
+	return "/apis/" + group + "/" + version
+}
+
+// request addresses an object, or with no name a collection. client-go refuses names that would change the path.
+func (c Client) request(verb string, resource Resource, key types.NamespacedName) *rest.Request {
+	request := c.connection.rest.Verb(verb).
+		AbsPath(apiPath(resource.Group, resource.Version)).
+		NamespaceIfScoped(key.Namespace, key.Namespace != "").
+		Resource(resource.Plural)
+	if key.Name != "" {
+		request.Name(key.Name)
+	}
+	if c.identity != Host {
+		// With this set, client-go leaves out the host's own --as-group, which would lend the account its rights.
+		request.SetHeader(transport.ImpersonateUserHeader, c.identity.user())
+	}
+	return request
+}
+
+func send(ctx context.Context, request *rest.Request) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	return result.Raw()
+}
+
+func sendForObject(ctx context.Context, resource Resource, request *rest.Request) (*Object, error) {
+	body, err := send(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return parseObject(resource, gjson.ParseBytes(body))
+}

@@ -2,95 +2,95 @@ package kube
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/stagehost/stagehost/host/internal/children"
 )
 
 const (
-	// maxAttempts bounds how often a write is tried against an object that keeps changing.
-	maxAttempts = 5
 	// mustBeNew as an apply's resource version matches no stored object, and is ignored on creation. So a forced
 	// apply cannot take over an object that the cache has not seen yet.
 	mustBeNew = "1"
+	// maxUnknownRounds bounds the tries of one object. The API server names one unknown field of each struct at a time.
+	maxUnknownRounds = 10
 )
 
 // applyItem starts from the cache, and goes to the API server if that proves stale.
-func (f *Family) applyItem(ctx context.Context, a Application, item *Item, ignored []fieldPath) (*Object, error) {
-	live, err := f.session.Metadata(ctx, item.Ref)
-	for attempt := 1; err == nil; attempt++ {
-		var stored *Object
-		if stored, err = f.converge(ctx, a, item, ignored, live); !isStale(err, live) || attempt == maxAttempts {
-			return stored, err
-		}
-		live, err = f.session.GetLive(ctx, item.Ref)
-	}
-	return nil, err
-}
-
-// isStale reports whether the API server refused a write because the object was not as the cache had it.
-func isStale(err error, live *Object) bool {
-	if status, fromServer := err.(*apierrors.StatusError); fromServer { //nolint:errorlint // refusals of the host's own have another type
-		changedUID := apierrors.IsInvalid(err) && strings.Contains(status.Error(), "metadata.uid")
-		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || live != nil && (changedUID || apierrors.IsNotFound(err))
-	}
-	return false
-}
-
-// converge carries out what package children decides for an item. live is nil if the object does not exist.
-func (f *Family) converge(ctx context.Context, a Application, item *Item, ignored []fieldPath, live *Object) (*Object, error) {
-	if live == nil {
-		return f.create(ctx, a, item, children.Decide(&item.wanted, nil, children.Pass{}))
-	}
-	if item.widened && live.Annotations[annotationWidened] == "" && !f.rollout.IsUnproven() {
-		item.widened = false // someone has just taken it off, as an approval
-	}
-	stored, drifted, err := f.compare(ctx, a, item, live)
+func (a *applier) applyItem(ctx context.Context, item *Item) (stored *Object, _ error) {
+	known, err := a.session.Metadata(ctx, item.Ref)
 	if err != nil {
 		return nil, err
 	}
-	decision := f.decide(ctx, item.identity(), &item.wanted, stored, children.Pass{})
+	wasStale := func(err error) bool { return isStale(err, known != nil) }
+	err = a.session.RetryOn(ctx, wasStale, item.Ref, known, func(live *Object) (err error) {
+		known = live
+		stored, err = a.converge(ctx, item, live)
+		return err
+	})
+	return stored, err
+}
+
+// isStale reports whether the API server refused a write because the object was not as the cache had it.
+func isStale(err error, wasThere bool) bool {
+	if !IsFromServer(err) {
+		return false
+	}
+	changedUID := apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid")
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || wasThere && (changedUID || apierrors.IsNotFound(err))
+}
+
+// converge carries out what package children decides for an item. live is nil if the object does not exist.
+func (a *applier) converge(ctx context.Context, item *Item, live *Object) (*Object, error) {
+	if live == nil {
+		return a.create(ctx, item, children.Decide(&item.wanted, nil, children.Pass{}))
+	}
+	if item.widened && live.Annotations[annotationWidened] == "" && !a.set.plugins.IsUnproven() {
+		item.widened = false // someone has just taken it off, as an approval
+	}
+	stored, drifted, err := a.compare(ctx, item, live)
+	if err != nil {
+		return nil, err
+	}
+	decision := a.set.decide(ctx, item.Ref.ID(), &item.wanted, stored, children.Pass{})
 	if decision.Action == children.Refuse {
-		return nil, f.refusal(decision.Reason, live)
+		return nil, a.set.refusal(decision.Reason, live)
 	}
 	if decision.Held {
-		f.notify(Notice{What: ProtectionKept, Child: item.identity()})
+		a.notify(Notice{What: ProtectionKept, Child: item.Ref.ID()})
 	}
 	if decision.Action == children.Adopt {
-		live, err = f.adopt(ctx, a, item, live)
+		live, err = a.adopt(ctx, item, live)
 		if err != nil {
 			return nil, err
 		}
 	}
 	if decision.Action == children.Keep || decision.CreateOnly {
-		return f.keep(ctx, item, live, f.marksFor(item, decision), stored.UpToDate && len(ignored) == 0)
+		return a.keep(ctx, item, live, a.set.marksFor(item, decision), stored.UpToDate && len(a.ignored) == 0)
 	}
 
-	updated, err := f.update(ctx, a, item, ignored, live, decision)
+	updated, err := a.update(ctx, item, live, decision)
 	if err == nil && drifted != "" {
-		f.notify(Notice{What: Repaired, Child: item.identity(), Detail: live.managers.describeEdit(drifted)})
+		a.notify(Notice{What: Repaired, Child: item.Ref.ID(), Detail: live.Managers.DescribeEdit(drifted)})
 	}
 	if isImmutable(err, item.Ref.Resource) {
-		return f.recreate(ctx, a, item, live, stored, err)
+		return a.recreate(ctx, item, live, stored, err)
 	}
 	return updated, err
 }
 
 // compare returns how the object stands to the item. drifted is a field that someone has changed, if the item is what
 // was last applied.
-func (f *Family) compare(ctx context.Context, a Application, item *Item, live *Object) (stored children.Stored, drifted string, err error) {
-	stored = f.describeStored(Child{Object: live, ref: item.Ref})
-	stored.Relation = f.relationOf(a, live)
-	if stored.Relation == children.OtherParentsChild && a.Options.Adopt && stored.Lifecycle.IsKept() {
-		gone, err := f.parentIsGone(ctx, live)
+func (a *applier) compare(ctx context.Context, item *Item, live *Object) (stored children.Stored, drifted string, err error) {
+	stored = a.set.describeStored(Child{Object: live, ref: item.Ref})
+	stored.Relation = a.relationOf(live)
+	if stored.Relation == children.OtherParentsChild && a.request.Options.Adopt && stored.Lifecycle.IsKept() {
+		gone, err := a.set.parentIsGone(ctx, live)
 		if gone {
 			stored.Relation = children.Abandoned
 		}
@@ -99,21 +99,21 @@ func (f *Family) compare(ctx context.Context, a Application, item *Item, live *O
 	if stored.Relation != children.Child || live.Annotations[annotationApplied] != item.applied {
 		return stored, "", nil
 	}
-	if live.answered != item.applied {
-		drifted, err = f.driftOf(ctx, item, live)
+	if live.AppliedHash != item.applied {
+		drifted, err = a.driftOf(ctx, item, live)
 	}
 	stored.UpToDate = drifted == ""
 	return stored, drifted, err
 }
 
-func (f *Family) driftOf(ctx context.Context, item *Item, live *Object) (field string, err error) {
+func (a *applier) driftOf(ctx context.Context, item *Item, live *Object) (field string, err error) {
 	content := item.comparedWith(live)
-	if field := driftedField(content, live); field != "" || !live.managers.stringData {
+	if field := DriftedField(content, live.Managers.Applied, live.Body); field != "" || !live.Managers.StringData {
 		return field, nil
 	}
 	// An apply of stringData changes a Secret's data and leaves the host its owner, so only the values tell.
-	whole, err := f.bodyOf(ctx, item.Ref, live)
-	if err != nil || resembles(content["data"], gjson.GetBytes(whole.Body, "data")) {
+	whole, err := a.bodyOf(ctx, item.Ref, live)
+	if err != nil || Resembles(content["data"], gjson.GetBytes(whole.Body, "data")) {
 		return "", err
 	}
 	return "data", nil
@@ -121,30 +121,30 @@ func (f *Family) driftOf(ctx context.Context, item *Item, live *Object) (field s
 
 // comparedWith leaves out the fields that the API server was found not to know.
 func (item *Item) comparedWith(live *Object) map[string]any {
-	content, _ := without(item.compared, strings.Fields(live.Annotations[annotationDropped]))
+	content, _ := Without(item.compared, strings.Fields(live.Annotations[annotationDropped]))
 	return content
 }
 
-func (f *Family) create(ctx context.Context, a Application, item *Item, decision children.Decision) (*Object, error) {
-	return f.send(ctx, a, item, applyBody{item.Manifest.Object, f.marksFor(item, decision), metav1.ObjectMeta{ResourceVersion: mustBeNew}})
+func (a *applier) create(ctx context.Context, item *Item, decision children.Decision) (*Object, error) {
+	return a.send(ctx, item, applyBody{item.Manifest.Object, a.set.marksFor(item, decision), metav1.ObjectMeta{ResourceVersion: mustBeNew}})
 }
 
 // keep mends a child's marks, and returns it. matches is set if it holds just what the item does.
-func (f *Family) keep(ctx context.Context, item *Item, live *Object, want marks, matches bool) (*Object, error) {
-	live, err := f.mend(ctx, Child{live, item.Ref, accountOf(ctx)}, want)
+func (a *applier) keep(ctx context.Context, item *Item, live *Object, want marks, matches bool) (*Object, error) {
+	live, err := a.set.mend(ctx, a.session, a.asChild(item, live), want)
 	if err != nil {
 		return nil, err
 	}
-	if live.Body == nil && item.Ref.Resource.IsSecret() && matches && !live.shared {
+	if live.Body == nil && item.Ref.Resource.IsSecret() && matches && !live.Managers.Shared {
 		return storedSecret(live, item.comparedWith(live))
 	}
-	return f.bodyOf(ctx, item.Ref, live)
+	return a.bodyOf(ctx, item.Ref, live)
 }
 
-func (f *Family) update(ctx context.Context, a Application, item *Item, ignored []fieldPath, live *Object, decision children.Decision) (_ *Object, err error) {
-	body := applyBody{item.Manifest.Object, f.marksFor(item, decision), metav1.ObjectMeta{UID: live.UID}}
-	if len(ignored) > 0 {
-		live, err = f.bodyOf(ctx, item.Ref, live)
+func (a *applier) update(ctx context.Context, item *Item, live *Object, decision children.Decision) (_ *Object, err error) {
+	body := applyBody{item.Manifest.Object, a.set.marksFor(item, decision), metav1.ObjectMeta{UID: live.UID}}
+	if len(a.ignored) > 0 {
+		live, err = a.bodyOf(ctx, item.Ref, live)
 		if err != nil {
 			return nil, err
 		}
@@ -152,35 +152,35 @@ func (f *Family) update(ctx context.Context, a Application, item *Item, ignored 
 		if err := utiljson.Unmarshal(live.Body, &stored); err != nil {
 			return nil, err
 		}
-		body.content = withStored(body.content, ignored, stored, parseFieldSet(live.owned))
+		body.content = WithStored(body.content, a.ignored, stored, live.Managers.Applied)
 	}
-	if err := f.mayOwn(ctx, live, body.marks); err != nil {
+	if err := a.set.mayOwn(ctx, live, body.marks); err != nil {
 		return nil, err
 	}
 	// An apply cannot remove an owner reference that another manager holds, and two controllers are invalid.
-	if patch := f.patchFor(live, marks{owner: body.marks.owner}); patch != nil && slices.ContainsFunc(live.OwnerReferences, f.namesParent) {
-		live, err = f.patchMetadata(ctx, Child{live, item.Ref, accountOf(ctx)}, patch)
+	if patch := a.set.patchFor(live, marks{owner: body.marks.owner}); patch != nil && slices.ContainsFunc(live.OwnerReferences, a.set.namesParent) {
+		live, err = patchMetadata(ctx, a.session, a.asChild(item, live), patch)
 		if err != nil {
 			return nil, err
 		}
 	}
-	if len(ignored) > 0 || decision.Action == children.Adopt || item.widened {
+	if len(a.ignored) > 0 || decision.Action == children.Adopt || item.widened {
 		body.precondition.ResourceVersion = live.ResourceVersion
 	}
 
-	updated, err := f.send(ctx, a, item, body)
+	updated, err := a.send(ctx, item, body)
 	if fields := conflictingDefaults(err, body.content); len(fields) > 0 {
-		updated, err = f.sendOverDefaults(ctx, a, item, body, fields, err)
+		updated, err = a.sendOverDefaults(ctx, item, body, fields, err)
 	}
-	if err != nil || f.session.dryRun {
+	if err != nil || a.session.IsDryRun() {
 		return updated, err
 	}
 	// Nor can it remove a mark that was patched in.
-	return f.mend(ctx, Child{updated, item.Ref, accountOf(ctx)}, marks{annotations: body.marks.annotations, owner: body.marks.owner})
+	return a.set.mend(ctx, a.session, a.asChild(item, updated), marks{annotations: body.marks.annotations, owner: body.marks.owner})
 }
 
-func (f *Family) bodyOf(ctx context.Context, ref Ref, live *Object) (*Object, error) {
-	whole, err := f.session.withBody(ctx, ref.Resource, live)
+func (a *applier) bodyOf(ctx context.Context, ref Ref, live *Object) (*Object, error) {
+	whole, err := a.session.WithBody(ctx, ref.Resource, live)
 	if err == nil && (whole == nil || whole.UID != live.UID) {
 		return nil, apierrors.NewNotFound(ref.Resource.GroupResource(), ref.Key.Name)
 	}
@@ -194,22 +194,22 @@ type applyBody struct {
 	precondition metav1.ObjectMeta
 }
 
-func (f *Family) send(ctx context.Context, a Application, item *Item, body applyBody) (*Object, error) {
+func (a *applier) send(ctx context.Context, item *Item, body applyBody) (*Object, error) {
 	var dropped []string
 	for round := 1; ; round++ {
-		stored, err := f.sendOnce(ctx, item, body, dropped)
-		if err == nil || !a.Options.DropUnknownFields || round == maxUnknownRounds {
+		stored, err := a.sendOnce(ctx, item, body, dropped)
+		if err == nil || !a.request.Options.DropUnknownFields || round == maxUnknownRounds {
 			return stored, err
 		}
-		unknown, changed := unknownFields(err), false
-		if body.content, changed = without(body.content, unknown); !changed {
+		unknown, changed := UnknownFields(err), false
+		if body.content, changed = Without(body.content, unknown); !changed {
 			return nil, err
 		}
 		dropped = slices.Compact(slices.Sorted(slices.Values(append(dropped, unknown...))))
 	}
 }
 
-func (f *Family) sendOnce(ctx context.Context, item *Item, sent applyBody, dropped []string) (*Object, error) {
+func (a *applier) sendOnce(ctx context.Context, item *Item, sent applyBody, dropped []string) (*Object, error) {
 	body, err := withMarks(sent.content, sent.marks, item.applied, dropped, sent.precondition)
 	if err != nil {
 		return nil, err
@@ -218,17 +218,10 @@ func (f *Family) sendOnce(ctx context.Context, item *Item, sent applyBody, dropp
 	if sent.precondition.ResourceVersion == mustBeNew {
 		verb = Created
 	}
-	if f.session.isImagined(item.Ref) {
-		return f.session.imagine(verb, item.Ref, body)
-	}
-	// An apply refuses unknown fields regardless. Validation would only parse the body again, for repeated keys.
-	request := f.session.write(http.MethodPatch, item.Ref, string(types.ApplyPatchType), body).
-		Param("force", "true").Param("fieldValidation", metav1.FieldValidationIgnore)
-	stored, err := sendForObject(ctx, item.Ref.Resource, request)
-	if err != nil {
-		return nil, err
-	}
-	stored.answered = item.applied
-	f.session.wrote(verb, item.Ref.Resource, stored, "")
-	return stored, nil
+	return a.session.Apply(ctx, verb, item.Ref, body, item.applied)
+}
+
+// asChild is for patching the metadata of an item's object.
+func (a *applier) asChild(item *Item, live *Object) Child {
+	return Child{Object: live, ref: item.Ref, identity: a.request.Identity}
 }

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -14,55 +13,17 @@ import (
 	"github.com/stagehost/stagehost/host/internal/crd"
 )
 
-// maxNamedLosses keeps an annotation or a message within bounds.
-const maxNamedLosses = 20
-
-// Losses reads every object of a CRD from the API server, and returns what they would lose by the next spec. inUse is
-// as for [crd.NewCheck].
-func (s *Session) Losses(ctx context.Context, stored *apiextensionsv1.CustomResourceDefinition, next crd.Spec, inUse []string) ([]crd.Loss, error) {
-	check, err := crd.NewCheck(stored, next, inUse)
-	if err != nil {
-		return nil, err
-	}
-	ctx = AsHost(ctx)
-	resource, err := s.resolve(ctx, stored.Spec.Group+"/"+crd.StorageVersion(stored.Spec), stored.Spec.Names.Kind, true)
-	if err != nil {
-		return nil, err
-	}
-	var failures []error
-	_, err = s.client.listLive(ctx, listQuery{resource: resource}, func(o *Object) {
-		var object map[string]any
-		if err := utiljson.Unmarshal(o.Body, &object); err != nil {
-			failures = append(failures, err)
-			return
-		}
-		check.Add(object)
-	})
-	return check.Losses(), errors.Join(append(failures, err)...)
-}
-
-// DescribeLosses returns a line for each of the first few.
-func DescribeLosses(losses []crd.Loss) (lines []string) {
-	for _, loss := range losses[:min(len(losses), maxNamedLosses)] {
-		lines = append(lines, loss.String())
-	}
-	if more := len(losses) - len(lines); more > 0 {
-		lines = append(lines, fmt.Sprintf("do the like to %d more fields", more))
-	}
-	return lines
-}
-
 // protectCRD changes the manifest of a child CRD so that its objects lose nothing: whatever they hold if the plugin's
 // version is unproven, and otherwise if the plugin asks for that, or if the change has come with a rollout.
-func (f *Family) protectCRD(ctx context.Context, a Application, item *Item, live *Object) error {
-	unproven := f.rollout.IsUnproven()
-	cameWithRollout := a.Options.KeepStoredFields == nil && live.Annotations[annotationWidened] == "true"
-	isAsked := a.Options.KeepStoredFields != nil && *a.Options.KeepStoredFields
+func (a *applier) protectCRD(ctx context.Context, item *Item, live *Object) error {
+	unproven := a.set.plugins.IsUnproven()
+	cameWithRollout := a.request.Options.KeepStoredFields == nil && live.Annotations[annotationWidened] == "true"
+	isAsked := a.request.Options.KeepStoredFields != nil && *a.request.Options.KeepStoredFields
 	if !live.CRD.Established || !unproven && !cameWithRollout && !isAsked {
 		return nil
 	}
 	var stored, next apiextensionsv1.CustomResourceDefinition
-	whole, err := f.bodyOf(ctx, item.Ref, live)
+	whole, err := a.bodyOf(ctx, item.Ref, live)
 	if err != nil {
 		return err
 	}
@@ -81,15 +42,13 @@ func (f *Family) protectCRD(ctx context.Context, a Application, item *Item, live
 	var safe crd.Spec
 	if unproven {
 		safe = crd.Widen(stored.Spec, next.Spec)
-		f.notify(Notice{What: ProtectionKept, Child: item.identity()})
+		a.notify(Notice{What: ProtectionKept, Child: item.Ref.ID()})
 	} else {
 		// A mistake in the CRD as it is applied must show now, though a wider one may not have it.
-		dry := *f
-		dry.session = f.session.DryRun()
-		if _, err := dry.send(ctx, a, item, applyBody{content: item.Manifest.Object}); err != nil {
+		if _, err := a.dryRun().send(ctx, item, applyBody{content: item.Manifest.Object}); err != nil {
 			return err
 		}
-		losses, err := f.session.Losses(ctx, &stored, next.Spec, nil)
+		losses, err := Losses(ctx, a.session, &stored, next.Spec, nil)
 		if err != nil {
 			return fmt.Errorf("looking at what its objects hold: %w", err)
 		}
@@ -99,7 +58,7 @@ func (f *Family) protectCRD(ctx context.Context, a Application, item *Item, live
 		safe = crd.Keep(stored.Spec, next.Spec, losses)
 		item.wouldLose, item.widened = strings.Join(DescribeLosses(losses), "\n"), cameWithRollout
 		if cameWithRollout {
-			f.notify(Notice{What: FieldsKept, Child: item.identity(), Detail: strings.Join(DescribeLosses(losses), "; ")})
+			a.notify(Notice{What: FieldsKept, Child: item.Ref.ID(), Detail: strings.Join(DescribeLosses(losses), "; ")})
 		}
 	}
 	var spec map[string]any

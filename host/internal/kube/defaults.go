@@ -48,8 +48,8 @@ func conflictingDefaults(err error, content map[string]any) (paths []fieldpath.P
 
 // sendOverDefaults makes the fields the host's and applies again, which removes them in the same write as sets the new
 // value. If any is someone's field, the refusal stands.
-func (f *Family) sendOverDefaults(ctx context.Context, a Application, item *Item, body applyBody, paths []fieldpath.Path, refusal error) (*Object, error) {
-	stored, err := f.readOwnership(ctx, item.Ref)
+func (a *applier) sendOverDefaults(ctx context.Context, item *Item, body applyBody, paths []fieldpath.Path, refusal error) (*Object, error) {
+	stored, err := a.readOwnership(ctx, item.Ref)
 	if err != nil {
 		return nil, err
 	}
@@ -58,25 +58,25 @@ func (f *Family) sendOverDefaults(ctx context.Context, a Application, item *Item
 			return nil, refusal
 		}
 	}
-	if f.session.dryRun {
-		return f.imagineApply(Changed, item, body)
+	if a.session.IsDryRun() {
+		return a.simulateApply(Changed, item, body)
 	}
 	if body.precondition.ResourceVersion != "" {
 		stored.resourceVersion = body.precondition.ResourceVersion
 	}
-	patched, err := f.take(ctx, item.Ref, stored, fieldpath.NewSet(paths...), nil)
+	patched, err := a.take(ctx, item.Ref, stored, fieldpath.NewSet(paths...), nil)
 	if err != nil {
 		return nil, err
 	}
 	body.precondition.ResourceVersion = patched.ResourceVersion
-	return f.send(ctx, a, item, body)
+	return a.send(ctx, item, body)
 }
 
-// imagineApply is for a dry run in which the API server could judge the apply only after another write.
-func (f *Family) imagineApply(verb Verb, item *Item, body applyBody) (*Object, error) {
+// simulateApply is for a dry run in which the API server could judge the apply only after another write.
+func (a *applier) simulateApply(verb Verb, item *Item, body applyBody) (*Object, error) {
 	data, err := withMarks(body.content, body.marks, item.applied, nil, metav1.ObjectMeta{})
 	if err != nil {
 		return nil, err
 	}
-	return f.session.imagine(verb, item.Ref, data)
+	return a.session.SimulateWrite(verb, item.Ref, data)
 }

@@ -65,10 +65,10 @@ func (m *Manifest) RefuseReserved() error {
 
 // normalize leaves only what the API server will record as applied. It takes a reference to the parent out of the
 // manifest and into the item, since the host repairs that one itself.
-func (f *Family) normalize(item *Item) error {
+func (s *ChildSet) normalize(item *Item) error {
 	m, ref := item.Manifest, item.Ref
 	var hasHostsOwner bool
-	if m.GetLabels()[labelParent] == f.id { // a child that was read and is applied again
+	if m.GetLabels()[labelParent] == s.id { // a child that was read and is applied again
 		hasHostsOwner = m.GetAnnotations()[annotationLifecycle] == string(children.Owned)
 		for _, key := range markLabels {
 			unstructured.RemoveNestedField(m.Object, "metadata", "labels", key)
@@ -78,14 +78,14 @@ func (f *Family) normalize(item *Item) error {
 		}
 	}
 	if owners := m.GetOwnerReferences(); len(owners) > 0 {
-		if i := slices.IndexFunc(owners, f.namesParent); i >= 0 && !hasHostsOwner {
+		if i := slices.IndexFunc(owners, s.namesParent); i >= 0 && !hasHostsOwner {
 			item.owner = new(owners[i])
-			item.owner.UID = f.parent.UID // a stale one would have the garbage collector take the child
+			item.owner.UID = s.parent.Object.UID // a stale one would have the garbage collector take the child
 		}
-		m.SetOwnerReferences(slices.DeleteFunc(owners, f.namesParent))
+		m.SetOwnerReferences(slices.DeleteFunc(owners, s.namesParent))
 	}
 	metadata := m.Object["metadata"].(map[string]any)
-	maps.DeleteFunc(metadata, func(_ string, value any) bool { return isEmpty(value) })
+	maps.DeleteFunc(metadata, func(_ string, value any) bool { return IsEmpty(value) })
 	m.SetNamespace(ref.Key.Namespace)
 	if ref.Resource.HasStatus {
 		delete(m.Object, "status")

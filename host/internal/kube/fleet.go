@@ -22,9 +22,9 @@ type Fleet struct {
 
 	mu sync.Mutex
 	// known is nil until the clusters are first listed.
-	known   map[string]abi.Cluster
-	engaged map[string]*engagement
-	readers map[*Reader]*fleetInterest
+	known    map[string]abi.Cluster
+	engaged  map[string]*engagement
+	trackers map[*Tracker]*fleetInterest
 	// lastSeen is when each was last engaged, for a provider that lists none.
 	lastSeen map[string]time.Time
 	listsAll bool
@@ -36,8 +36,8 @@ type engagement struct {
 	link   *link
 	end    context.CancelFunc
 	// owner is the context of the latest engagement.
-	owner  context.Context
-	client func() (*Client, error)
+	owner context.Context
+	cache func() (*Cache, error)
 }
 
 type fleetInterest struct {
@@ -53,7 +53,7 @@ const forgetAfter = 2 * time.Minute
 // NewFleet returns one with no cluster. With listsAll it is told of all that exist by [Fleet.Know]. Otherwise it
 // knows only those that are or lately were engaged.
 func NewFleet(listsAll bool, log logr.Logger) *Fleet {
-	f := &Fleet{log: log, listsAll: listsAll, engaged: map[string]*engagement{}, readers: map[*Reader]*fleetInterest{}, lastSeen: map[string]time.Time{}}
+	f := &Fleet{log: log, listsAll: listsAll, engaged: map[string]*engagement{}, trackers: map[*Tracker]*fleetInterest{}, lastSeen: map[string]time.Time{}}
 	if !listsAll {
 		f.known = map[string]abi.Cluster{}
 	}
@@ -117,12 +117,13 @@ func (f *Fleet) Engage(ctx context.Context, name, server string, transport http.
 	})
 }
 
-// connect makes the client when it is first used, so that an idle cluster has no watch.
+// connect makes the cache when it is first used, so that an idle cluster has no watch.
 func (f *Fleet) connect(name, server string) *engagement {
 	ctx, end := context.WithCancel(context.Background())
 	l := &link{name: name, ctx: ctx}
-	return &engagement{server: server, link: l, end: end, client: sync.OnceValues(func() (*Client, error) {
-		return NewClient(ctx, &rest.Config{Host: server, Transport: l, UserAgent: FieldManager, QPS: -1}, f.log.WithValues("cluster", name))
+	return &engagement{server: server, link: l, end: end, cache: sync.OnceValues(func() (*Cache, error) {
+		config := &rest.Config{Host: server, Transport: l, UserAgent: FieldManager, QPS: -1}
+		return NewCache(ctx, config, CacheOptions{Cluster: name, UntilRotation: l.untilRotation, Log: f.log.WithValues("cluster", name)})
 	})}
 }
 
@@ -137,17 +138,17 @@ func (f *Fleet) forgetIfAway(name string) {
 }
 
 func (f *Fleet) announce(name string) {
-	for reader, interest := range f.readers {
+	for tracker, interest := range f.trackers {
 		if interest.names[name] || slices.ContainsFunc(interest.lists, func(picks func(string) bool) bool { return picks(name) }) {
 			interest.changed[name] = true
-			reader.changed(change{})
+			tracker.Invalidate()
 		}
 	}
 }
 
 func (f *Fleet) wakeAll() {
-	for reader := range f.readers {
-		reader.changed(change{})
+	for tracker := range f.trackers {
+		tracker.Invalidate()
 	}
 }
 
@@ -155,17 +156,16 @@ func (f *Fleet) interestOf(s *Session) *fleetInterest {
 	if f.began.IsZero() {
 		f.began = time.Now()
 	}
-	if f.readers[s.Reader] == nil {
-		f.readers[s.Reader] = &fleetInterest{names: map[string]bool{}, changed: map[string]bool{}}
-		s.fleet.Store(f)
+	tracker := s.Tracker()
+	if f.trackers[tracker] == nil {
+		f.trackers[tracker] = &fleetInterest{names: map[string]bool{}, changed: map[string]bool{}}
+		tracker.OnReset(func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			delete(f.trackers, tracker)
+		})
 	}
-	return f.readers[s.Reader]
-}
-
-func (f *Fleet) forget(reader *Reader) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	delete(f.readers, reader)
+	return f.trackers[tracker]
 }
 
 var (
@@ -173,7 +173,7 @@ var (
 	errNotListed = Errorf(metav1.StatusReasonServiceUnavailable, "the host has not listed its fleet's clusters yet")
 )
 
-// List returns the clusters that picks does, by name. A change to any wakes the session's reader.
+// List returns the clusters that picks does, by name. A change to any wakes the session's tracker.
 func (f *Fleet) List(s *Session, picks func(name string) bool) (clusters []abi.Cluster, _ error) {
 	if f == nil {
 		return nil, errNoFleet
@@ -200,38 +200,51 @@ func (f *Fleet) describe(name string) abi.Cluster {
 	return cluster
 }
 
-// Client returns that of a cluster, or at once why there is none. The reason is [abi.ReasonNoSuchCluster] if the
-// cluster is known to be gone. A change to it wakes the session's reader.
-func (f *Fleet) Client(s *Session, name string) (*Client, error) {
+// Cache returns that of a cluster, or at once why there is none. The reason is [abi.ReasonNoSuchCluster] if the
+// cluster is known to be gone. A change to it wakes the session's tracker.
+func (f *Fleet) Cache(s *Session, name string) (*Cache, error) {
+	e, err := f.engagementOf(s, name)
+	if err != nil {
+		return nil, err
+	}
+	return e.cache()
+}
+
+// Reach is [Fleet.Cache] for a pass, which must not wait for a cluster that has just proved slow.
+func (f *Fleet) Reach(s *Session, name string) (*Session, error) {
+	e, err := f.engagementOf(s, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.link.trouble(); err != nil {
+		return nil, Errorf(metav1.StatusReasonServiceUnavailable, "cluster %s is slow: %v", name, err)
+	}
+	there, err := e.cache()
+	if err != nil {
+		return nil, err
+	}
+	return s.In(there), nil
+}
+
+func (f *Fleet) engagementOf(s *Session, name string) (*engagement, error) {
 	if f == nil {
 		return nil, errNoFleet
 	}
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.interestOf(s).names[name] = true
 	_, exists := f.known[name]
-	e, cluster, listed, isEarly := f.engaged[name], f.describe(name), f.known != nil, !f.listsAll && time.Since(f.began) < forgetAfter
-	f.mu.Unlock()
+	isEarly := !f.listsAll && time.Since(f.began) < forgetAfter
 	switch {
-	case !listed:
+	case f.known == nil:
 		return nil, errNotListed
 	case !exists && !isEarly:
 		return nil, Errorf(abi.ReasonNoSuchCluster, "the fleet has no cluster %s", name)
-	case e == nil:
-		return nil, Errorf(metav1.StatusReasonServiceUnavailable, "cluster %s is not connected: %s", name, cmp.Or(cluster.Message, "it is not engaged"))
+	case f.engaged[name] == nil:
+		why := cmp.Or(f.describe(name).Message, "it is not engaged")
+		return nil, Errorf(metav1.StatusReasonServiceUnavailable, "cluster %s is not connected: %s", name, why)
 	}
-	return e.client()
-}
-
-// Reach is [Fleet.Client] for a pass, which must not wait for a cluster that has just proved slow.
-func (f *Fleet) Reach(s *Session, name string) (*Session, error) {
-	client, err := f.Client(s, name)
-	if err != nil {
-		return nil, err
-	}
-	if err := client.link.trouble(); err != nil {
-		return nil, Errorf(metav1.StatusReasonServiceUnavailable, "cluster %s is slow: %v", name, err)
-	}
-	return s.Through(client), nil
+	return f.engaged[name], nil
 }
 
 // HasChanged reports whether a cluster may no longer be as the session was told.

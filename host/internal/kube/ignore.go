@@ -1,25 +1,25 @@
 package kube
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// fieldPath leads to a field. An element is a key, a list index, or * for every item of a list.
-type fieldPath []string
+// FieldPath leads to a field. An element is a key, a list index, or * for every item of a list.
+type FieldPath []string
 
 var bracketIndex = regexp.MustCompile(`\[(\d+|\*)\]`)
 
-// parseFieldPaths reads dotted paths (spec.containers[0].image) and JSON pointers (/metadata/labels/a.io~1b).
-func parseFieldPaths(texts []string) ([]fieldPath, error) {
-	var paths []fieldPath
+// ParseFieldPaths reads dotted paths (spec.containers[0].image) and JSON pointers (/metadata/labels/a.io~1b).
+func ParseFieldPaths(texts []string) ([]FieldPath, error) {
+	var paths []FieldPath
 	for _, text := range texts {
-		var path fieldPath
+		var path FieldPath
 		if pointer, isPointer := strings.CutPrefix(text, "/"); isPointer {
 			for element := range strings.SplitSeq(pointer, "/") {
 				path = append(path, strings.NewReplacer("~1", "/", "~0", "~").Replace(element))
@@ -29,8 +29,9 @@ func parseFieldPaths(texts []string) ([]fieldPath, error) {
 		}
 		identity := path[0] == "apiVersion" || path[0] == "kind" ||
 			path[0] == "metadata" && (len(path) == 1 || path[1] != "labels" && path[1] != "annotations")
-		if identity || slices.Contains(path, "") || strings.ContainsAny(text, "[]") && text[0] != '/' && strings.ContainsAny(strings.Join(path, ""), "[]") {
-			return nil, Errorf(metav1.StatusReasonBadRequest,
+		hasStrayBracket := !strings.HasPrefix(text, "/") && strings.ContainsAny(strings.Join(path, ""), "[]")
+		if identity || slices.Contains(path, "") || hasStrayBracket {
+			return nil, fmt.Errorf(
 				"ignoreFields cannot hold %q; write a path such as spec.replicas, or a JSON pointer such as /metadata/labels/example.com~1tier", text)
 		}
 		paths = append(paths, path)
@@ -38,13 +39,14 @@ func parseFieldPaths(texts []string) ([]fieldPath, error) {
 	return paths, nil
 }
 
-// withStored returns content with the ignored fields as they are in stored, where the host owns them, and without
+// WithStored returns content with the ignored fields as they are in stored, where the host owns them, and without
 // them otherwise. Leaving out a field that the host alone owns would remove it from the object.
-func withStored(content map[string]any, ignored []fieldPath, stored map[string]any, owned fieldSet) map[string]any {
+func WithStored(content map[string]any, ignored []FieldPath, stored map[string]any, applied string) map[string]any {
 	if len(ignored) == 0 {
 		return content
 	}
 	content = runtime.DeepCopyJSON(content)
+	owned := parseOwned(applied)
 	for _, path := range ignored {
 		if ownsPath(owned, path) {
 			substitute(content, stored, path)
@@ -56,17 +58,19 @@ func withStored(content map[string]any, ignored []fieldPath, stored map[string]a
 }
 
 // ownsPath errs towards yes inside lists and in maps that are owned as a whole.
-func ownsPath(owned fieldSet, path fieldPath) bool {
-	for i, element := range path {
-		if _, err := strconv.Atoi(element); owned != nil && (i > 0 && len(owned) == 0 || err == nil || element == "*") {
+func ownsPath(owned ownedFields, path FieldPath) bool {
+	for _, element := range path {
+		_, err := strconv.Atoi(element)
+		isListItem := err == nil || element == "*"
+		if owned.isOwned && (owned.within == nil || isListItem) {
 			return true
 		}
-		owned = owned["f:"+element]
+		owned = owned.field(element)
 	}
-	return owned != nil
+	return owned.isOwned
 }
 
-func substitute(want, stored any, path fieldPath) {
+func substitute(want, stored any, path FieldPath) {
 	switch want := want.(type) {
 	case map[string]any:
 		storedFields, _ := stored.(map[string]any)
@@ -77,7 +81,7 @@ func substitute(want, stored any, path fieldPath) {
 				want[path[0]] = map[string]any{}
 			}
 			substitute(want[path[0]], value, path[1:])
-			if isMap(want[path[0]]) && isEmpty(want[path[0]]) {
+			if isMap(want[path[0]]) && IsEmpty(want[path[0]]) {
 				delete(want, path[0])
 			}
 		case exists:

@@ -19,7 +19,7 @@ const (
 
 var errSlow = fmt.Errorf("it did not answer within %s", remoteTimeout)
 
-// link is the transport of a cluster of the fleet. A rotation changes it under the client, whose caches stay.
+// link is the transport of a cluster of the fleet. A rotation changes it under the cache, which stays.
 type link struct {
 	name string
 	// ctx ends when the cluster is disconnected.
@@ -33,13 +33,6 @@ type link struct {
 	shunUntil time.Time
 }
 
-func (l *link) cluster() string {
-	if l == nil {
-		return ""
-	}
-	return l.name
-}
-
 func (l *link) rotate(transport http.RoundTripper) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -50,12 +43,9 @@ func (l *link) rotate(transport http.RoundTripper) {
 	l.epoch, l.endEpoch = context.WithCancel(l.ctx)
 }
 
-// untilRotation is for a watch, which would keep the old connection open. A nil link never rotates.
+// untilRotation is for a watch, which would keep the old connection open.
 func (l *link) untilRotation(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	if l == nil {
-		return ctx, cancel
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	stop := context.AfterFunc(l.epoch, cancel)

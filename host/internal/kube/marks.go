@@ -15,18 +15,15 @@ import (
 	"github.com/stagehost/stagehost/host/internal/children"
 )
 
-// ReservedPrefix begins the labels, annotations and finalizers that only the host may set.
-const ReservedPrefix = "stagehost.dev/"
-
 // The marks on a child. They are a stored format, whose version leads each hash.
 const (
 	marksVersion = "v1"
 
-	labelParent = ReservedPrefix + "parent"
+	labelParent = ParentKey
 	labelPlugin = ReservedPrefix + "plugin"
 
 	// annotationParent is apiVersion, kind, namespace and name, for people and for finding the parent.
-	annotationParent = ReservedPrefix + "parent"
+	annotationParent = ParentKey
 	annotationPhase  = ReservedPrefix + "phase"
 	// annotationMember ties the marks to one object. Controllers and people copy labels and annotations from one
 	// object to another, and a copy must never be pruned.
@@ -59,45 +56,25 @@ func hash(parts ...string) string {
 	return marksVersion + "-" + hex.EncodeToString(sum[:16])
 }
 
-// Identity is what makes two objects the same parent or child. It leaves out the version and the UID.
-type Identity struct {
-	schema.GroupKind
-	types.NamespacedName
-}
-
-// String is how messages name the object.
-func (i Identity) String() string { return describe(i.Kind, i.NamespacedName) }
-
-// Path is the namespace and name, or the name alone.
-func (i Identity) Path() string { return strings.TrimPrefix(i.NamespacedName.String(), "/") }
-
-func identityOf(o *Object) Identity { return Identity{o.GroupVersionKind().GroupKind(), o.Key()} }
-
-func familyID(provider string, resource Resource, parent types.NamespacedName) string {
+func setID(provider string, resource Resource, parent types.NamespacedName) string {
 	return hash(provider, resource.Group, resource.Kind, parent.Namespace, parent.Name)
 }
 
-func memberHash(parentID string, child Identity) string {
+func memberHash(parentID string, child ObjectID) string {
 	return hash(parentID, child.Group, child.Kind, child.Namespace, child.Name)
 }
 
 // parentID returns the parent that an object's marks name, or "" if it has none of its own.
 func parentID(o *Object) string {
-	if id := o.Labels[labelParent]; id != "" && o.Annotations[annotationMember] == memberHash(id, identityOf(o)) {
+	if id := o.Labels[labelParent]; id != "" && o.Annotations[annotationMember] == memberHash(id, o.ID()) {
 		return id
 	}
 	return ""
 }
 
 // isMember reports whether an object was marked as the parent's child. That holds though it has lost its labels.
-func (f *Family) isMember(o *Object) bool {
-	return o.Annotations[annotationMember] == memberHash(f.id, identityOf(o))
-}
-
-// unlabelledIndex is what a child that has lost its labels is looked up by, in place of its parent's ID.
-func unlabelledIndex(o *Object) string {
-	_, parent, _ := strings.Cut(o.Annotations[annotationParent], " ")
-	return parent
+func (s *ChildSet) isMember(o *Object) bool {
+	return o.Annotations[annotationMember] == memberHash(s.id, o.ID())
 }
 
 func parentAnnotation(parent *Object) string {
@@ -123,8 +100,8 @@ type Author struct{ Plugin, Phase string }
 type Child struct {
 	*Object
 	ref Ref
-	// account is whom to act as on it.
-	account string
+	// identity is whom to act as on it.
+	identity Identity
 }
 
 // Author is the phase that last applied the child.
@@ -132,9 +109,6 @@ func (c Child) Author() Author { return Author{c.Labels[labelPlugin], c.Annotati
 
 // Ref is where the child is.
 func (c Child) Ref() Ref { return c.ref }
-
-// Identity is the child's group, kind, namespace and name.
-func (c Child) Identity() Identity { return identityOf(c.Object) }
 
 func (c Child) lifecycle() children.Lifecycle {
 	return children.Lifecycle(c.Annotations[annotationLifecycle])
@@ -154,13 +128,13 @@ type marks struct {
 	ownerIsGiven bool
 }
 
-func (f *Family) marksFor(item *Item, decision children.Decision) marks {
+func (s *ChildSet) marksFor(item *Item, decision children.Decision) marks {
 	m := marks{
-		labels: map[string]string{labelParent: f.id, labelPlugin: item.author.Plugin},
+		labels: map[string]string{labelParent: s.id, labelPlugin: item.author.Plugin},
 		annotations: map[string]string{
-			annotationParent:        parentAnnotation(f.parent),
+			annotationParent:        parentAnnotation(s.parent.Object),
 			annotationPhase:         item.author.Phase,
-			annotationMember:        memberHash(f.id, item.identity()),
+			annotationMember:        memberHash(s.id, item.Ref.ID()),
 			annotationLifecycle:     string(decision.Lifecycle),
 			annotationCreateOnly:    "",
 			annotationWidened:       "",
@@ -178,29 +152,25 @@ func (f *Family) marksFor(item *Item, decision children.Decision) marks {
 	case item.owner != nil:
 		m.owner, m.ownerIsGiven = item.owner, true
 	case decision.Lifecycle == children.Owned:
-		m.owner = f.controllerRef()
+		m.owner = s.controllerRef()
 	}
 	return m
 }
 
-func (f *Family) controllerRef() *metav1.OwnerReference {
-	return metav1.NewControllerRef(f.parent, f.parent.GroupVersionKind())
+func (s *ChildSet) controllerRef() *metav1.OwnerReference {
+	return metav1.NewControllerRef(s.parent.Object, s.parent.Object.GroupVersionKind())
 }
 
 // namesParent reports whether a reference is to the parent, under this UID or an earlier one.
-func (f *Family) namesParent(ref metav1.OwnerReference) bool {
-	return ref.Name == f.parent.Name && schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == f.parent.GroupVersionKind().GroupKind()
+func (s *ChildSet) namesParent(ref metav1.OwnerReference) bool {
+	return ref.Name == s.parent.Object.Name && schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == s.parent.Object.GroupVersionKind().GroupKind()
 }
 
-func (f *Family) ownedByParent(child *Object) bool { return hasOwnerWithUID(child, f.parent.UID) }
+func (s *ChildSet) ownedByParent(child *Object) bool { return child.HasOwner(s.parent.Object.UID) }
 
-func hasOwnerWithUID(o *Object, uid types.UID) bool {
-	return slices.ContainsFunc(o.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == uid })
-}
-
-func (f *Family) hasOwner(child *Object, want marks) bool {
+func (s *ChildSet) hasOwner(child *Object, want marks) bool {
 	if !want.ownerIsGiven {
-		return f.ownedByParent(child)
+		return s.ownedByParent(child)
 	}
 	return slices.ContainsFunc(child.OwnerReferences, func(ref metav1.OwnerReference) bool {
 		return equality.Semantic.DeepEqual(ref, *want.owner)
@@ -214,7 +184,7 @@ type metadataPatch struct {
 }
 
 // patchFor returns what would give a child the marks, or nil if it has them.
-func (f *Family) patchFor(child *Object, want marks) *metadataPatch {
+func (s *ChildSet) patchFor(child *Object, want marks) *metadataPatch {
 	differing := func(have, want map[string]string) map[string]*string {
 		changes := map[string]*string{}
 		for key, value := range want {
@@ -229,33 +199,15 @@ func (f *Family) patchFor(child *Object, want marks) *metadataPatch {
 		return changes
 	}
 	patch := metadataPatch{Labels: differing(child.Labels, want.labels), Annotations: differing(child.Annotations, want.annotations)}
-	others := slices.DeleteFunc(append([]metav1.OwnerReference{}, child.OwnerReferences...), f.namesParent)
+	others := slices.DeleteFunc(append([]metav1.OwnerReference{}, child.OwnerReferences...), s.namesParent)
 	switch references := len(child.OwnerReferences) - len(others); {
 	case want.owner == nil && references > 0:
 		patch.OwnerReferences = &others
-	case want.owner != nil && (references != 1 || !f.hasOwner(child, want)):
+	case want.owner != nil && (references != 1 || !s.hasOwner(child, want)):
 		patch.OwnerReferences = new(append(others, *want.owner))
 	}
 	if len(patch.Labels) == 0 && len(patch.Annotations) == 0 && patch.OwnerReferences == nil {
 		return nil
 	}
 	return &patch
-}
-
-// ReservedKeys returns the labels, annotations and finalizers of an object that only the host may set.
-func ReservedKeys(meta metav1.ObjectMeta) map[string]string {
-	keys := map[string]string{}
-	add := func(what string, values map[string]string) {
-		for key, value := range values {
-			if strings.HasPrefix(key, ReservedPrefix) {
-				keys[what+" "+key] = value
-			}
-		}
-	}
-	add("label", meta.Labels)
-	add("annotation", meta.Annotations)
-	for _, finalizer := range meta.Finalizers {
-		add("finalizer", map[string]string{finalizer: ""})
-	}
-	return keys
 }

@@ -2,39 +2,39 @@ package kube
 
 import "slices"
 
-// Happening is something that the host did to a child, or held back, and that a person should be told.
-type Happening string
+// NoticeType is something that the host did to a child, or held back, and that a person should be told.
+type NoticeType string
 
-// The happenings. Each is the reason of its Event.
+// The types of notice. Each is the reason of its Event.
 const (
-	Pruned            Happening = "Pruned"
-	DeletedWithParent Happening = "ChildrenDeleted"
-	Replaced          Happening = "Recreated"
-	Orphaned          Happening = "Orphaned"
+	Pruned            NoticeType = "Pruned"
+	DeletedWithParent NoticeType = "ChildrenDeleted"
+	Replaced          NoticeType = "Recreated"
+	Orphaned          NoticeType = "Orphaned"
 	// Taken children have another controller, and lose their marks in place of being deleted.
-	Taken Happening = "ChildrenReleased"
+	Taken NoticeType = "ChildrenReleased"
 	// Repaired children had a field changed by another hand.
-	Repaired Happening = "Repaired"
+	Repaired NoticeType = "Repaired"
 
 	// PruneHeld, DeleteHeld and ProtectionKept wait for a version to be proven.
-	PruneHeld      Happening = "PruneHeld"
-	DeleteHeld     Happening = "DeleteHeld"
-	ProtectionKept Happening = "ProtectionKept"
+	PruneHeld      NoticeType = "PruneHeld"
+	DeleteHeld     NoticeType = "DeleteHeld"
+	ProtectionKept NoticeType = "ProtectionKept"
 	// PluginMissing has the plugin's name as its detail.
-	PluginMissing Happening = "PluginMissing"
+	PluginMissing NoticeType = "PluginMissing"
 
 	// FieldsKept is about a CRD, and has what its objects would lose as its detail.
-	FieldsKept   Happening = "ApprovalNeeded"
-	OwnerDropped Happening = "OwnerReferenceDropped"
-	RepairFailed Happening = "RepairFailed"
+	FieldsKept   NoticeType = "ApprovalNeeded"
+	OwnerDropped NoticeType = "OwnerReferenceDropped"
+	RepairFailed NoticeType = "RepairFailed"
 	// ListFailed is about no child in particular.
-	ListFailed Happening = "PruneFailed"
+	ListFailed NoticeType = "PruneFailed"
 )
 
-// Notice is one happening.
+// Notice is about one child.
 type Notice struct {
-	What  Happening
-	Child Identity
+	What  NoticeType
+	Child ObjectID
 	// Cluster is the child's, or empty if that is the parent's.
 	Cluster string
 	Detail  string
@@ -43,19 +43,16 @@ type Notice struct {
 // Subject is how messages name the child.
 func (n Notice) Subject() string { return InCluster(n.Child.String(), n.Cluster) }
 
-func (f *Family) notify(notice Notice) {
-	if f.session.dryRun && !f.home.dryRun {
-		return // checkFirst's trial run
-	}
-	notice.Cluster = f.cluster()
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.notices = append(f.notices, notice)
+func (s *ChildSet) notify(notice Notice) {
+	notice.Cluster = s.cluster
+	s.shared.mu.Lock()
+	defer s.shared.mu.Unlock()
+	s.shared.notices = append(s.shared.notices, notice)
 }
 
 // Notices returns those of the pass so far, from all clusters.
-func (f *Family) Notices() []Notice {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Clone(f.notices)
+func (s *ChildSet) Notices() []Notice {
+	s.shared.mu.Lock()
+	defer s.shared.mu.Unlock()
+	return slices.Clone(s.shared.notices)
 }

@@ -21,10 +21,9 @@ type Object struct {
 	// CRD is set for a CustomResourceDefinition.
 	CRD *CRD
 
-	owned    string // the fields that the host's apply owns, in FieldsV1 form
-	shared   bool   // whether others own fields outside the metadata
-	answered string // the hash of the apply that this version was the answer to
-	managers managers
+	Managers Managers
+	// AppliedHash is that of the apply that this version was the answer to, if it was one.
+	AppliedHash string
 }
 
 // DeepCopyObject makes an Object fit client-go's reflector.
@@ -36,9 +35,10 @@ func (o *Object) Key() types.NamespacedName {
 }
 
 // String is how messages name the object.
-func (o *Object) String() string { return describe(o.Kind, o.Key()) }
+func (o *Object) String() string { return Describe(o.Kind, o.Key()) }
 
-func describe(kind string, key types.NamespacedName) string {
+// Describe is how messages name an object.
+func Describe(kind string, key types.NamespacedName) string {
 	return kind + " " + strings.TrimPrefix(key.String(), "/")
 }
 
@@ -63,10 +63,16 @@ func (o *Object) WithStatus(status []byte) []byte {
 	return append(append(append(body, `"status":`...), status...), '}')
 }
 
-func (o *Object) withoutBody() *Object {
+// WithoutBody returns the metadata alone.
+func (o *Object) WithoutBody() *Object {
 	stripped := *o
 	stripped.Body = nil
 	return &stripped
+}
+
+// ParseObject reads the JSON of an object of a resource.
+func ParseObject(resource Resource, data []byte) (*Object, error) {
+	return parseObject(resource, gjson.ParseBytes(data))
 }
 
 // parseObject reads an object of a resource, which may be a list item with no kind, or metadata alone.
@@ -113,7 +119,7 @@ func (o *Object) appendMetadata(out []byte, metadata gjson.Result) []byte {
 	empty := len(out)
 	metadata.ForEach(func(key, value gjson.Result) bool {
 		if key.Str == "managedFields" {
-			o.readManagers(value)
+			o.Managers = readManagers(value)
 			return true
 		}
 		if len(out) > empty {
@@ -125,9 +131,9 @@ func (o *Object) appendMetadata(out []byte, metadata gjson.Result) []byte {
 	return append(out, '}')
 }
 
-// compareVersions orders two resource versions of one resource. A server with opaque versions gives no order,
+// CompareVersions orders two resource versions of one resource. A server with opaque versions gives no order,
 // and then the first counts as the newer.
-func compareVersions(a, b string) int {
+func CompareVersions(a, b string) int {
 	if a == b {
 		return 0
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -16,62 +15,62 @@ import (
 
 // Prune carries out what package children decides for those that this pass did not apply. circumstances says what the
 // pass knows about each. A kind that cannot be listed gets a notice, and does not keep the others from being pruned.
-func (f *Family) Prune(ctx context.Context, circumstances func(Child) children.Pass) error {
-	found, err := f.Children(ctx)
+func (s *ChildSet) Prune(ctx context.Context, circumstances func(Child) children.Pass) error {
+	found, err := s.Children(ctx)
 	if err != nil {
-		f.notify(Notice{What: ListFailed, Detail: err.Error()})
+		s.notify(Notice{What: ListFailed, Detail: err.Error()})
 	}
-	found = slices.DeleteFunc(found, f.IsApplied)
+	found = slices.DeleteFunc(found, s.IsApplied)
 	passes := make([]children.Pass, len(found))
 	var pluginMissing bool
 	for i, child := range found {
 		passes[i] = circumstances(child)
 		if passes[i].PluginMissing && !child.IsKept() {
 			pluginMissing = true
-			f.notify(Notice{What: PluginMissing, Child: child.Identity(), Detail: child.Author().Plugin})
+			s.notify(Notice{What: PluginMissing, Child: child.ID(), Detail: child.Author().Plugin})
 		}
 	}
 
-	f.unwanted = map[Identity]children.Decision{}
+	s.unwanted = map[ObjectID]children.Decision{}
 	byAction := map[children.Action][]Child{}
 	for i, child := range found {
 		pass := passes[i]
 		pass.PluginMissing = pass.PluginMissing || pluginMissing
-		pass.ReadByName = f.read.Has(child.Identity())
-		decision := f.decide(ctx, child.Identity(), nil, f.describeStored(child), pass)
-		f.unwanted[child.Identity()] = decision
+		pass.ReadByName = s.read.Has(child.ID())
+		decision := s.decide(ctx, child.ID(), nil, s.describeStored(child), pass)
+		s.unwanted[child.ID()] = decision
 		byAction[decision.Action] = append(byAction[decision.Action], child)
 		if decision.Reason == children.NotProven && !child.IsKept() {
-			f.notify(Notice{What: PruneHeld, Child: child.Identity()})
+			s.notify(Notice{What: PruneHeld, Child: child.ID()})
 		}
 	}
 
 	pruned := byAction[children.Prune]
-	wasRead := slices.ContainsFunc(pruned, func(child Child) bool { return f.session.alreadyRead(As(ctx, child.account), child.ref) != nil })
-	_, err = f.delete(ctx, pruned, Pruned)
-	if err == nil && wasRead && !f.session.dryRun {
-		f.session.wake() // the phases went by an object that is now gone
+	wasRead := slices.ContainsFunc(pruned, func(child Child) bool { return s.session.As(child.identity).AlreadyRead(ctx, child.ref) != nil })
+	_, err = s.delete(ctx, pruned, Pruned)
+	if err == nil && wasRead && !s.session.IsDryRun() {
+		s.session.Tracker().Invalidate() // the phases went by an object that is now gone
 	}
-	leaving := each(byAction[children.Leave], func(child Child) error { return f.leave(ctx, child) })
-	return errors.Join(err, leaving, f.release(ctx, byAction[children.Release], Taken))
+	leaving := each(byAction[children.Leave], func(child Child) error { return s.leave(ctx, child) })
+	return errors.Join(err, leaving, s.release(ctx, byAction[children.Release], Taken))
 }
 
 // IsApplied reports whether this pass has applied a child, or tried to.
-func (f *Family) IsApplied(child Child) bool {
-	_, applied := f.applied[child.Identity()]
-	_, appliedElsewhere := f.wanted.Load(child.UID)
+func (s *ChildSet) IsApplied(child Child) bool {
+	_, applied := s.applied[child.ID()]
+	_, appliedElsewhere := s.shared.remoteUIDs.Load(child.UID)
 	return applied || appliedElsewhere
 }
 
 // DecisionOn returns what pruning decided for a child that was not applied, if the pass got that far.
-func (f *Family) DecisionOn(child Child) (decision children.Decision, decided bool) {
-	decision, decided = f.unwanted[child.Identity()]
+func (s *ChildSet) DecisionOn(child Child) (decision children.Decision, decided bool) {
+	decision, decided = s.unwanted[child.ID()]
 	return decision, decided
 }
 
 // leave marks a retained child as one that its parent no longer wants.
-func (f *Family) leave(ctx context.Context, child Child) error {
-	_, err := f.patchMetadata(ctx, child, &metadataPatch{Annotations: map[string]*string{annotationLifecycle: new(string(children.Left))}})
+func (s *ChildSet) leave(ctx context.Context, child Child) error {
+	_, err := patchMetadata(ctx, s.session, child, &metadataPatch{Annotations: map[string]*string{annotationLifecycle: new(string(children.Left))}})
 	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) { // the change wakes the parent
 		return nil
 	}
@@ -80,11 +79,11 @@ func (f *Family) leave(ctx context.Context, child Child) error {
 
 // IsEmpty reports whether no child is left that the host would have to delete. It asks the API server only if the
 // caches say so.
-func (f *Family) IsEmpty(ctx context.Context) bool {
-	if len(f.applied) > 0 {
+func (s *ChildSet) IsEmpty(ctx context.Context) bool {
+	if len(s.applied) > 0 {
 		return false
 	}
-	for _, find := range []func(context.Context) ([]Child, error){f.Children, f.LiveChildren} {
+	for _, find := range []func(context.Context) ([]Child, error){s.Children, s.LiveChildren} {
 		if found, err := find(ctx); err != nil || len(slices.DeleteFunc(found, Child.IsKept)) > 0 {
 			return false
 		}
@@ -93,28 +92,28 @@ func (f *Family) IsEmpty(ctx context.Context) bool {
 }
 
 // DeleteAll deletes the children that go with their parent, and returns those that are not gone yet.
-func (f *Family) DeleteAll(ctx context.Context) (remaining []Child, err error) {
-	_, _ = f.Children(ctx) // to be woken as they go
-	found, listErr := f.LiveChildren(ctx)
+func (s *ChildSet) DeleteAll(ctx context.Context) (remaining []Child, err error) {
+	_, _ = s.Children(ctx) // to be woken as they go
+	found, listErr := s.LiveChildren(ctx)
 	byAction := map[children.Action][]Child{}
 	for _, child := range found {
-		action := f.decide(ctx, child.Identity(), nil, f.describeStored(child), children.Pass{ParentGoes: true}).Action
+		action := s.decide(ctx, child.ID(), nil, s.describeStored(child), children.Pass{ParentGoes: true}).Action
 		byAction[action] = append(byAction[action], child)
 	}
-	remaining, err = f.delete(ctx, byAction[children.Prune], DeletedWithParent)
-	return remaining, errors.Join(listErr, err, f.release(ctx, byAction[children.Release], Taken))
+	remaining, err = s.delete(ctx, byAction[children.Prune], DeletedWithParent)
+	return remaining, errors.Join(listErr, err, s.release(ctx, byAction[children.Release], Taken))
 }
 
-func (f *Family) delete(ctx context.Context, doomed []Child, what Happening) (remaining []Child, err error) {
-	if len(doomed) == 0 {
+func (s *ChildSet) delete(ctx context.Context, unwanted []Child, what NoticeType) (remaining []Child, err error) {
+	if len(unwanted) == 0 {
 		return nil, nil
 	}
-	if err := f.confirmParent(ctx); err != nil {
+	if err := s.confirmParent(ctx); err != nil {
 		return nil, err
 	}
 	var mu sync.Mutex
-	err = each(doomed, func(child Child) error {
-		gone, err := f.deleteOne(ctx, child, what)
+	err = each(unwanted, func(child Child) error {
+		gone, err := s.deleteOne(ctx, child, what)
 		if !gone {
 			mu.Lock()
 			defer mu.Unlock()
@@ -122,42 +121,52 @@ func (f *Family) delete(ctx context.Context, doomed []Child, what Happening) (re
 		}
 		return err
 	})
-	slices.SortFunc(remaining, func(a, b Child) int { return byKey(a.Object, b.Object) })
+	slices.SortFunc(remaining, func(a, b Child) int { return CompareKeys(a.Object, b.Object) })
 	return remaining, err
 }
 
-func (f *Family) deleteOne(ctx context.Context, child Child, what Happening) (gone bool, _ error) {
+func (s *ChildSet) deleteOne(ctx context.Context, child Child, what NoticeType) (gone bool, _ error) {
 	if child.DeletionTimestamp != nil {
 		return false, nil
 	}
 	// The version guards against a child that has just been released or retained.
 	preconditions := metav1.Preconditions{UID: &child.UID, ResourceVersion: &child.ResourceVersion}
-	gone, err := f.session.Delete(As(ctx, child.account), child.ref, preconditions, metav1.DeletePropagationBackground)
+	gone, err := s.session.As(child.identity).Delete(ctx, child.ref, preconditions, metav1.DeletePropagationBackground)
 	switch {
 	case apierrors.IsConflict(err): // the change wakes the parent
 		return false, nil
 	case err != nil:
 		return false, fmt.Errorf("deleting %s: %w", child, err)
 	}
-	f.notify(Notice{What: what, Child: child.Identity()})
+	s.notify(Notice{What: what, Child: child.ID()})
 	return gone, nil
 }
 
 // confirmParent checks with the API server that the parent still asks for what the pass took it to.
-func (f *Family) confirmParent(ctx context.Context) error {
-	live, err := f.home.GetLive(AsHost(ctx), Ref{Resource: f.resource, Key: f.parent.Key()})
-	if err == nil && (!SameIntent(f.parent, live) || !slices.Equal(live.Finalizers, f.parent.Finalizers)) {
+func (s *ChildSet) confirmParent(ctx context.Context) error {
+	live, err := s.parent.Session.GetLive(ctx, s.parent.ref())
+	if err == nil && (!SameIntent(s.parent.Object, live) || !slices.Equal(live.Finalizers, s.parent.Object.Finalizers)) {
 		return ErrParentChanged
 	}
 	return err
 }
 
-// SameIntent reports whether an object, which may be nil, differs from an earlier version in no more than its
-// status and finalizers. For a kind with no generation, any change counts.
-func SameIntent(earlier, now *Object) bool {
-	if now == nil || now.UID != earlier.UID {
-		return false
+// CheckDelete returns why a phase may not delete an object now.
+func (s *ChildSet) CheckDelete(ctx context.Context, identity Identity, ref Ref) error {
+	if !s.plugins.IsUnproven() {
+		return nil
 	}
-	return now.ResourceVersion == earlier.ResourceVersion ||
-		now.Generation > 0 && now.Generation == earlier.Generation && maps.Equal(now.Labels, earlier.Labels) && maps.Equal(now.Annotations, earlier.Annotations)
+	caller := s.session.As(identity)
+	live, err := caller.Metadata(ctx, ref)
+	if err != nil {
+		return err
+	}
+	if live == nil { // the cache may be behind
+		live, err = caller.GetLive(ctx, ref)
+	}
+	if live == nil || live.DeletionTimestamp != nil || s.plugins.LastGoodDeletes(ctx, s.cluster, ref.ID()) {
+		return err
+	}
+	s.notify(Notice{What: DeleteHeld, Child: ref.ID()})
+	return Errorf(metav1.StatusReasonConflict, "the last good version would not delete %s, so this one may only once it has been promoted", ref)
 }

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,48 +12,40 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// syncTimeout is how long a read waits for a new watch to fill. The reader is woken if it takes longer.
+// syncTimeout is how long a read waits for a new watch to fill. The tracker is woken if it takes longer.
 const syncTimeout = 10 * time.Second
 
-// interest is what a read asked for: one name, one index value, or with neither whatever a list's selector picks.
-type interest struct {
-	key      types.NamespacedName // for a list, only the namespace
-	index    string
-	selector labels.Selector
-	// passive is set if a change to the answer need not wake the reader.
-	passive bool
+// Interest is what a read asked for: one name, one index value, or with neither whatever a list's selector picks.
+type Interest struct {
+	Key      types.NamespacedName // for a list, only the namespace
+	Index    string
+	Selector labels.Selector
+	// Passive is set if a change to the answer need not wake the tracker.
+	Passive bool
 }
 
-// topic is the part of an interest that a change can be looked up by.
+// topic is the part of an [Interest] that a change can be looked up by.
 type topic struct {
 	key   types.NamespacedName
 	index string
 }
 
-func (i interest) topic() topic { return topic{i.key, i.index} }
+func (i Interest) topic() topic { return topic{i.Key, i.Index} }
 
-func (i interest) picks(o *Object) bool {
-	return o != nil && (i.selector == nil || i.selector.Matches(labels.Set(o.Labels)))
+// Picks reports whether an object, which may be nil, matches the selector.
+func (i Interest) Picks(o *Object) bool {
+	return o != nil && (i.Selector == nil || i.Selector.Matches(labels.Set(o.Labels)))
 }
 
-// dependency is a reader's reads of one topic.
+// dependency is a tracker's reads of one topic.
 type dependency struct {
 	readAt    uint64 // the watch's clock at the first read
-	interests []interest
-}
-
-// readers is who depends on a watch. The watch's lock guards it.
-type readers struct {
-	topics   map[topic]map[*Reader]*dependency
-	handlers map[*func(Change)]struct{}
+	interests []Interest
 }
 
 func (w *watch) subscribe(handler func(Change)) (cancel func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.handlers == nil {
-		w.handlers = map[*func(Change)]struct{}{}
-	}
 	w.handlers[&handler] = struct{}{}
 	if w.synced {
 		w.replay(handler)
@@ -72,9 +63,9 @@ func (w *watch) replay(handler func(Change)) {
 	}
 }
 
-// read answers from the cache, sorted by namespace and name. The reader, if any, is woken when the answer would
+// read answers from the cache, sorted by namespace and name. The tracker, if any, is woken when the answer would
 // change, even if the answer was an error.
-func (w *watch) read(ctx context.Context, reader *Reader, want interest) ([]*Object, error) {
+func (w *watch) read(ctx context.Context, tracker *Tracker, want Interest) ([]*Object, error) {
 	select {
 	case <-w.settled:
 	default:
@@ -87,8 +78,8 @@ func (w *watch) read(ctx context.Context, reader *Reader, want interest) ([]*Obj
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if reader != nil && !want.passive {
-		w.depend(reader, want)
+	if tracker != nil && !want.Passive {
+		w.depend(tracker, want)
 	}
 	if err := w.unreadable(); err != nil {
 		return nil, err
@@ -96,57 +87,50 @@ func (w *watch) read(ctx context.Context, reader *Reader, want interest) ([]*Obj
 
 	var found []*Object
 	switch {
-	case want.key.Name != "":
-		if current, exists := w.objects[want.key]; exists {
+	case want.Key.Name != "":
+		if current, exists := w.objects[want.Key]; exists {
 			found = append(found, current.object)
 		}
-	case want.index != "":
-		for key := range w.index[want.index] {
+	case want.Index != "":
+		for key := range w.index[want.Index] {
 			found = append(found, w.objects[key].object)
 		}
 	default:
 		for key, current := range w.objects {
-			if (want.key.Namespace == "" || key.Namespace == want.key.Namespace) && want.picks(current.object) {
+			if (want.Key.Namespace == "" || key.Namespace == want.Key.Namespace) && want.Picks(current.object) {
 				found = append(found, current.object)
 			}
 		}
 	}
-	slices.SortFunc(found, byKey)
+	slices.SortFunc(found, CompareKeys)
 	return found, nil
 }
 
-func byKey(a, b *Object) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-}
-
-func (w *watch) depend(reader *Reader, want interest) {
-	if w.topics == nil {
-		w.topics = map[topic]map[*Reader]*dependency{}
+func (w *watch) depend(tracker *Tracker, want Interest) {
+	if w.dependents[want.topic()] == nil {
+		w.dependents[want.topic()] = map[*Tracker]*dependency{}
 	}
-	if w.topics[want.topic()] == nil {
-		w.topics[want.topic()] = map[*Reader]*dependency{}
-	}
-	d := w.topics[want.topic()][reader]
+	d := w.dependents[want.topic()][tracker]
 	if d == nil {
 		d = &dependency{readAt: w.clock}
-		w.topics[want.topic()][reader] = d
+		w.dependents[want.topic()][tracker] = d
 	}
-	if len(d.interests) == 0 || want.selector != nil {
+	if len(d.interests) == 0 || want.Selector != nil {
 		d.interests = append(d.interests, want)
 	}
 }
 
-func (w *watch) forget(reader *Reader, topics map[topic]struct{}) {
+func (w *watch) forget(tracker *Tracker, topics map[topic]struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for t := range topics {
-		if delete(w.topics[t], reader); len(w.topics[t]) == 0 {
-			delete(w.topics, t)
+		if delete(w.dependents[t], tracker); len(w.dependents[t]) == 0 {
+			delete(w.dependents, t)
 		}
 	}
 }
 
-// notify reports a change to the handlers, and to the readers that read before the given clock.
+// notify reports a change to the handlers, and to the trackers that read before the given clock.
 func (w *watch) notify(c Change, clock uint64) {
 	for handler := range w.handlers {
 		(*handler)(c)
@@ -155,10 +139,10 @@ func (w *watch) notify(c Change, clock uint64) {
 	if c.New != nil {
 		id.version = c.New.ResourceVersion
 	}
-	w.wakeReaders(c, clock, id)
+	w.wakeTrackers(c, clock, id)
 }
 
-func (w *watch) wakeReaders(c Change, clock uint64, id change) {
+func (w *watch) wakeTrackers(c Change, clock uint64, id change) {
 	key := c.Latest().Key()
 	topics := []topic{{key: key}, {}}
 	if key.Namespace != "" {
@@ -170,18 +154,18 @@ func (w *watch) wakeReaders(c Change, clock uint64, id change) {
 		}
 	}
 	for _, t := range topics {
-		for reader, d := range w.topics[t] {
-			if d.readAt < clock && slices.ContainsFunc(d.interests, func(i interest) bool { return i.picks(c.Old) || i.picks(c.New) }) {
-				reader.changed(id)
+		for tracker, d := range w.dependents[t] {
+			if d.readAt < clock && slices.ContainsFunc(d.interests, func(i Interest) bool { return i.Picks(c.Old) || i.Picks(c.New) }) {
+				tracker.changed(id)
 			}
 		}
 	}
 }
 
 func (w *watch) wakeAll() {
-	for _, dependents := range w.topics {
-		for reader := range dependents {
-			reader.changed(change{})
+	for _, dependents := range w.dependents {
+		for tracker := range dependents {
+			tracker.changed(change{})
 		}
 	}
 }
@@ -191,17 +175,17 @@ func (w *watch) unreadable() error {
 	if w.synced && (w.err == nil || IsOutage(w.err)) {
 		return nil
 	}
-	what := w.key.resource.GroupResource().String()
-	if w.key.scope.Namespace != "" {
-		what += " in namespace " + w.key.scope.Namespace
+	what := w.key.Resource.GroupResource().String()
+	if w.key.Scope.Namespace != "" {
+		what += " in namespace " + w.key.Scope.Namespace
 	}
 	switch {
 	case w.err == nil:
 		return Errorf(metav1.StatusReasonTimeout, "the host is still listing %s", what)
-	case apierrors.IsForbidden(w.err) && w.abroad:
+	case apierrors.IsForbidden(w.err) && w.isRemote:
 		return Errorf(metav1.StatusReasonForbidden, "the kubeconfig's user may not list and watch %s (%v)", what, w.err)
-	case apierrors.IsForbidden(w.err) && w.key.account != "":
-		return Errorf(metav1.StatusReasonForbidden, "the host cannot list and watch %s as ServiceAccount %s; stagehost rbac prints the roles for that (%v)", what, w.key.account, w.err)
+	case apierrors.IsForbidden(w.err) && w.key.Identity != Host:
+		return Errorf(metav1.StatusReasonForbidden, "the host cannot list and watch %s as ServiceAccount %s; stagehost rbac prints the roles for that (%v)", what, w.key.Identity.Account(), w.err)
 	case apierrors.IsForbidden(w.err):
 		return Errorf(metav1.StatusReasonForbidden, "the host may not list and watch %s; give its role those verbs, as stagehost rbac does (%v)", what, w.err)
 	case apierrors.IsNotFound(w.err):

@@ -21,7 +21,7 @@ var (
 )
 
 // isImmutable reports whether a write may have been refused only because the object exists. The API server has no reason
-// of its own for that, and built-in kinds word it in dozens of ways, so for them [Family.checkCreate] settles it. A
+// of its own for that, and built-in kinds word it in dozens of ways, so for them [applier.checkCreate] settles it. A
 // custom kind's rule may be there to refuse such as a downgrade, and must say that the field is immutable.
 func isImmutable(err error, resource Resource) bool {
 	causes := causesOf(err)
@@ -35,34 +35,34 @@ func isImmutable(err error, resource Resource) bool {
 }
 
 // recreate deletes a child that cannot be changed into the item, and creates the item.
-func (f *Family) recreate(ctx context.Context, a Application, item *Item, live *Object, stored children.Stored, refusal error) (*Object, error) {
+func (a *applier) recreate(ctx context.Context, item *Item, live *Object, stored children.Stored, refusal error) (*Object, error) {
 	stored.Immutable = true
 	stored.EphemeralClaims = hasEphemeralVolume(live.Body)
-	siblings, _ := f.Children(ctx) // Prune reports a kind that cannot be read
-	stored.OwnsChildren = slices.ContainsFunc(siblings, func(sibling Child) bool { return hasOwnerWithUID(sibling.Object, live.UID) })
-	decision := f.decide(ctx, item.identity(), &item.wanted, stored, children.Pass{})
+	siblings, _ := a.set.Children(ctx) // Prune reports a kind that cannot be read
+	stored.OwnsChildren = slices.ContainsFunc(siblings, func(sibling Child) bool { return sibling.HasOwner(live.UID) })
+	decision := a.set.decide(ctx, item.Ref.ID(), &item.wanted, stored, children.Pass{})
 	switch {
 	case decision.Reason == children.HoldsData:
 		return nil, fmt.Errorf("%w; and it is not recreated, since it is retained or data would go with it", refusal)
 	case decision.Action != children.Recreate && !decision.Held:
 		return nil, refusal
 	}
-	if err := f.checkCreate(ctx, item); err != nil {
+	if err := a.checkCreate(ctx, item); err != nil {
 		return nil, err
 	}
 	switch {
 	case item.DeleteErr != nil:
 		return nil, fmt.Errorf("%w; and it cannot be recreated: %s", refusal, item.DeleteErr.Error())
 	case decision.Action != children.Recreate:
-		f.notify(Notice{What: DeleteHeld, Child: item.identity()})
+		a.notify(Notice{What: DeleteHeld, Child: item.Ref.ID()})
 		return nil, Errorf(metav1.StatusReasonConflict, "%v; it is recreated once the new version of its plugin has been promoted", refusal)
-	case f.session.dryRun:
-		return f.imagineApply(Recreated, item, applyBody{content: item.Manifest.Object, marks: f.marksFor(item, decision)})
+	case a.session.IsDryRun():
+		return a.simulateApply(Recreated, item, applyBody{content: item.Manifest.Object, marks: a.set.marksFor(item, decision)})
 	}
 
 	gone := false
 	if live.DeletionTimestamp == nil {
-		if err := f.confirmParent(ctx); err != nil {
+		if err := a.set.confirmParent(ctx); err != nil {
 			return nil, err
 		}
 		propagation := metav1.DeletePropagationBackground
@@ -70,26 +70,26 @@ func (f *Family) recreate(ctx context.Context, a Application, item *Item, live *
 			propagation = metav1.DeletePropagationOrphan
 		}
 		var err error
-		gone, err = f.session.Delete(ctx, item.Ref, metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion}, propagation)
+		gone, err = a.session.Delete(ctx, item.Ref, metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion}, propagation)
 		if err != nil {
 			return nil, err
 		}
-		f.notify(Notice{What: Replaced, Child: item.identity()})
+		a.notify(Notice{What: Replaced, Child: item.Ref.ID()})
 	}
 	if !gone {
 		return nil, Errorf(metav1.StatusReasonConflict, "it is being deleted, to be created again with a new value in an immutable field")
 	}
-	return f.create(ctx, a, item, decision)
+	return a.create(ctx, item, decision)
 }
 
 // checkCreate returns why the item could not be created if its name were free. The API server validates and admits an
 // object before it looks at the name.
-func (f *Family) checkCreate(ctx context.Context, item *Item) error {
+func (a *applier) checkCreate(ctx context.Context, item *Item) error {
 	body, err := withMarks(item.Manifest.Object, marks{}, item.applied, nil, metav1.ObjectMeta{})
 	if err != nil {
 		return err
 	}
-	_, err = f.session.DryRun().Create(ctx, item.Ref.Resource, item.Ref.Key.Namespace, body)
+	_, err = a.session.DryRun().Create(ctx, item.Ref.Resource, item.Ref.Key.Namespace, body)
 	if err == nil || apierrors.IsAlreadyExists(err) {
 		return nil
 	}
@@ -111,23 +111,4 @@ func hasEphemeralVolume(body []byte) bool {
 	return slices.ContainsFunc([]string{"spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec"}, func(podSpec string) bool {
 		return gjson.GetBytes(body, podSpec+".volumes.#.ephemeral|#").Int() > 0
 	})
-}
-
-// CheckDelete returns why a phase may not delete an object now.
-func (f *Family) CheckDelete(ctx context.Context, ref Ref) error {
-	if !f.rollout.IsUnproven() {
-		return nil
-	}
-	live, err := f.session.Metadata(ctx, ref)
-	if err != nil {
-		return err
-	}
-	if live == nil { // the cache may be behind
-		live, err = f.session.GetLive(ctx, ref)
-	}
-	if live == nil || live.DeletionTimestamp != nil || f.rollout.LastGoodDeletes(AsHost(ctx), f.cluster(), ref.Identity()) {
-		return err
-	}
-	f.notify(Notice{What: DeleteHeld, Child: ref.Identity()})
-	return Errorf(metav1.StatusReasonConflict, "the last good version would not delete %s, so this one may only once it has been promoted", ref)
 }

@@ -1,152 +1,154 @@
 package kube
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 )
 
 const (
-	requestTimeout = 30 * time.Second
-	pageSize       = 500
+	defaultPageSize = 500
 
 	acceptMetadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 	acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 )
 
-// IsOutage reports whether an error says nothing about the request: the server was unreachable, slow or failing.
-func IsOutage(err error) bool {
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) {
-		return err != nil
-	}
-	switch status.Status().Reason {
-	case metav1.StatusReasonServiceUnavailable, metav1.StatusReasonTimeout, metav1.StatusReasonServerTimeout,
-		metav1.StatusReasonTooManyRequests, metav1.StatusReasonUnauthorized:
-		return true
-	default:
-		// The API server answers 500 to an apply with a field that is unknown or of the wrong type.
-		isMistyped := strings.Contains(status.Status().Message, "failed to create typed patch object")
-		return status.Status().Code >= http.StatusInternalServerError && !isMistyped
-	}
-}
-
-func apiPath(group, version string) string {
-	if group == "" {
-		return "/api/" + version
-	}
-	return "/apis/" + group + "/" + version
-}
-
-// request addresses an object, or with no name a collection. client-go refuses names that would change the path.
-func (c *Client) request(verb string, resource Resource, key types.NamespacedName) *rest.Request {
-	request := c.rest.Verb(verb).AbsPath(apiPath(resource.Group, resource.Version)).
-		NamespaceIfScoped(key.Namespace, key.Namespace != "").Resource(resource.Plural)
-	if key.Name != "" {
-		request.Name(key.Name)
-	}
-	return request
-}
-
-func (c *Client) collection(resource Resource, scope Scope) *rest.Request {
-	request := c.request(http.MethodGet, resource, types.NamespacedName{Namespace: scope.Namespace})
-	if scope.Name != "" {
-		request.Param("fieldSelector", "metadata.name="+scope.Name)
-	}
-	return request
-}
-
-func send(ctx context.Context, request *rest.Request) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	result := request.Do(ctx)
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	return result.Raw()
-}
-
-func sendForObject(ctx context.Context, resource Resource, request *rest.Request) (*Object, error) {
-	body, err := send(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return parseObject(resource, gjson.ParseBytes(body))
-}
-
-// GetLive reads an object from the API server, and brings the caches up to date with it. It is nil if there is none.
-func (c *Client) GetLive(ctx context.Context, resource Resource, key types.NamespacedName) (*Object, error) {
-	object, err := sendForObject(ctx, resource, c.request(http.MethodGet, resource, key))
+// Get returns an object, or nil if there is none.
+func (c Client) Get(ctx context.Context, ref Ref) (*Object, error) {
+	object, err := sendForObject(ctx, ref.Resource, c.request(http.MethodGet, ref.Resource, ref.Key))
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
+	return object, err
+}
+
+// GetManagedFields returns an object's metadata with its managedFields, which an [Object] does not keep.
+func (c Client) GetManagedFields(ctx context.Context, ref Ref) (*metav1.PartialObjectMetadata, error) {
+	body, err := send(ctx, c.request(http.MethodGet, ref.Resource, ref.Key).SetHeader("Accept", acceptMetadata))
 	if err != nil {
 		return nil, err
 	}
-	c.stored(resource, object)
-	return object, nil
+	metadata := &metav1.PartialObjectMetadata{}
+	return metadata, json.Unmarshal(body, metadata)
 }
 
-type listQuery struct {
-	resource     Resource
-	scope        Scope
-	selector     string
-	metadataOnly bool
-	// pageLimit defaults to pageSize.
-	pageLimit int
+// Collection is what to list or watch.
+type Collection struct {
+	Resource     Resource
+	Scope        Scope
+	MetadataOnly bool
+	// PageSize defaults to 500.
+	PageSize int
 }
 
-// listLive is a consistent read, so it holds every write that came before it.
-func (c *Client) listLive(ctx context.Context, query listQuery, each func(*Object)) (version string, err error) {
-	limit := query.pageLimit
-	if limit == 0 {
-		limit = pageSize
+func (c Client) collection(of Collection, metadataType string) *rest.Request {
+	request := c.request(http.MethodGet, of.Resource, types.NamespacedName{Namespace: of.Scope.Namespace})
+	if of.Scope.Name != "" {
+		request.Param("fieldSelector", "metadata.name="+of.Scope.Name)
 	}
-	for next := ""; ; {
-		request := c.collection(query.resource, query.scope).Param("limit", strconv.Itoa(limit))
+	if of.Scope.Labels != "" {
+		request.Param("labelSelector", of.Scope.Labels)
+	}
+	if of.MetadataOnly {
+		request.SetHeader("Accept", metadataType)
+	}
+	return request
+}
+
+// Each lists a page at a time. It is a consistent read, so it holds every write that came before it.
+func (c Client) Each(ctx context.Context, of Collection, visit func(*Object)) (resourceVersion string, _ error) {
+	var next string
+	for {
+		request := c.collection(of, acceptMetadataList).Param("limit", strconv.Itoa(cmp.Or(of.PageSize, defaultPageSize)))
 		if next != "" {
 			request.Param("continue", next)
-		}
-		if selector := strings.Trim(query.selector+","+query.scope.Labels, ","); selector != "" {
-			request.Param("labelSelector", selector)
-		}
-		if query.metadataOnly {
-			request.SetHeader("Accept", acceptMetadataList)
 		}
 		body, err := send(ctx, request)
 		if err != nil {
 			return "", err
 		}
-		page := gjson.ParseBytes(body)
-		for _, item := range page.Get("items").Array() {
-			object, err := parseObject(query.resource, item)
+		for _, item := range gjson.ParseBytes(body).Get("items").Array() {
+			object, err := parseObject(of.Resource, item)
 			if err != nil {
 				return "", err
 			}
-			if query.metadataOnly {
+			if of.MetadataOnly {
 				object.Body = nil
 			}
-			each(object)
+			visit(object)
 		}
 		metadata := gjson.GetBytes(body, "metadata") // a copy, which does not hold on to the page
-		if next = metadata.Get("continue").Str; next == "" {
+		next = metadata.Get("continue").Str
+		if next == "" {
 			return metadata.Get("resourceVersion").Str, nil
 		}
 	}
 }
 
-// ListLive reads the metadata of a resource's objects in all namespaces from the API server.
-func (c *Client) ListLive(ctx context.Context, resource Resource) ([]*Object, error) {
-	var objects []*Object
-	_, err := c.listLive(ctx, listQuery{resource: resource, metadataOnly: true}, func(o *Object) { objects = append(objects, o) })
+// List is [Client.Each] for a collection that fits in memory.
+func (c Client) List(ctx context.Context, of Collection) (objects []*Object, err error) {
+	_, err = c.Each(ctx, of, func(o *Object) { objects = append(objects, o) })
 	return objects, err
+}
+
+// Watch opens a watch from the resource version of the options, until their timeout.
+func (c Client) Watch(ctx context.Context, of Collection, options metav1.ListOptions) (*EventStream, error) {
+	request := c.collection(of, acceptMetadata).
+		Param("watch", "true").
+		Param("allowWatchBookmarks", "true").
+		Param("resourceVersion", options.ResourceVersion)
+	if options.TimeoutSeconds != nil {
+		request.Param("timeoutSeconds", strconv.FormatInt(*options.TimeoutSeconds, 10))
+	}
+	body, err := request.Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &EventStream{resource: of.Resource, body: body, json: json.NewDecoder(body)}, nil
+}
+
+// EventStream decodes a watch into Objects, which costs a fraction of decoding to unstructured.
+type EventStream struct {
+	resource Resource
+	body     io.Closer
+	json     *json.Decoder
+}
+
+// Close ends the watch.
+func (s *EventStream) Close() { _ = s.body.Close() }
+
+// Decode returns the next event. It holds an [Object], or for an error a status.
+func (s *EventStream) Decode() (apiwatch.EventType, runtime.Object, error) {
+	var raw json.RawMessage
+	err := s.json.Decode(&raw)
+	if errors.Is(err, context.Canceled) {
+		err = io.EOF
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	event := gjson.ParseBytes(raw)
+	eventType := apiwatch.EventType(event.Get("type").Str)
+	content := event.Get("object")
+	if eventType == apiwatch.Error {
+		status := &metav1.Status{}
+		return eventType, status, json.Unmarshal([]byte(content.Raw), status)
+	}
+	object, err := parseObject(s.resource, content)
+	if err != nil {
+		return "", nil, err
+	}
+	return eventType, object, nil
 }

@@ -25,10 +25,9 @@ type Resource struct {
 
 // Resources that the host itself needs.
 var (
-	CRDs    = Resource{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition", Plural: "customresourcedefinitions", HasStatus: true}
-	Secrets = Resource{Version: "v1", Kind: "Secret", Plural: "secrets", Namespaced: true}
-
-	apiServices = Resource{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService", Plural: "apiservices", HasStatus: true}
+	CRDs        = Resource{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition", Plural: "customresourcedefinitions", HasStatus: true}
+	Secrets     = Resource{Version: "v1", Kind: "Secret", Plural: "secrets", Namespaced: true}
+	APIServices = Resource{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService", Plural: "apiservices", HasStatus: true}
 )
 
 // APIVersion is the group and version as an object states them.
@@ -64,7 +63,7 @@ type Ref struct {
 	Scope    Scope
 }
 
-func (r Ref) String() string { return describe(r.Resource.Kind, r.Key) }
+func (r Ref) String() string { return Describe(r.Resource.Kind, r.Key) }
 
 // CRD is what the host keeps of every CustomResourceDefinition in the cluster.
 type CRD struct {
@@ -108,3 +107,19 @@ func summarizeCRD(raw gjson.Result) *CRD {
 
 // GroupKind is the kind that the CRD defines.
 func (c *CRD) GroupKind() schema.GroupKind { return schema.GroupKind{Group: c.Group, Kind: c.Kind} }
+
+// ResourceOf returns what a CRD serves in a version. With anyVersion it settles for another, the stored one first.
+func ResourceOf(definition *Object, version string, anyVersion bool) (_ Resource, served bool) {
+	crd := definition.CRD
+	i := slices.IndexFunc(crd.versions, func(v crdVersion) bool { return v.name == version })
+	if i < 0 && anyVersion && len(crd.versions) > 0 {
+		i = 0
+	}
+	if !crd.Established || i < 0 {
+		return Resource{}, false
+	}
+	return Resource{
+		Group: crd.Group, Version: crd.versions[i].name, Kind: crd.Kind, Plural: crd.Plural,
+		Namespaced: crd.Namespaced, HasStatus: crd.versions[i].hasStatus, CRD: definition.UID,
+	}, true
+}

@@ -10,21 +10,15 @@ import (
 // A watch reads objects by the schema that it began under. After a CRD changes it drops the new fields until the API
 // server ends it, and no event follows to mend those objects. Nor does one bring the new defaults.
 
+// The API server takes up a new schema a moment late, so a list may be under the old one and the watch after it
+// under the new. A list made after the watch opened is at least as new as that, and a watch under the old one ends.
+
 // rereadPeriod is how long after a change of its CRD a watch reads its objects again each time it opens.
 const rereadPeriod = time.Minute
 
-// rereading is how a watch gets past a change of its CRD. The watch's lock guards it.
-//
-// The API server takes up a new schema a moment late, so a list may be under the old one and the watch after it
-// under the new. A list made after the watch opened is at least as new as that, and a watch under the old one ends.
-type rereading struct {
-	interrupt   context.CancelFunc
-	rereadUntil time.Time
-}
-
-func (c *Client) definitionChanged(change Change) {
+func (c *Cache) definitionChanged(change Change) {
 	crd := change.Latest().CRD
-	c.discovery.forgetGroup(crd.Group)
+	c.discovery.ForgetGroup(crd.Group)
 	if change.Old == nil || change.New == nil || change.Overtaken || change.Old.Generation == change.New.Generation {
 		return
 	}

@@ -4,82 +4,142 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-type finder func(context.Context, Resource, Scope) ([]*Object, error)
+type finder func(ctx context.Context, as *Session, resource Resource, scope Scope) ([]*Object, error)
 
-// collect returns the children that it could find, even if some places fail.
-//
-// A ServiceAccount may have rights in some namespaces only, and loses them first when one is deleted. So where
-// accounts are in use, a place that is closed counts as empty, and what was left there is kept. To be released, though,
-// a child must be found wherever the garbage collector would take it.
-func (f *Family) collect(ctx context.Context, find finder, toRelease bool) ([]Child, error) {
+// Children returns the children that the caches know of. A change to any of them wakes the parent.
+func (s *ChildSet) Children(ctx context.Context) ([]Child, error) {
+	return s.collect(ctx, s.listCached, false)
+}
+
+// LiveChildren asks the API server, which also knows of a write whose answer was lost.
+func (s *ChildSet) LiveChildren(ctx context.Context) ([]Child, error) {
+	return s.collect(ctx, s.listAll, false)
+}
+
+func (s *ChildSet) listCached(ctx context.Context, as *Session, resource Resource, scope Scope) ([]*Object, error) {
+	if resource.Unwatchable {
+		return s.listLive(ctx, as, resource, scope)
+	}
+	labelled, err := as.Find(ctx, resource, scope, Interest{Index: s.id})
+	if err != nil {
+		return nil, err
+	}
+	// The loss of a child's labels has woken the parent already.
+	unlabelled, err := as.Find(ctx, resource, scope, Interest{Index: s.parent.Object.String(), Passive: true})
+	return append(labelled, unlabelled...), err
+}
+
+func (s *ChildSet) listLive(ctx context.Context, as *Session, resource Resource, scope Scope) ([]*Object, error) {
+	scope.Labels = labelParent + "=" + s.id
+	return as.Client().List(ctx, Collection{Resource: resource, Scope: scope, MetadataOnly: true})
+}
+
+// listAll adds to a live list the children that only the cache can find, having lost their labels.
+func (s *ChildSet) listAll(ctx context.Context, as *Session, resource Resource, scope Scope) ([]*Object, error) {
+	live, err := s.listLive(ctx, as, resource, scope)
+	if resource.Unwatchable {
+		return live, err
+	}
+	cached, cacheErr := s.listCached(ctx, as, resource, scope)
+	// An aggregated API that is down holds up only the parents that had children in it when it was last seen.
+	hadNone := cacheErr == nil && len(cached) == 0
+	if apierrors.IsServiceUnavailable(err) && resource.CRD == "" && hadNone && as.IsAggregated(ctx, resource) {
+		return nil, nil
+	}
+	cached = slices.DeleteFunc(cached, func(o *Object) bool { return o.Labels[labelParent] != "" })
+	return append(live, cached...), err
+}
+
+// collect returns the children that it could find, even if some entries of the inventory fail.
+func (s *ChildSet) collect(ctx context.Context, find finder, toRelease bool) ([]Child, error) {
 	var found []Child
 	var failures []error
-	seen, accounts, home := map[types.UID]bool{}, f.ledger.Accounts(), HomeNamespace(f.resource, f.parent.Key())
-	for _, place := range f.ledger.Places() {
-		if place.Fleet != f.isAbroad() {
+	seen := sets.New[types.UID]()
+	identities := s.plugins.Identities()
+	for _, entry := range s.inventory.Entries() {
+		if entry.Fleet != s.isRemote() {
 			continue
 		}
-		resource, err := f.session.resolve(ctx, place.APIVersion, place.Kind, true)
-		if resource.Unlistable {
-			continue // an earlier host may have put such a kind on record
+		candidates, err := s.lookIn(ctx, entry, find, toRelease)
+		if err != nil && !IsNoKindMatch(err) { // its objects went with the kind
+			failures = append(failures, fmt.Errorf("looking for children of kind %s: %w", entry.Kind, err))
 		}
-		var objects []*Object
-		if err == nil {
-			objects, err = find(As(ctx, place.ServiceAccount), resource, ScopeOf(resource, place, home))
-		}
-		if apierrors.IsNotFound(err) && resource.CRD == "" { // an aggregated API that was removed after it was discovered
-			f.session.client.discovery.forgetGroup(resource.Group)
-			continue
-		}
-		if apierrors.IsForbidden(err) && !place.Fleet {
-			hasAccounts := place.ServiceAccount != ""
-			for _, view := range otherViews(place, accounts) {
-				hasAccounts = hasAccounts || view.ServiceAccount != ""
-				if visible, failure := find(As(ctx, view.ServiceAccount), resource, ScopeOf(resource, view, home)); !apierrors.IsForbidden(failure) {
-					place, objects, err = view, visible, failure
-					break
-				}
-			}
-			// Roles are taken away along with a kind that is no longer applied.
-			if apierrors.IsForbidden(err) && (!f.ledger.MayApply(resource) || hasAccounts && (!toRelease || !f.mayOwnIn(ctx, ScopeOf(resource, place, home).Namespace))) {
+		for _, child := range candidates {
+			if !s.isMember(child.Object) || seen.Has(child.UID) {
 				continue
 			}
-		}
-		if err != nil && apierrors.ReasonForError(err) != ReasonNoKindMatch { // its objects went with the kind
-			failures = append(failures, fmt.Errorf("looking for children of kind %s: %w", place.Kind, err))
-		}
-		for _, object := range objects {
-			if !f.isMember(object) || seen[object.UID] {
-				continue
+			if identity, known := identities[child.Author().Plugin]; known {
+				child.identity = identity
 			}
-			child := Child{object, Ref{resource, object.Key(), ScopeOf(resource, place, home)}, place.ServiceAccount}
-			if account, known := accounts[child.Author().Plugin]; known {
-				child.account = account
-			}
-			seen[object.UID] = true
+			seen.Insert(child.UID)
 			found = append(found, child)
 		}
 	}
 	return found, errors.Join(failures...)
 }
 
+// lookIn returns the objects that may be children, by one entry of the inventory.
+//
+// A ServiceAccount may have rights in some namespaces only, and loses them first when one is deleted. So where
+// accounts are in use, a place that is closed counts as empty, and what was left there is kept. To be released, though,
+// a child must be found wherever the garbage collector would take it.
+func (s *ChildSet) lookIn(ctx context.Context, entry InventoryEntry, find finder, toRelease bool) ([]Child, error) {
+	resource, err := s.session.ResolveAnyVersion(ctx, entry.APIVersion, entry.Kind)
+	if err != nil || resource.Unlistable { // an earlier host may have put such a kind on record
+		return nil, err
+	}
+	home := HomeNamespace(s.parent.Resource, s.parent.Object.Key())
+	look := func(view InventoryEntry) (found []Child, _ error) {
+		identity := IdentityOf(view.ServiceAccount)
+		scope := ScopeOf(resource, view, home)
+		objects, err := find(ctx, s.session.As(identity), resource, scope)
+		for _, object := range objects {
+			found = append(found, Child{Object: object, ref: Ref{Resource: resource, Key: object.Key(), Scope: scope}, identity: identity})
+		}
+		return found, err
+	}
+
+	found, err := look(entry)
+	if apierrors.IsNotFound(err) && resource.CRD == "" { // an aggregated API that was removed after it was discovered
+		s.session.Cache().Discovery().ForgetGroup(resource.Group)
+		return nil, nil
+	}
+	if !apierrors.IsForbidden(err) || entry.Fleet {
+		return found, err
+	}
+	hasAccounts := entry.ServiceAccount != ""
+	for _, view := range otherViews(entry, s.plugins.Identities()) {
+		hasAccounts = hasAccounts || view.ServiceAccount != ""
+		if visible, err := look(view); !apierrors.IsForbidden(err) {
+			return visible, err
+		}
+	}
+	if !s.plugins.MayApply(resource) { // roles are taken away along with a kind that is no longer applied
+		return nil, nil
+	}
+	if hasAccounts && (!toRelease || !s.mayOwnIn(ctx, ScopeOf(resource, entry, home).Namespace)) {
+		return nil, nil
+	}
+	return found, err
+}
+
 // otherViews are how to look at a place that is closed to whom it is on record for: as the accounts that the plugins have
 // now, and with those in the parent's namespace alone.
-func otherViews(place Place, accounts map[string]string) (views []Place) {
-	for _, account := range slices.Compact(slices.Sorted(maps.Values(accounts))) {
-		view := place
-		if view.ServiceAccount = account; view != place {
+func otherViews(entry InventoryEntry, identities map[string]Identity) (views []InventoryEntry) {
+	accounts := sets.New[string]()
+	for _, identity := range identities {
+		accounts.Insert(identity.Account())
+	}
+	for _, account := range sets.List(accounts) {
+		view := entry
+		if view.ServiceAccount = account; view != entry {
 			views = append(views, view)
 		}
 		if view.Namespace == AnyNamespace && account != "" {
@@ -92,56 +152,51 @@ func otherViews(place Place, accounts map[string]string) (views []Place) {
 
 // mayOwnIn reports whether a namespace, or with none the cluster, can hold a child that would go with the parent, and not
 // with the namespace anyway.
-func (f *Family) mayOwnIn(ctx context.Context, namespace string) bool {
-	if f.resource.Namespaced {
-		if namespace != "" && namespace != f.parent.Namespace {
+func (s *ChildSet) mayOwnIn(ctx context.Context, namespace string) bool {
+	if s.parent.Resource.Namespaced {
+		if namespace != "" && namespace != s.parent.Object.Namespace {
 			return false
 		}
-		namespace = f.parent.Namespace
+		namespace = s.parent.Object.Namespace
 	}
-	return namespace == "" || !f.home.client.isGoing(ctx, namespace)
+	return namespace == "" || !s.parent.Session.Client().IsNamespaceTerminating(ctx, namespace)
 }
 
-// isGoing tries out an Event, since the host may send those and need not be able to read Namespaces.
-func (c *Client) isGoing(ctx context.Context, namespace string) bool {
-	request := c.request(http.MethodPost, Resource{Version: "v1", Plural: "events", Namespaced: true}, types.NamespacedName{Namespace: namespace}).
-		Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(`{"metadata":{"name":"probe"}}`))
-	_, err := send(AsHost(ctx), request)
-	return apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
-}
-
-// Parents returns the objects of a resource that have children of a provider in the places. An account that may not look in
-// all namespaces looks in each of the homes.
-func (s *Session) Parents(ctx context.Context, parents Resource, provider string, places []Place, homes []string) (keys []types.NamespacedName, _ error) {
+// FindParents returns the objects of a resource that have children of a provider. An account that may not look in all
+// namespaces looks in each of the homes.
+func FindParents(ctx context.Context, host *Session, parents Resource, provider string, entries []InventoryEntry, homes []string) (keys []types.NamespacedName, _ error) {
 	var failures []error
-	for _, place := range places {
-		if place.Fleet {
+	for _, entry := range entries {
+		if entry.Fleet {
 			continue // their parents hold the finalizer
 		}
-		resource, err := s.resolve(ctx, place.APIVersion, place.Kind, true)
+		resource, err := host.ResolveAnyVersion(ctx, entry.APIVersion, entry.Kind)
+		if resource.Unlistable {
+			continue
+		}
 		look := func(home string) error {
-			query := listQuery{resource: resource, scope: ScopeOf(resource, place, home), selector: labelParent, metadataOnly: true}
-			_, err := s.client.listLive(As(ctx, place.ServiceAccount), query, func(child *Object) {
-				if _, _, key := namedParent(child); parentID(child) == familyID(provider, parents, key) {
+			collection := Collection{Resource: resource, Scope: ScopeOf(resource, entry, home), MetadataOnly: true}
+			collection.Scope.Labels = labelParent
+			_, err := host.As(IdentityOf(entry.ServiceAccount)).Client().Each(ctx, collection, func(child *Object) {
+				if _, _, key := namedParent(child); parentID(child) == setID(provider, parents, key) {
 					keys = append(keys, key)
 				}
 			})
 			return err
 		}
-		if resource.Unlistable {
-			continue
-		}
 		if err == nil {
 			err = look("")
 		}
-		if apierrors.IsForbidden(err) && place.ServiceAccount != "" {
-			for i := 0; i < len(homes) && place.Namespace == ""; i++ {
-				if err := look(homes[i]); !apierrors.IsForbidden(err) {
+		switch {
+		case IsNoKindMatch(err):
+		case !apierrors.IsForbidden(err) || entry.ServiceAccount == "":
+			failures = append(failures, err)
+		case entry.Namespace == "":
+			for _, home := range homes {
+				if err := look(home); !apierrors.IsForbidden(err) {
 					failures = append(failures, err)
 				}
 			}
-		} else if apierrors.ReasonForError(err) != ReasonNoKindMatch {
-			failures = append(failures, err)
 		}
 	}
 	return keys, errors.Join(failures...)

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,18 +15,22 @@ import (
 // tombstoneLife outlasts any watch event that may still be on its way.
 const tombstoneLife = 5 * time.Minute
 
-type watchKey struct {
-	resource Resource
-	scope    Scope
-	// account is whom the watch is made as. No other reads it.
-	account string
+// WatchKey names a watch.
+type WatchKey struct {
+	Resource Resource
+	Scope    Scope
+	// Identity is whom the watch is made as. No other reads it.
+	Identity Identity
 	// summary is the watch of all CRDs, which drops their schemas.
 	summary bool
 }
 
-func (k watchKey) metadataOnly() bool { return k.resource.IsSecret() }
+// Definitions is the watch of all CRDs. They have no bodies, and are indexed by their kinds.
+var Definitions = WatchKey{Resource: CRDs, Identity: Host, summary: true}
 
-func (k watchKey) trim(o *Object) *Object {
+func (k WatchKey) metadataOnly() bool { return k.Resource.IsSecret() }
+
+func (k WatchKey) trim(o *Object) *Object {
 	if k.summary || k.metadataOnly() {
 		o.Body = nil
 	}
@@ -33,16 +38,17 @@ func (k watchKey) trim(o *Object) *Object {
 }
 
 // indexValue is what an object is looked up by besides its name: its parent, or for a CRD summary its kind.
-func (k watchKey) indexValue(o *Object) string {
+func (k WatchKey) indexValue(o *Object) string {
 	switch {
 	case o == nil:
 		return ""
 	case k.summary:
 		return o.CRD.GroupKind().String()
-	case o.Labels[labelParent] == "":
-		return unlabelledIndex(o)
+	case o.Labels[ParentKey] != "":
+		return o.Labels[ParentKey]
 	}
-	return o.Labels[labelParent]
+	_, parent, _ := strings.Cut(o.Annotations[ParentKey], " ") // of a child that has lost its labels
+	return parent
 }
 
 // Change is an object that came, changed or went.
@@ -66,14 +72,14 @@ func (c Change) Latest() *Object {
 // watch is the cache of one resource in one scope. Its reflector and the host's own requests both feed it, and
 // the newer resource version wins.
 type watch struct {
-	key watchKey
+	key WatchKey
 	// selector is that of the key's scope.
 	selector labels.Selector
 	stop     context.CancelFunc
-	// abroad is set in a cluster of the fleet.
-	abroad bool
+	// isRemote is set in a cluster of the fleet.
+	isRemote bool
 
-	users  int // guarded by the client's lock, as is expiry
+	users  int // guarded by the cache's lock, as is expiry
 	expiry *time.Timer
 
 	mu      sync.Mutex
@@ -92,8 +98,13 @@ type watch struct {
 	synced  bool
 	err     error
 	settled chan struct{} // closed once synced or err is first set
-	readers
-	rereading
+
+	dependents map[topic]map[*Tracker]*dependency
+	handlers   map[*func(Change)]struct{}
+
+	// interrupt makes the reflector list again.
+	interrupt   context.CancelFunc
+	rereadUntil time.Time
 }
 
 type entry struct {
@@ -102,12 +113,13 @@ type entry struct {
 	aheadSince uint64
 }
 
-func newWatch(key watchKey, stop context.CancelFunc) *watch {
-	selector, _ := labels.Parse(key.scope.Labels)
+func newWatch(key WatchKey, stop context.CancelFunc) *watch {
+	selector, _ := labels.Parse(key.Scope.Labels)
 	return &watch{
 		key: key, selector: selector, stop: stop, settled: make(chan struct{}),
 		objects: map[types.NamespacedName]entry{}, index: map[string]sets.Set[types.NamespacedName]{},
 		tombstones: map[types.UID]time.Time{}, floors: map[types.NamespacedName]string{},
+		dependents: map[topic]map[*Tracker]*dependency{}, handlers: map[*func(Change)]struct{}{},
 	}
 }
 
@@ -148,16 +160,16 @@ func (w *watch) learn(object *Object) {
 	switch _, deleted := w.tombstones[object.UID]; {
 	case deleted:
 	case exists && current.object.ResourceVersion == object.ResourceVersion:
-		if object.Body != nil && (current.object.Body == nil || object.answered != "") {
+		if object.Body != nil && (current.object.Body == nil || object.AppliedHash != "") {
 			w.objects[key] = entry{object, current.aheadSince}
 		}
-	case exists && compareVersions(object.ResourceVersion, current.object.ResourceVersion) < 0:
+	case exists && CompareVersions(object.ResourceVersion, current.object.ResourceVersion) < 0:
 	case !w.selector.Matches(labels.Set(object.Labels)):
 		if exists {
 			w.floors[key] = object.ResourceVersion
 			w.set(key, nil, true)
 		}
-	case w.version != "" && compareVersions(object.ResourceVersion, w.version) <= 0:
+	case w.version != "" && CompareVersions(object.ResourceVersion, w.version) <= 0:
 		// The reflector is past this version, so the object has since been deleted.
 	default:
 		w.set(key, object, true)
@@ -183,7 +195,7 @@ func (w *watch) learnGone(key types.NamespacedName, uid types.UID) {
 // observe takes in an object from the reflector.
 func (w *watch) observe(object *Object) {
 	key := object.Key()
-	if floor, exists := w.floors[key]; exists && compareVersions(object.ResourceVersion, floor) < 0 {
+	if floor, exists := w.floors[key]; exists && CompareVersions(object.ResourceVersion, floor) < 0 {
 		return
 	}
 	delete(w.floors, key)
@@ -193,7 +205,7 @@ func (w *watch) observe(object *Object) {
 	current, exists := w.objects[key]
 	order := 1
 	if exists {
-		order = compareVersions(object.ResourceVersion, current.object.ResourceVersion)
+		order = CompareVersions(object.ResourceVersion, current.object.ResourceVersion)
 	}
 	switch {
 	case order > 0:
@@ -216,7 +228,7 @@ func (w *watch) Resync() error        { return nil }
 func (w *watch) Update(updated any) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	object := updated.(*Object)
+	object := w.key.trim(updated.(*Object))
 	w.version = object.ResourceVersion
 	w.observe(object)
 	return nil
@@ -236,14 +248,14 @@ func (w *watch) Delete(deleted any) error {
 
 // hasReturned reports whether an object that left the selector is already known to be back.
 func (w *watch) hasReturned(current entry, left *Object) bool {
-	return w.key.scope.Labels != "" && compareVersions(current.object.ResourceVersion, left.ResourceVersion) > 0
+	return w.key.Scope.Labels != "" && CompareVersions(current.object.ResourceVersion, left.ResourceVersion) > 0
 }
 
 func (w *watch) Replace(items []any, version string) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.version = version
-	maps.DeleteFunc(w.floors, func(_ types.NamespacedName, floor string) bool { return compareVersions(version, floor) >= 0 })
+	maps.DeleteFunc(w.floors, func(_ types.NamespacedName, floor string) bool { return CompareVersions(version, floor) >= 0 })
 	listed := make(sets.Set[types.NamespacedName], len(items))
 	for _, item := range items {
 		object := item.(*Object)
@@ -252,7 +264,7 @@ func (w *watch) Replace(items []any, version string) error {
 		switch {
 		case current.aheadSince != 0:
 			// A change just before the host's own write may have fallen in the gap between two watches.
-			w.wakeReaders(Change{Old: current.object, New: object}, current.aheadSince, change{})
+			w.wakeTrackers(Change{Old: current.object, New: object}, current.aheadSince, change{})
 			w.observe(object)
 		case current.object != nil && current.object.ResourceVersion != object.ResourceVersion:
 			w.set(object.Key(), object, false) // even if older, as after a restore of etcd
@@ -261,7 +273,7 @@ func (w *watch) Replace(items []any, version string) error {
 		}
 	}
 	for key, current := range w.objects {
-		newer := current.aheadSince != 0 && compareVersions(current.object.ResourceVersion, version) > 0
+		newer := current.aheadSince != 0 && CompareVersions(current.object.ResourceVersion, version) > 0
 		if !listed.Has(key) && !newer {
 			w.set(key, nil, false)
 		}

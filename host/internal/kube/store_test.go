@@ -18,7 +18,7 @@ func TestCacheNeverGoesBackPastAWrite(t *testing.T) {
 	key := types.NamespacedName{Name: "a"}
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		w := newWatch(watchKey{}, func() {})
+		w := newWatch(WatchKey{}, func() {})
 		_ = w.Replace(nil, "1")
 		var history []event // the event of version v is at v-2
 		var stored *Object
@@ -54,7 +54,7 @@ func TestCacheNeverGoesBackPastAWrite(t *testing.T) {
 					w.learn(next)
 				}
 			}
-			if cached := w.objects[key].object; cached != nil && compareVersions(cached.ResourceVersion, strconv.Itoa(max(lastOwn, 1))) < 0 {
+			if cached := w.objects[key].object; cached != nil && CompareVersions(cached.ResourceVersion, strconv.Itoa(max(lastOwn, 1))) < 0 {
 				t.Fatalf("seed %d: version %s is read after the host's write %d", seed, cached.ResourceVersion, lastOwn)
 			}
 		}

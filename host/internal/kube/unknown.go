@@ -7,24 +7,21 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// maxUnknownRounds bounds the tries of one object. The API server names one unknown field of each struct at a time.
-const maxUnknownRounds = 10
-
 var (
 	unknownField = regexp.MustCompile(`(?m)(?:^\s*|: )\.(\S+): field not declared in schema`)
 	listItem     = regexp.MustCompile(`\[[^\]]*\]`)
 )
 
-// unknownFields returns the dotted paths that an apply was refused for. A list is no step of its own.
-func unknownFields(err error) (paths []string) {
+// UnknownFields returns the dotted paths that an apply was refused for. A list is no step of its own.
+func UnknownFields(err error) (paths []string) {
 	for _, match := range unknownField.FindAllStringSubmatch(err.Error(), -1) {
 		paths = append(paths, listItem.ReplaceAllString(match[1], ""))
 	}
 	return paths
 }
 
-// without returns content with no field at any of the paths, and whether it had one.
-func without(content map[string]any, paths []string) (_ map[string]any, changed bool) {
+// Without returns content with no field at any of the paths, and whether it had one.
+func Without(content map[string]any, paths []string) (_ map[string]any, changed bool) {
 	if len(paths) == 0 {
 		return content, false
 	}

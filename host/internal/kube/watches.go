@@ -2,51 +2,104 @@ package kube
 
 import (
 	"context"
+	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 )
 
+// linger is how long a watch outlives its last user, so that objects that come and go do not cause lists.
+const linger = 5 * time.Second
+
+// Cache is the watches of one cluster. It is safe for concurrent use.
+type Cache struct {
+	ctx        context.Context
+	connection *Connection
+	discovery  *Discovery
+	options    CacheOptions
+
+	mu      sync.RWMutex
+	watches map[schema.GroupResource]map[string]map[WatchKey]*watch // by resource, then namespace
+}
+
+// CacheOptions configure a [Cache].
+type CacheOptions struct {
+	// Cluster is as for [Connect].
+	Cluster string
+	// UntilRotation, if set, ends a watch's request when the cluster's credentials are replaced.
+	UntilRotation func(context.Context) (context.Context, context.CancelFunc)
+	Log           logr.Logger
+}
+
+// NewCache returns a cache whose watches end with ctx.
+func NewCache(ctx context.Context, config *rest.Config, options CacheOptions) (*Cache, error) {
+	connection, err := Connect(config, options.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	if options.UntilRotation == nil {
+		options.UntilRotation = context.WithCancel
+	}
+	c := &Cache{
+		ctx:        ctx,
+		connection: connection,
+		discovery:  NewDiscovery(ctx, connection),
+		options:    options,
+		watches:    map[schema.GroupResource]map[string]map[WatchKey]*watch{},
+	}
+	c.acquire(Definitions).subscribe(c.definitionChanged)
+	return c, nil
+}
+
+// Connection is the one that the cache is filled through.
+func (c *Cache) Connection() *Connection { return c.connection }
+
+// Discovery is kept in step with the cluster's CRDs.
+func (c *Cache) Discovery() *Discovery { return c.discovery }
+
 // acquire returns the running watch for a key, which lasts until each acquire has had its release.
-func (c *Client) acquire(key watchKey) *watch {
+func (c *Cache) acquire(key WatchKey) *watch {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	resource := key.resource.GroupResource()
+	resource := key.Resource.GroupResource()
 	if c.watches[resource] == nil {
-		c.watches[resource] = map[string]map[watchKey]*watch{}
+		c.watches[resource] = map[string]map[WatchKey]*watch{}
 	}
-	if c.watches[resource][key.scope.Namespace] == nil {
-		c.watches[resource][key.scope.Namespace] = map[watchKey]*watch{}
+	if c.watches[resource][key.Scope.Namespace] == nil {
+		c.watches[resource][key.Scope.Namespace] = map[WatchKey]*watch{}
 	}
-	w := c.watches[resource][key.scope.Namespace][key]
+	w := c.watches[resource][key.Scope.Namespace][key]
 	if w == nil {
-		ctx, cancel := context.WithCancel(As(c.ctx, key.account))
+		ctx, cancel := context.WithCancel(c.ctx)
 		w = newWatch(key, cancel)
-		w.abroad = c.link != nil
-		c.watches[resource][key.scope.Namespace][key] = w
+		w.isRemote = c.options.Cluster != ""
+		c.watches[resource][key.Scope.Namespace][key] = w
 		go c.feed(ctx, w)
 	}
 	w.users++
 	return w
 }
 
-func (c *Client) release(w *watch) {
+func (c *Cache) release(w *watch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if w.users--; w.users > 0 {
 		return
 	}
 	if w.expiry == nil {
-		w.expiry = time.AfterFunc(c.linger, func() { c.stopIfUnused(w) })
+		w.expiry = time.AfterFunc(linger, func() { c.stopIfUnused(w) })
 	} else {
-		w.expiry.Reset(c.linger)
+		w.expiry.Reset(linger)
 	}
 }
 
-func (c *Client) stopIfUnused(w *watch) {
+func (c *Cache) stopIfUnused(w *watch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	resource, namespace := w.key.resource.GroupResource(), w.key.scope.Namespace
+	resource, namespace := w.key.Resource.GroupResource(), w.key.Scope.Namespace
 	if w.users > 0 || c.watches[resource][namespace][w.key] != w {
 		return
 	}
@@ -60,7 +113,7 @@ func (c *Client) stopIfUnused(w *watch) {
 }
 
 // covering returns the watches, of any version, that would see an object.
-func (c *Client) covering(resource Resource, key types.NamespacedName) []*watch {
+func (c *Cache) covering(resource Resource, key types.NamespacedName) []*watch {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	namespaces := []string{"", key.Namespace}
@@ -70,7 +123,7 @@ func (c *Client) covering(resource Resource, key types.NamespacedName) []*watch 
 	var found []*watch
 	for _, namespace := range namespaces {
 		for _, w := range c.watches[resource.GroupResource()][namespace] {
-			if w.key.scope.Name == "" || w.key.scope.Name == key.Name {
+			if w.key.Scope.Name == "" || w.key.Scope.Name == key.Name {
 				found = append(found, w)
 			}
 		}
@@ -78,18 +131,19 @@ func (c *Client) covering(resource Resource, key types.NamespacedName) []*watch 
 	return found
 }
 
-// stored tells the caches what the API server answered, ahead of their watches.
-func (c *Client) stored(resource Resource, object *Object) {
+// Store tells the caches what the API server answered, ahead of their watches.
+func (c *Cache) Store(resource Resource, object *Object) {
 	for _, w := range c.covering(resource, object.Key()) {
-		if w.key.resource.Version == resource.Version {
+		if w.key.Resource.Version == resource.Version {
 			w.learn(object)
 		} else {
-			w.learn(object.withoutBody())
+			w.learn(object.WithoutBody())
 		}
 	}
 }
 
-func (c *Client) removed(resource Resource, key types.NamespacedName, uid types.UID) {
+// Remove tells the caches that the host has deleted an object.
+func (c *Cache) Remove(resource Resource, key types.NamespacedName, uid types.UID) {
 	for _, w := range c.covering(resource, key) {
 		w.learnGone(key, uid)
 	}
@@ -97,25 +151,25 @@ func (c *Client) removed(resource Resource, key types.NamespacedName, uid types.
 
 // Subscription holds a watch open.
 type Subscription struct {
-	client *Client
+	cache  *Cache
 	watch  *watch
 	cancel func()
 }
 
-// Subscribe reports every object in a scope, then every change, including those of the host's own making.
+// Subscribe reports every object of a watch, then every change, including those of the host's own making.
 // The handler runs under the cache's lock, so it must be quick and must not call this package.
-func (c *Client) Subscribe(resource Resource, scope Scope, handler func(Change)) *Subscription {
-	w := c.acquire(watchKey{resource: resource, scope: scope})
-	return &Subscription{client: c, watch: w, cancel: w.subscribe(handler)}
+func (c *Cache) Subscribe(key WatchKey, handler func(Change)) *Subscription {
+	w := c.acquire(key)
+	return &Subscription{cache: c, watch: w, cancel: w.subscribe(handler)}
 }
 
 // Objects waits until the cache is filled, and returns what it holds.
 func (s *Subscription) Objects(ctx context.Context) ([]*Object, error) {
-	return s.watch.read(ctx, nil, interest{})
+	return s.watch.read(ctx, nil, Interest{})
 }
 
 // Close ends the subscription. Call it once.
 func (s *Subscription) Close() {
 	s.cancel()
-	s.client.release(s.watch)
+	s.cache.release(s.watch)
 }
