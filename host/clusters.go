@@ -11,12 +11,12 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/fleet"
-	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/clusters"
 )
 
-// clusters tells the host's passes what a provider does.
-type clusters struct {
-	fleet *kube.Fleet
+// fleetAdapter tells the host's passes what a provider does.
+type fleetAdapter struct {
+	fleet *clusters.Fleet
 	// lister is nil for a provider that says nothing of clusters which it has not engaged.
 	lister lister
 }
@@ -25,12 +25,12 @@ type lister interface {
 	Watch(context.Context, func([]fleet.Status))
 }
 
-func newClusters(provider multicluster.Provider, log logr.Logger) *clusters {
+func newFleetAdapter(provider multicluster.Provider, log logr.Logger) *fleetAdapter {
 	lister, listsAll := provider.(lister)
-	return &clusters{kube.NewFleet(listsAll, log.WithName("stagehost")), lister}
+	return &fleetAdapter{clusters.NewFleet(listsAll, log.WithName("stagehost")), lister}
 }
 
-func (c *clusters) Engage(ctx context.Context, name multicluster.ClusterName, engaged cluster.Cluster) error {
+func (c *fleetAdapter) Engage(ctx context.Context, name multicluster.ClusterName, engaged cluster.Cluster) error {
 	transport := engaged.GetHTTPClient().Transport
 	if transport == nil {
 		transport = http.DefaultTransport
@@ -42,7 +42,7 @@ func (c *clusters) Engage(ctx context.Context, name multicluster.ClusterName, en
 	return err
 }
 
-func (c *clusters) Start(ctx context.Context) error {
+func (c *fleetAdapter) Start(ctx context.Context) error {
 	if c.lister == nil {
 		return nil
 	}

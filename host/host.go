@@ -24,9 +24,9 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/clusters"
 	"github.com/stagehost/stagehost/host/internal/controller"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
-	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/record"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
@@ -142,9 +142,9 @@ func (h *Host) SetupWithManager(mgr manager.Manager) error {
 	if !isRunnable {
 		return errors.New("the fleet has no Start method, so it engages its clusters with a multicluster manager; use SetupWithMultiClusterManager")
 	}
-	clusters := newClusters(h.options.Fleet, mgr.GetLogger())
-	start := manager.RunnableFunc(func(ctx context.Context) error { return provider.Start(ctx, clusters) })
-	return errors.Join(h.setUp(mgr, clusters.fleet), mgr.Add(clusters), mgr.Add(start))
+	adapter := newFleetAdapter(h.options.Fleet, mgr.GetLogger())
+	start := manager.RunnableFunc(func(ctx context.Context) error { return provider.Start(ctx, adapter) })
+	return errors.Join(h.setUp(mgr, adapter.fleet), mgr.Add(adapter), mgr.Add(start))
 }
 
 // SetupWithMultiClusterManager is [Host.SetupWithManager] for a multicluster-runtime manager, whose provider is then
@@ -153,11 +153,11 @@ func (h *Host) SetupWithMultiClusterManager(mgr mcmanager.Manager) error {
 	if h.options.Fleet != nil {
 		return errors.New("a multicluster manager has its own provider; leave Options.Fleet unset")
 	}
-	clusters := newClusters(mgr.GetProvider(), mgr.GetLogger())
-	return errors.Join(h.setUp(mgr.GetLocalManager(), clusters.fleet), mgr.Add(clusters))
+	adapter := newFleetAdapter(mgr.GetProvider(), mgr.GetLogger())
+	return errors.Join(h.setUp(mgr.GetLocalManager(), adapter.fleet), mgr.Add(adapter))
 }
 
-func (h *Host) setUp(mgr manager.Manager, fleet *kube.Fleet) error {
+func (h *Host) setUp(mgr manager.Manager, fleet *clusters.Fleet) error {
 	if h.controller != nil {
 		return errors.New("the host is already set up with a manager")
 	}

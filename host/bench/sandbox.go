@@ -11,12 +11,12 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
-var defaultLimits = get(catalog.ResolveLimits(v1alpha1.Limits{})).Sandbox
+var defaultLimits = get(plugin.ResolveLimits(v1alpha1.Limits{})).Sandbox
 
 type noHost struct{}
 

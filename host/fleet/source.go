@@ -21,6 +21,8 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 )
 
 const (
@@ -51,7 +53,7 @@ type entry struct {
 func (f *Fleet) run(ctx context.Context) error {
 	config := rest.CopyConfig(f.manager.GetConfig())
 	config.QPS = cmp.Or(config.QPS, -1)
-	objects, err := kube.NewCache(ctx, config, kube.CacheOptions{Log: f.log})
+	objects, err := cache.New(ctx, config, cache.Options{Log: f.log})
 	if err != nil {
 		return err
 	}
@@ -69,9 +71,9 @@ func (f *Fleet) run(ctx context.Context) error {
 	tracker := objects.NewTracker(func() { signal(wake) })
 	defer tracker.Close()
 	for reported := ""; ctx.Err() == nil; {
-		session := kube.Begin(tracker, kube.Host)
-		entries, complete, err := f.list(ctx, session)
-		session.End()
+		s := session.Begin(tracker, kube.Host)
+		entries, complete, err := f.list(ctx, s)
+		s.End()
 		if err == nil {
 			reported = ""
 			f.take(ctx, entries, &members)
@@ -93,22 +95,22 @@ func (f *Fleet) run(ctx context.Context) error {
 }
 
 // list is not complete if a Secret could not be read.
-func (f *Fleet) list(ctx context.Context, session *kube.Session) (entries []entry, complete bool, err error) {
+func (f *Fleet) list(ctx context.Context, s *session.Session) (entries []entry, complete bool, err error) {
 	if f.options.Source == Secrets {
-		secrets, _, err := session.List(ctx, kube.Query{Resource: kube.Secrets, Selector: labels.SelectorFromSet(labels.Set{labelKubeconfig: "true"})})
+		secrets, _, err := s.List(ctx, session.Query{Resource: kube.Secrets, Selector: labels.SelectorFromSet(labels.Set{labelKubeconfig: "true"})})
 		for _, secret := range secrets {
 			entries = append(entries, entryFor(secret).with(secret))
 		}
 		return entries, err == nil, err
 	}
 
-	clusters, err := listClusters(ctx, session)
+	clusters, err := listClusters(ctx, s)
 	complete = err == nil
 	for _, object := range clusters {
 		e, name := entryFor(object), types.NamespacedName{Namespace: object.Namespace, Name: object.Name + "-kubeconfig"}
 		if !hasControlPlane(object) {
 			e.absent = &problem{reasonNotReady, "its control plane is not up yet"}
-		} else if secret, err := session.Get(ctx, kube.Ref{Resource: kube.Secrets, Key: name}); secret != nil {
+		} else if secret, err := s.Get(ctx, kube.Ref{Resource: kube.Secrets, Key: name}); secret != nil {
 			e = e.with(secret)
 		} else if complete = complete && err == nil; err != nil {
 			e.absent = &problem{reasonNoKubeconfig, fmt.Sprintf("cannot read Secret %s: %v", name, err)}
@@ -121,20 +123,20 @@ func (f *Fleet) list(ctx context.Context, session *kube.Session) (entries []entr
 }
 
 // listClusters finds none while the CRD is absent, and the session is woken when it comes.
-func listClusters(ctx context.Context, session *kube.Session) ([]*kube.Object, error) {
-	resource, err := session.Resolve(ctx, clusterGroup+"/v1beta2", "Cluster")
+func listClusters(ctx context.Context, s *session.Session) ([]*kube.Object, error) {
+	resource, err := s.Resolve(ctx, clusterGroup+"/v1beta2", "Cluster")
 	if apierrors.ReasonForError(err) == kube.ReasonNoKindMatch {
-		resource, err = session.Resolve(ctx, clusterGroup+"/v1beta1", "Cluster")
+		resource, err = s.Resolve(ctx, clusterGroup+"/v1beta1", "Cluster")
 	}
 	if apierrors.ReasonForError(err) == kube.ReasonNoKindMatch {
-		if crd, _ := session.Definition(ctx, "clusters."+clusterGroup); crd == nil || !crd.CRD.Established {
+		if crd, _ := s.Definition(ctx, "clusters."+clusterGroup); crd == nil || !crd.CRD.Established {
 			return nil, nil
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	clusters, _, err := session.List(ctx, kube.Query{Resource: resource, Selector: labels.Everything()})
+	clusters, _, err := s.List(ctx, session.Query{Resource: resource, Selector: labels.Everything()})
 	return clusters, err
 }
 

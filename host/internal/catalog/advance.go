@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
@@ -32,12 +33,12 @@ type Step struct {
 	SpecErr  error
 	Evidence rollout.Evidence
 	// Prepare is called for the wanted version before it serves, and while it does. An error refuses the version.
-	Prepare func(wanted *Version) error
+	Prepare func(wanted *plugin.Version) error
 }
 
 // Progress is where a plugin stands after a [Step].
 type Progress struct {
-	*Serving
+	*plugin.Serving
 	History History
 	// Decided is false while a module that matters is still loading.
 	Decided bool
@@ -73,7 +74,7 @@ func (c *Catalog) Advance(step Step) Progress {
 		if progress.Refusal == nil {
 			progress.Refusal = c.loadWanted(e, step, progress.Wanted)
 		}
-		in.Offer, in.Wanted = rollout.Loaded, keyOf(progress.Wanted)
+		in.Offer, in.Wanted = rollout.Loaded, plugin.RolloutKey(progress.Wanted)
 		if progress.Refusal != nil {
 			in.Offer = rollout.Refused
 		}
@@ -82,9 +83,9 @@ func (c *Catalog) Advance(step Step) Progress {
 
 	var decision rollout.Decision
 	e.state, decision = rollout.Step(e.state, in)
-	next := &Serving{
+	next := &plugin.Serving{
 		State: c.stateOf(name, in.Offer, decision), Current: e.loaded[decision.Current], Previous: e.loaded[decision.Fallback],
-		OnTrial: decision.OnTrial, Trial: decision.Trial, lastGood: e.state.LastGood, holdsPruning: decision.HoldsPruning,
+		OnTrial: decision.OnTrial, Trial: decision.Trial, LastGood: e.state.LastGood, PruningHeld: decision.HoldsPruning,
 	}
 	if decision.Canary {
 		next.Canary = canary
@@ -124,7 +125,7 @@ func PolicyOf(spec v1alpha1.Rollout) (_ rollout.Policy, canary labels.Selector, 
 
 func shardsOf(others []v1alpha1.ShardStatus) (shards []rollout.Shard) {
 	for _, other := range others {
-		shards = append(shards, rollout.Shard{Name: other.Name, Record: HistoryOf(other).record(), Wanted: keyOf(other.Wanted), Tried: other.Tried})
+		shards = append(shards, rollout.Shard{Name: other.Name, Record: HistoryOf(other).record(), Wanted: plugin.RolloutKey(other.Wanted), Tried: other.Tried})
 	}
 	return shards
 }
@@ -137,15 +138,15 @@ func (o Offer) revision(spec v1alpha1.PluginSpec) *v1alpha1.Revision {
 	return revision
 }
 
-func (c *Catalog) entryOf(plugin *v1alpha1.Plugin, history History) *entry {
+func (c *Catalog) entryOf(obj *v1alpha1.Plugin, history History) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e := c.entries[plugin.Name]
+	e := c.entries[obj.Name]
 	if e == nil {
 		e = newEntry(history)
-		c.entries[plugin.Name] = e
+		c.entries[obj.Name] = e
 	}
-	if home := homeOf(plugin); home != e.home {
+	if home := homeOf(obj); home != e.home {
 		c.store.move(e.home, home)
 		e.home = home
 	}
@@ -154,12 +155,12 @@ func (c *Catalog) entryOf(plugin *v1alpha1.Plugin, history History) *entry {
 
 // regrant puts a change of grants into force at once. A version that needs what was withdrawn can no longer run.
 func (c *Catalog) regrant(e *entry, spec v1alpha1.PluginSpec) {
-	rights := rightsOf(spec)
+	rights := plugin.RightsOf(spec)
 	for key, v := range e.loaded {
-		if v.rights == rights {
+		if v.Rights == rights {
 			continue
 		}
-		renewed, err := newVersion(v.Artifact, v.Revision, spec, c.options.Certificates)
+		renewed, err := plugin.NewVersion(v.Artifact, v.Revision, spec, c.options.Certificates)
 		if err != nil {
 			delete(e.loaded, key)
 			continue
@@ -170,14 +171,14 @@ func (c *Catalog) regrant(e *entry, spec v1alpha1.PluginSpec) {
 
 // loadWanted makes the offered module ready to serve, unless it has been rolled back.
 func (c *Catalog) loadWanted(e *entry, step Step, revision *v1alpha1.Revision) (err error) {
-	wanted := e.loaded[keyOf(revision)]
+	wanted := e.loaded[plugin.RolloutKey(revision)]
 	if wanted == nil || wanted.Revision.Source != revision.Source {
-		wanted, err = newVersion(step.Offer.Artifact, *revision, step.Plugin.Spec, c.options.Certificates)
+		wanted, err = plugin.NewVersion(step.Offer.Artifact, *revision, step.Plugin.Spec, c.options.Certificates)
 		if err != nil {
 			return err
 		}
 	}
-	if wanted.key == e.state.RolledBack {
+	if wanted.Key == e.state.RolledBack {
 		return nil
 	}
 	if err := step.Prepare(wanted); err != nil {
@@ -187,27 +188,27 @@ func (c *Catalog) loadWanted(e *entry, step Step, revision *v1alpha1.Revision) (
 	return nil
 }
 
-func (c *Catalog) stateOf(plugin string, offer rollout.Offer, decision rollout.Decision) State {
-	last := c.Serving(plugin)
+func (c *Catalog) stateOf(name string, offer rollout.Offer, decision rollout.Decision) plugin.State {
+	last := c.Serving(name)
 	switch {
 	case !decision.Current.IsZero():
-		return Running
+		return plugin.Running
 	case offer == rollout.Absent:
-		return Absent
+		return plugin.Absent
 	case offer != rollout.Pending:
-		return Broken
-	case last != nil && last.State != Running:
+		return plugin.Broken
+	case last != nil && last.State != plugin.Running:
 		return last.State // until more is known
 	}
-	return Loading
+	return plugin.Loading
 }
 
-func (c *Catalog) publish(plugin string, e *entry, next *Serving) (serving *Serving, changed bool) {
-	if last := c.Serving(plugin); last != nil && last.equal(next) {
+func (c *Catalog) publish(name string, e *entry, next *plugin.Serving) (serving *plugin.Serving, changed bool) {
+	if last := c.Serving(name); last != nil && last.Equal(next) {
 		return last, false
 	}
 	var modules []*sandbox.Module
-	var pinned []*Artifact
+	var pinned []*plugin.Artifact
 	for _, v := range e.loaded {
 		modules = append(modules, v.Module)
 		pinned = append(pinned, v.Artifact)
@@ -216,14 +217,14 @@ func (c *Catalog) publish(plugin string, e *entry, next *Serving) (serving *Serv
 		// The modules that the Plugin's status still names must outlast a crash before its next write.
 		onRecord := []string{e.state.Serving.Digest, e.state.LastGood.Digest}
 		if err := c.store.save(e.home, modules, append(e.savedBefore, onRecord...)); err != nil {
-			c.options.Log.Error(err, "Cannot save the last good module; it will not survive a restart", "plugin", plugin)
+			c.options.Log.Error(err, "Cannot save the last good module; it will not survive a restart", "plugin", name)
 		}
 		e.savedBefore = onRecord
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.serving.Store(plugin, next)
+	c.serving.Store(name, next)
 	e.served = e.served || next.Current != nil
 	e.pinned = pinned
 	for _, artifact := range pinned {

@@ -4,13 +4,13 @@ package catalog
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"sync"
 
 	"github.com/go-logr/logr"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
 )
@@ -23,11 +23,11 @@ type Options struct {
 	Engine    *sandbox.Engine
 	// CacheDir keeps the last good modules. If it is empty they do not survive a restart.
 	CacheDir     string
-	Certificates Certificates
+	Certificates plugin.Certificates
 	// NoTrials puts a new version into service for good at once, so that its author sees how it fails.
 	NoTrials bool
 	// Changed says that a plugin is due a call to [Catalog.Advance]. It must not block.
-	Changed func(plugin string)
+	Changed func(name string)
 	Log     logr.Logger
 }
 
@@ -42,7 +42,7 @@ type Catalog struct {
 	files     map[string]*file
 	remotes   map[string]*remote
 	plugins   map[string]*v1alpha1.Plugin
-	artifacts map[string]*Artifact
+	artifacts map[string]*plugin.Artifact
 	entries   map[string]*entry
 
 	serving sync.Map // plugin name to *Serving
@@ -53,7 +53,7 @@ func New(options Options) *Catalog {
 	return &Catalog{
 		options: options, store: newStore(options.CacheDir),
 		files: map[string]*file{}, remotes: map[string]*remote{}, plugins: map[string]*v1alpha1.Plugin{},
-		artifacts: map[string]*Artifact{}, entries: map[string]*entry{},
+		artifacts: map[string]*plugin.Artifact{}, entries: map[string]*entry{},
 	}
 }
 
@@ -68,43 +68,43 @@ func (c *Catalog) Start(ctx context.Context) {
 
 // Record tells the catalog of a Plugin object, or with nil that it is gone. A file that one names is known for the
 // plugin's even if it does not load.
-func (c *Catalog) Record(name string, plugin *v1alpha1.Plugin) {
+func (c *Catalog) Record(name string, obj *v1alpha1.Plugin) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	old := c.plugins[name]
-	if old == nil || plugin == nil || old.Status.File != plugin.Status.File {
+	if old == nil || obj == nil || old.Status.File != obj.Status.File {
 		defer c.announce()()
 	} else if c.entries[name] == nil {
 		defer c.retireUnused()
 	}
-	if c.plugins[name] = plugin; plugin == nil {
+	if c.plugins[name] = obj; obj == nil {
 		delete(c.plugins, name)
 	}
-	c.follow(name, old, plugin)
+	c.follow(name, old, obj)
 }
 
 // Serving returns how a plugin stands, or nil if it has not been advanced or was removed.
-func (c *Catalog) Serving(plugin string) *Serving {
-	serving, _ := c.serving.Load(plugin)
-	found, _ := serving.(*Serving)
+func (c *Catalog) Serving(name string) *plugin.Serving {
+	serving, _ := c.serving.Load(name)
+	found, _ := serving.(*plugin.Serving)
 	return found
 }
 
 // All is [Catalog.Serving] for every plugin.
-func (c *Catalog) All() map[string]*Serving {
-	all := map[string]*Serving{}
+func (c *Catalog) All() map[string]*plugin.Serving {
+	all := map[string]*plugin.Serving{}
 	for name, serving := range c.serving.Range {
-		all[name.(string)] = serving.(*Serving)
+		all[name.(string)] = serving.(*plugin.Serving)
 	}
 	return all
 }
 
 // Remove forgets a plugin whose Plugin object was deleted, and its last good version.
-func (c *Catalog) Remove(plugin string) {
+func (c *Catalog) Remove(name string) {
 	c.mu.Lock()
-	e := c.entries[plugin]
-	delete(c.entries, plugin)
-	c.serving.Delete(plugin)
+	e := c.entries[name]
+	delete(c.entries, name)
+	c.serving.Delete(name)
 	c.retireUnused()
 	c.mu.Unlock()
 	if e != nil {
@@ -114,16 +114,16 @@ func (c *Catalog) Remove(plugin string) {
 
 // retireUnused lets go of the artifacts that no file and no plugin holds.
 func (c *Catalog) retireUnused() {
-	used := map[*Artifact]bool{}
+	used := map[*plugin.Artifact]bool{}
 	for _, f := range c.files {
 		used[f.artifact] = true
 	}
 	for _, r := range c.remotes {
 		used[r.offer.Artifact] = true
 	}
-	for name, plugin := range c.plugins {
+	for name, obj := range c.plugins {
 		if c.entries[name] == nil { // a standby keeps what the leader runs
-			for _, revision := range revisionsOf(plugin) {
+			for _, revision := range revisionsOf(obj) {
 				used[c.artifacts[revision.Digest]] = true
 			}
 		}
@@ -136,7 +136,7 @@ func (c *Catalog) retireUnused() {
 			used[pending.artifact] = true
 		}
 	}
-	maps.DeleteFunc(c.artifacts, func(_ string, artifact *Artifact) bool {
+	maps.DeleteFunc(c.artifacts, func(_ string, artifact *plugin.Artifact) bool {
 		if !used[artifact] {
 			artifact.Module.Retire()
 		}
@@ -145,7 +145,7 @@ func (c *Catalog) retireUnused() {
 }
 
 // loadBytes returns the artifact for a module, which the caller must hand to keep.
-func (c *Catalog) loadBytes(ctx context.Context, wasm []byte, limits sandbox.Limits) (_ *Artifact, digest string, _ error) {
+func (c *Catalog) loadBytes(ctx context.Context, wasm []byte, limits sandbox.Limits) (_ *plugin.Artifact, digest string, _ error) {
 	digest = sandbox.Digest(wasm)
 	c.mu.Lock()
 	known := c.artifacts[digest]
@@ -153,32 +153,15 @@ func (c *Catalog) loadBytes(ctx context.Context, wasm []byte, limits sandbox.Lim
 	if known != nil {
 		return known, digest, nil
 	}
-	artifact, err := Load(ctx, c.options.Engine, wasm, limits)
+	artifact, err := plugin.Load(ctx, c.options.Engine, wasm, limits)
 	if err == nil {
 		c.options.Log.Info("Module is compiled", "plugin", artifact.Name, "version", artifact.Version, "digest", digest)
 	}
 	return artifact, digest, err
 }
 
-// Load compiles a module, and checks its description.
-func Load(ctx context.Context, engine *sandbox.Engine, wasm []byte, limits sandbox.Limits) (*Artifact, error) {
-	module, err := engine.Load(ctx, wasm, limits)
-	if fault, bare := err.(*sandbox.Fault); bare { //nolint:errorlint // a wrapped one has its subject
-		err = fmt.Errorf("it %w", fault)
-	}
-	if err != nil {
-		return nil, err
-	}
-	description, err := ParseDescription(module.Description())
-	if err != nil {
-		module.Retire()
-		return nil, err
-	}
-	return &Artifact{module, description}, nil
-}
-
 // keep registers an artifact, and returns the one to use if the same module was loaded twice at once.
-func (c *Catalog) keep(artifact *Artifact) *Artifact {
+func (c *Catalog) keep(artifact *plugin.Artifact) *plugin.Artifact {
 	if artifact == nil {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
@@ -21,9 +22,9 @@ func HistoryOf(status v1alpha1.ShardStatus) History {
 }
 
 func (h History) record() rollout.Record {
-	record := rollout.Record{Serving: keyOf(h.Serving), LastGood: keyOf(h.LastGood), UsedApprovals: h.UsedApprovals}
+	record := rollout.Record{Serving: plugin.RolloutKey(h.Serving), LastGood: plugin.RolloutKey(h.LastGood), UsedApprovals: h.UsedApprovals}
 	if h.RolledBack != nil {
-		record.RolledBack, record.Cause = keyOf(&h.RolledBack.Revision), h.RolledBack.Cause
+		record.RolledBack, record.Cause = plugin.RolloutKey(&h.RolledBack.Revision), h.RolledBack.Cause
 	}
 	return record
 }
@@ -34,7 +35,7 @@ type entry struct {
 	state rollout.State
 	// revisions has each version that the state names, and loaded those of them that can run.
 	revisions map[rollout.Version]*v1alpha1.Revision
-	loaded    map[rollout.Version]*Version
+	loaded    map[rollout.Version]*plugin.Version
 	// restored stands for the rights and the offer under which the versions on record were last looked for.
 	restored string
 
@@ -43,7 +44,7 @@ type entry struct {
 	savedBefore []string // digests
 
 	// The catalog's lock guards these.
-	pinned    []*Artifact
+	pinned    []*plugin.Artifact
 	restoring map[string]*restoration // by digest
 	served    bool
 }
@@ -52,7 +53,7 @@ func newEntry(history History) *entry {
 	e := &entry{
 		state:     rollout.State{Record: history.record()},
 		revisions: map[rollout.Version]*v1alpha1.Revision{},
-		loaded:    map[rollout.Version]*Version{},
+		loaded:    map[rollout.Version]*plugin.Version{},
 		served:    history.LastGood != nil || history.Serving != nil,
 	}
 	if history.RolledBack != nil {
@@ -65,15 +66,15 @@ func newEntry(history History) *entry {
 
 func (e *entry) hasServed() bool { return e != nil && e.served }
 
-func (e *entry) add(v *Version) {
-	e.loaded[v.key] = v
-	e.revisions[v.key] = &v.Revision
+func (e *entry) add(v *plugin.Version) {
+	e.loaded[v.Key] = v
+	e.revisions[v.Key] = &v.Revision
 }
 
 // dropUnused forgets the versions that the state no longer names.
 func (e *entry) dropUnused() {
 	mayServe := func(key rollout.Version) bool { return key == e.state.Serving || key == e.state.LastGood }
-	maps.DeleteFunc(e.loaded, func(key rollout.Version, _ *Version) bool { return !mayServe(key) })
+	maps.DeleteFunc(e.loaded, func(key rollout.Version, _ *plugin.Version) bool { return !mayServe(key) })
 	maps.DeleteFunc(e.revisions, func(key rollout.Version, _ *v1alpha1.Revision) bool {
 		return !mayServe(key) && key != e.state.RolledBack
 	})

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
 )
@@ -25,7 +26,7 @@ type file struct {
 	// loading lasts until the edition has loaded, or has failed and settled. Meanwhile the rest describes the last.
 	loading  bool
 	digest   string
-	artifact *Artifact
+	artifact *plugin.Artifact
 	err      error
 	// plugin is the name that the file last gave itself.
 	plugin string
@@ -70,7 +71,7 @@ func (c *Catalog) announce() func() {
 		owner    string
 		loading  bool
 		edition  uint64
-		artifact *Artifact
+		artifact *plugin.Artifact
 	}
 	look := func() map[string]view {
 		views := map[string]view{}
@@ -90,8 +91,8 @@ func (c *Catalog) announce() func() {
 			}
 		}
 		if wasUnsure && !c.isUnsure() {
-			for plugin := range c.plugins {
-				c.options.Changed(plugin)
+			for name := range c.plugins {
+				c.options.Changed(name)
 			}
 		}
 		c.retireUnused()
@@ -119,11 +120,11 @@ func (c *Catalog) loadFile(ctx context.Context, f *file, scanned source.File) {
 	f.loading, f.artifact, f.digest, f.err = false, artifact, digest, err
 }
 
-func (c *Catalog) readFile(ctx context.Context, scanned source.File) (_ *Artifact, digest string, err error) {
+func (c *Catalog) readFile(ctx context.Context, scanned source.File) (_ *plugin.Artifact, digest string, err error) {
 	// Which Plugin object is the module's is not known until it has run, so only NAME.yaml can raise these limits.
-	limits, _ := ResolveLimits(v1alpha1.Limits{})
+	limits, _ := plugin.ResolveLimits(v1alpha1.Limits{})
 	if scanned.Sidecar != nil {
-		if own, err := ResolveLimits(scanned.Sidecar.Plugin.Spec.Limits); err == nil {
+		if own, err := plugin.ResolveLimits(scanned.Sidecar.Plugin.Spec.Limits); err == nil {
 			limits = own
 		}
 	}
@@ -146,9 +147,9 @@ func (c *Catalog) ownerOf(f *file) string {
 		return f.plugin
 	}
 	var owner string
-	for plugin, record := range c.plugins {
-		if record.Status.File == f.Name && (owner == "" || plugin < owner) {
-			owner = plugin
+	for name, record := range c.plugins {
+		if record.Status.File == f.Name && (owner == "" || name < owner) {
+			owner = name
 		}
 	}
 	if owner != "" || f.loading && f.err == nil {
@@ -189,7 +190,7 @@ type Offer struct {
 	look   int
 	Digest string
 	// Err says why the module cannot be used.
-	Artifact *Artifact
+	Artifact *plugin.Artifact
 	Err      error
 	// Ignored are other files that go by the same plugin name.
 	Ignored []string
@@ -199,15 +200,15 @@ type Offer struct {
 func (o Offer) Name() string { return cmp.Or(o.Source, o.File.Name) }
 
 // Offer returns what there is for a plugin, whose object may be nil. A source comes before any file.
-func (c *Catalog) Offer(name string, plugin *v1alpha1.Plugin) Offer {
+func (c *Catalog) Offer(name string, obj *v1alpha1.Plugin) Offer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	inDirectory := c.fileOffer(name)
-	if plugin == nil || plugin.Spec.Source == nil {
+	if obj == nil || obj.Spec.Source == nil {
 		return inDirectory
 	}
-	offer := Offer{Loading: true, Source: source.NameOf(*plugin.Spec.Source)}
-	if r := c.remotes[name]; r != nil && r.key == remoteKey(plugin) {
+	offer := Offer{Loading: true, Source: source.NameOf(*obj.Spec.Source)}
+	if r := c.remotes[name]; r != nil && r.key == remoteKey(obj) {
 		offer = r.offer
 	}
 	if inDirectory.File.Name != "" {
@@ -217,13 +218,13 @@ func (c *Catalog) Offer(name string, plugin *v1alpha1.Plugin) Offer {
 }
 
 // fileOffer takes, of several files, the one named after the plugin, and then the one in use.
-func (c *Catalog) fileOffer(plugin string) Offer {
+func (c *Catalog) fileOffer(name string) Offer {
 	rank := func(f *file) int {
 		usable := f.artifact != nil || f.loading
 		switch {
-		case usable && strings.EqualFold(f.Stem(), plugin):
+		case usable && strings.EqualFold(f.Stem(), name):
 			return 0
-		case c.plugins[plugin] != nil && f.Name == c.plugins[plugin].Status.File && (usable || c.entries[plugin].hasServed()):
+		case c.plugins[name] != nil && f.Name == c.plugins[name].Status.File && (usable || c.entries[name].hasServed()):
 			return 1
 		case usable:
 			return 2
@@ -232,7 +233,7 @@ func (c *Catalog) fileOffer(plugin string) Offer {
 	}
 	var candidates []*file
 	for _, f := range c.files {
-		if owner := c.ownerOf(f); owner == plugin || owner == "" && strings.EqualFold(f.Stem(), plugin) {
+		if owner := c.ownerOf(f); owner == name || owner == "" && strings.EqualFold(f.Stem(), name) {
 			candidates = append(candidates, f)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/source"
 )
 
@@ -27,8 +28,8 @@ type remote struct {
 	offer  Offer
 }
 
-func remoteKey(plugin *v1alpha1.Plugin) string {
-	return Fingerprint(plugin.UID, plugin.Spec.Source, plugin.Spec.Verification, plugin.Spec.Limits)
+func remoteKey(obj *v1alpha1.Plugin) string {
+	return plugin.Fingerprint(obj.UID, obj.Spec.Source, obj.Spec.Verification, obj.Spec.Limits)
 }
 
 func pinOf(revision *v1alpha1.Revision) string {
@@ -39,13 +40,13 @@ func pinOf(revision *v1alpha1.Revision) string {
 }
 
 // follow starts, prods or stops the following of a plugin's source. Either Plugin may be nil.
-func (c *Catalog) follow(name string, old, plugin *v1alpha1.Plugin) {
-	r, hasSource := c.remotes[name], plugin != nil && plugin.Spec.Source != nil
-	if r != nil && hasSource && r.key == remoteKey(plugin) {
+func (c *Catalog) follow(name string, old, obj *v1alpha1.Plugin) {
+	r, hasSource := c.remotes[name], obj != nil && obj.Spec.Source != nil
+	if r != nil && hasSource && r.key == remoteKey(obj) {
 		// Another replica has found the tag moved. Until this one has looked too, it must not offer what it had.
-		pin := pinOf(plugin.Status.Wanted)
-		moved := pin != pinOf(old.Status.Wanted) && pin != r.offer.Pin && source.IsPinOf(*plugin.Spec.Source, pin)
-		if moved || plugin.Annotations[annotationRefresh] != old.Annotations[annotationRefresh] {
+		pin := pinOf(obj.Status.Wanted)
+		moved := pin != pinOf(old.Status.Wanted) && pin != r.offer.Pin && source.IsPinOf(*obj.Spec.Source, pin)
+		if moved || obj.Annotations[annotationRefresh] != old.Annotations[annotationRefresh] {
 			r.offer.Loading = r.offer.Loading || moved
 			select {
 			case r.poke <- struct{}{}:
@@ -58,30 +59,30 @@ func (c *Catalog) follow(name string, old, plugin *v1alpha1.Plugin) {
 		r.cancel()
 		delete(c.remotes, name)
 	}
-	if old != nil && (plugin == nil || plugin.UID != old.UID) {
+	if old != nil && (obj == nil || obj.UID != old.UID) {
 		go c.options.Puller.Forget(homeOf(old))
 	}
 	if hasSource {
 		ctx, cancel := context.WithCancel(c.ctx)
-		r = &remote{key: remoteKey(plugin), cancel: cancel, poke: make(chan struct{}, 1), offer: Offer{Loading: true, Source: source.NameOf(*plugin.Spec.Source)}}
+		r = &remote{key: remoteKey(obj), cancel: cancel, poke: make(chan struct{}, 1), offer: Offer{Loading: true, Source: source.NameOf(*obj.Spec.Source)}}
 		c.remotes[name] = r
-		go c.poll(ctx, r, plugin)
+		go c.poll(ctx, r, obj)
 	}
 }
 
-func (c *Catalog) poll(ctx context.Context, r *remote, plugin *v1alpha1.Plugin) {
-	from, interval := *plugin.Spec.Source, defaultInterval
+func (c *Catalog) poll(ctx context.Context, r *remote, obj *v1alpha1.Plugin) {
+	from, interval := *obj.Spec.Source, defaultInterval
 	if from.OCI != nil && from.OCI.Interval != nil {
 		interval = from.OCI.Interval.Duration
 	}
 	var offer Offer
 	for retry := time.Second; ; {
-		offer = c.look(ctx, plugin, offer)
-		if plugin = c.take(ctx, r, plugin.Name, &offer); plugin == nil {
+		offer = c.look(ctx, obj, offer)
+		if obj = c.take(ctx, r, obj.Name, &offer); obj == nil {
 			return
 		}
-		c.warm(ctx, plugin)
-		c.options.Puller.Keep(homeOf(plugin), append(pinsOf(plugin), offer.Pin)...)
+		c.warm(ctx, obj)
+		c.options.Puller.Keep(homeOf(obj), append(pinsOf(obj), offer.Pin)...)
 
 		var again <-chan time.Time
 		switch {
@@ -97,39 +98,39 @@ func (c *Catalog) poll(ctx context.Context, r *remote, plugin *v1alpha1.Plugin) 
 		case <-r.poke:
 		}
 		c.mu.Lock()
-		plugin = cmp.Or(c.plugins[plugin.Name], plugin)
+		obj = cmp.Or(c.plugins[obj.Name], obj)
 		c.mu.Unlock()
 	}
 }
 
 // look returns what a source offers now. While it cannot be reached, that is what it was last known to hold.
-func (c *Catalog) look(ctx context.Context, plugin *v1alpha1.Plugin, last Offer) Offer {
-	from := *plugin.Spec.Source
+func (c *Catalog) look(ctx context.Context, obj *v1alpha1.Plugin, last Offer) Offer {
+	from := *obj.Spec.Source
 	pin, err := c.options.Puller.Pin(ctx, from)
 	if err = explain(err); err == nil && pin == last.Pin && last.Digest != "" {
 		last.PullErr = nil
 		return last
 	}
 	if err == nil {
-		return c.pull(ctx, plugin, pin, false)
+		return c.pull(ctx, obj, pin, false)
 	}
 	if source.ReasonOf(err) != source.ReasonPullFailed {
 		return Offer{Err: err, PullErr: err}
 	}
-	for _, known := range []string{pinOf(plugin.Status.Wanted), pinOf(plugin.Status.Serving)} {
+	for _, known := range []string{pinOf(obj.Status.Wanted), pinOf(obj.Status.Serving)} {
 		if !source.IsPinOf(from, known) {
 			continue
 		}
 		offer := last
 		if known != last.Pin {
-			offer = c.pull(ctx, plugin, known, false)
+			offer = c.pull(ctx, obj, known, false)
 		}
 		if offer.Err == nil || offer.Digest != "" || source.ReasonOf(offer.Err) != source.ReasonPullFailed {
 			offer.PullErr = err
 			return offer
 		}
 	}
-	if last.Digest != "" && plugin.Status.Wanted == nil { // no leader has looked at it yet
+	if last.Digest != "" && obj.Status.Wanted == nil { // no leader has looked at it yet
 		last.PullErr = err
 		return last
 	}
@@ -137,20 +138,20 @@ func (c *Catalog) look(ctx context.Context, plugin *v1alpha1.Plugin, last Offer)
 }
 
 // pull gives an offer with a digest if the module could be had, whether or not it loads.
-func (c *Catalog) pull(ctx context.Context, plugin *v1alpha1.Plugin, pin string, hasServed bool) Offer {
+func (c *Catalog) pull(ctx context.Context, obj *v1alpha1.Plugin, pin string, hasServed bool) Offer {
 	offer := Offer{Pin: pin}
-	limits, err := ResolveLimits(plugin.Spec.Limits)
+	limits, err := plugin.ResolveLimits(obj.Spec.Limits)
 	if err != nil {
 		offer.Err = err
 		return offer
 	}
-	wasm, err := c.options.Puller.Pull(ctx, requestFor(plugin, pin, hasServed, limits))
+	wasm, err := c.options.Puller.Pull(ctx, requestFor(obj, pin, hasServed, limits))
 	if err = explain(err); err != nil {
 		offer.Err, offer.PullErr = err, err
 		return offer
 	}
 	offer.Artifact, offer.Digest, offer.Err = c.loadBytes(ctx, wasm, limits.Sandbox)
-	if offer.Artifact != nil && offer.Artifact.Name != plugin.Name {
+	if offer.Artifact != nil && offer.Artifact.Name != obj.Name {
 		offer.Err = fmt.Errorf("the module calls itself %s, so its Plugin must have that name", offer.Artifact.Name)
 	}
 	return offer
@@ -160,10 +161,10 @@ func explain(err error) error {
 	return source.Explain(err, "spec.source.caBundle", "spec.source.oci.plainHTTP", "spec.source.oci.pullSecret")
 }
 
-func requestFor(plugin *v1alpha1.Plugin, pin string, hasServed bool, limits Limits) source.Request {
+func requestFor(obj *v1alpha1.Plugin, pin string, hasServed bool, limits plugin.Limits) source.Request {
 	return source.Request{
-		Home: homeOf(plugin), Pin: pin, Source: *cmp.Or(plugin.Spec.Source, &v1alpha1.Source{}),
-		Verification: plugin.Spec.Verification, HasServed: hasServed, MaxSize: limits.Sandbox.ModuleSize,
+		Home: homeOf(obj), Pin: pin, Source: *cmp.Or(obj.Spec.Source, &v1alpha1.Source{}),
+		Verification: obj.Spec.Verification, HasServed: hasServed, MaxSize: limits.Sandbox.ModuleSize,
 	}
 }
 
@@ -183,29 +184,29 @@ func (c *Catalog) take(ctx context.Context, r *remote, name string, offer *Offer
 }
 
 // revisionsOf returns the versions that a Plugin's status says serve, or are fallen back to.
-func revisionsOf(plugin *v1alpha1.Plugin) []*v1alpha1.Revision {
-	all := []*v1alpha1.Revision{plugin.Status.Serving, plugin.Status.LastGood}
-	for _, shard := range plugin.Status.Shards {
+func revisionsOf(obj *v1alpha1.Plugin) []*v1alpha1.Revision {
+	all := []*v1alpha1.Revision{obj.Status.Serving, obj.Status.LastGood}
+	for _, shard := range obj.Status.Shards {
 		all = append(all, shard.Serving, shard.LastGood)
 	}
 	return slices.DeleteFunc(all, func(r *v1alpha1.Revision) bool { return r == nil })
 }
 
-func pinsOf(plugin *v1alpha1.Plugin) (pins []string) {
-	for _, revision := range revisionsOf(plugin) {
+func pinsOf(obj *v1alpha1.Plugin) (pins []string) {
+	for _, revision := range revisionsOf(obj) {
 		pins = append(pins, revision.Source)
 	}
 	return pins
 }
 
 // warm has a standby compile what it would have to fall back to.
-func (c *Catalog) warm(ctx context.Context, plugin *v1alpha1.Plugin) {
-	for _, revision := range revisionsOf(plugin) {
+func (c *Catalog) warm(ctx context.Context, obj *v1alpha1.Plugin) {
+	for _, revision := range revisionsOf(obj) {
 		c.mu.Lock()
-		needed := revision.Source != "" && c.artifacts[revision.Digest] == nil && c.entries[plugin.Name] == nil
+		needed := revision.Source != "" && c.artifacts[revision.Digest] == nil && c.entries[obj.Name] == nil
 		c.mu.Unlock()
 		if needed {
-			artifact, _ := c.loadRevision(ctx, plugin, *revision) // the leader reports it
+			artifact, _ := c.loadRevision(ctx, obj, *revision) // the leader reports it
 			c.mu.Lock()
 			c.keep(artifact)
 			c.retireUnused()

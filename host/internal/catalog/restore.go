@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
@@ -12,18 +13,18 @@ import (
 // restoration is a module being loaded from the store or its source. The catalog's lock guards it.
 type restoration struct {
 	done     bool
-	artifact *Artifact // nil if it is lost
+	artifact *plugin.Artifact // nil if it is lost
 }
 
 // restore loads the versions on record that are not at hand. It reports false while the plugin must wait for that.
 func (c *Catalog) restore(e *entry, step Step) bool {
 	// What was out of reach may be had after the next look at its source, or under other grants.
 	spec := step.Plugin.Spec
-	attempt := rightsOf(spec) + fmt.Sprint(step.Offer.Pin, step.Offer.look)
+	attempt := plugin.RightsOf(spec) + fmt.Sprint(step.Offer.Pin, step.Offer.look)
 	if e.restored == attempt {
 		return true
 	}
-	var found []*Version
+	var found []*plugin.Version
 	done := true
 	for _, key := range []rollout.Version{e.state.Serving, e.state.LastGood} {
 		if key.IsZero() || e.loaded[key] != nil {
@@ -35,7 +36,7 @@ func (c *Catalog) restore(e *entry, step Step) bool {
 		if loading.artifact == nil || loading.artifact.Name != step.Plugin.Name {
 			continue
 		}
-		if v, err := newVersion(loading.artifact, revision, spec, c.options.Certificates); err == nil {
+		if v, err := plugin.NewVersion(loading.artifact, revision, spec, c.options.Certificates); err == nil {
 			found = append(found, v)
 		}
 	}
@@ -54,7 +55,7 @@ func (c *Catalog) restore(e *entry, step Step) bool {
 }
 
 // restoration starts to load a module, unless that has been done, and returns how far it has got.
-func (c *Catalog) restoration(e *entry, plugin *v1alpha1.Plugin, revision v1alpha1.Revision) restoration {
+func (c *Catalog) restoration(e *entry, obj *v1alpha1.Plugin, revision v1alpha1.Revision) restoration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	digest := revision.Digest
@@ -71,29 +72,29 @@ func (c *Catalog) restoration(e *entry, plugin *v1alpha1.Plugin, revision v1alph
 		return *pending
 	}
 	go func() {
-		artifact, err := c.loadRevision(c.ctx, plugin, revision)
+		artifact, err := c.loadRevision(c.ctx, obj, revision)
 		if err != nil {
 			c.options.Log.Error(err, "Cannot load a plugin's last good module", "digest", digest)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		pending.done, pending.artifact = true, c.keep(artifact)
-		c.options.Changed(plugin.Name)
+		c.options.Changed(obj.Name)
 	}()
 	return *pending
 }
 
 // loadRevision takes a module that was pulled from the puller, so that the host's policy holds for it now too.
-func (c *Catalog) loadRevision(ctx context.Context, plugin *v1alpha1.Plugin, revision v1alpha1.Revision) (*Artifact, error) {
-	limits, err := ResolveLimits(revision.Limits)
+func (c *Catalog) loadRevision(ctx context.Context, obj *v1alpha1.Plugin, revision v1alpha1.Revision) (*plugin.Artifact, error) {
+	limits, err := plugin.ResolveLimits(revision.Limits)
 	var wasm []byte
 	switch {
 	case err != nil:
 	case revision.Source != "":
-		wasm, err = c.options.Puller.Pull(ctx, requestFor(plugin, revision.Source, true, limits))
+		wasm, err = c.options.Puller.Pull(ctx, requestFor(obj, revision.Source, true, limits))
 		err = explain(err)
 	default:
-		wasm, err = c.store.read(homeOf(plugin), revision.Digest)
+		wasm, err = c.store.read(homeOf(obj), revision.Digest)
 	}
 	if err != nil {
 		return nil, err

@@ -49,15 +49,15 @@ func (s store) read(home, digest string) ([]byte, error) {
 }
 
 // Cached returns the module with which a host that has the cache directory serves a Plugin.
-func Cached(cacheDir string, plugin *v1alpha1.Plugin) ([]byte, error) {
-	if plugin.Status.Serving == nil {
+func Cached(cacheDir string, obj *v1alpha1.Plugin) ([]byte, error) {
+	if obj.Status.Serving == nil {
 		return nil, errors.New("no version of it serves")
 	}
-	return newStore(cacheDir).read(homeOf(plugin), plugin.Status.Serving.Digest)
+	return newStore(cacheDir).read(homeOf(obj), obj.Status.Serving.Digest)
 }
 
 // homeOf has the UID, which keeps apart the plugins of clusters that share a cache directory.
-func homeOf(plugin *v1alpha1.Plugin) string { return plugin.Name + "-" + string(plugin.UID) }
+func homeOf(obj *v1alpha1.Plugin) string { return obj.Name + "-" + string(obj.UID) }
 
 // save stores modules, and removes all others but those with the spared digests.
 func (s store) save(home string, modules []*sandbox.Module, spared []string) error {

@@ -13,15 +13,17 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/children"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 )
 
 // abroad is a pass's children in one other cluster.
 type abroad struct {
 	*pass
 	cluster string
-	session *kube.Session
-	family  *kube.ChildSet
+	session *session.Session
+	family  *childset.Set
 }
 
 // needsFleet takes the pass out of the drain, since the fleet disconnects as soon as the host is told to stop.
@@ -50,7 +52,7 @@ func (p *pass) reach(cluster string) (*abroad, error) {
 }
 
 // Reach is part of [hostcall.Fleet].
-func (p *pass) Reach(cluster string) (*kube.ChildSet, error) {
+func (p *pass) Reach(cluster string) (*childset.Set, error) {
 	a, err := p.reach(cluster)
 	if err != nil {
 		return nil, err
@@ -91,14 +93,14 @@ func (p *pass) eachAbroad(work func(*abroad) error) (gone []string, unreachable 
 }
 
 // pruneAbroad leaves for later the clusters that the phases could not see as they now are.
-func (p *pass) pruneAbroad(ctx context.Context, circumstances func(kube.Child) children.Pass) error {
+func (p *pass) pruneAbroad(ctx context.Context, circumstances func(childset.Child) children.Pass) error {
 	var mu sync.Mutex
 	var empty []string
 	gone, unreachable, err := p.eachAbroad(func(a *abroad) error {
 		if p.calls.Blind || p.calls.Spared[a.cluster] || p.options.Fleet.HasChanged(p.session, a.cluster) {
 			return nil
 		}
-		err := a.family.Prune(ctx, func(child kube.Child) children.Pass {
+		err := a.family.Prune(ctx, func(child childset.Child) children.Pass {
 			mu.Lock()
 			defer mu.Unlock()
 			return circumstances(child)

@@ -13,8 +13,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // Approval lets a plugin's wanted version do what its status lists.
@@ -27,49 +29,49 @@ type Approval struct {
 func (a Approval) Run(ctx context.Context, config *rest.Config, show func(version string, losses []string)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	client, err := kube.NewCache(ctx, config, kube.CacheOptions{Log: logr.Discard()})
+	client, err := cache.New(ctx, config, cache.Options{Log: logr.Discard()})
 	if err != nil {
 		return err
 	}
-	session := kube.Begin(client.NewTracker(func() {}), kube.Host)
+	session := session.Begin(client.NewTracker(func() {}), kube.Host)
 	resource, err := session.Resolve(ctx, v1alpha1.GroupVersion.String(), "Plugin")
 	if err != nil {
 		return err
 	}
 	ref := kube.Ref{Resource: resource, Key: types.NamespacedName{Name: a.Plugin}}
-	plugin, err := a.get(ctx, session, ref)
+	obj, err := a.get(ctx, session, ref)
 	if err != nil {
 		return err
 	}
-	status := plugin.Status
+	status := obj.Status
 	switch {
-	case status.ObservedGeneration != plugin.Generation:
+	case status.ObservedGeneration != obj.Generation:
 		return fmt.Errorf("the host has not reported on the present spec of plugin %s yet; try again, or see whether it is running", a.Plugin)
 	case len(status.AwaitingApproval) == 0:
 		return fmt.Errorf("plugin %s waits for no approval; its status says: %s", a.Plugin, healthOf(status.Conditions).message)
-	case !catalog.SameVersion(status.Wanted, status.Serving):
+	case !plugin.SameVersion(status.Wanted, status.Serving):
 		return fmt.Errorf("the wanted version of plugin %s is not the one that serves: %s", a.Plugin, healthOf(status.Conditions).message)
 	}
-	show(catalog.NameRevision(*status.Wanted), status.AwaitingApproval)
+	show(plugin.NameRevision(*status.Wanted), status.AwaitingApproval)
 	if a.DryRun {
 		return nil
 	}
 
 	if slices.Contains(status.UsedApprovals, status.Wanted.Digest) {
-		if plugin, err = a.withdraw(ctx, session, ref, plugin); err != nil {
+		if obj, err = a.withdraw(ctx, session, ref, obj); err != nil {
 			return err
 		}
 	}
 	// The version makes sure that what was shown is what is approved.
 	patch := fmt.Appendf(nil, `{"spec":{"rollout":{"approved":%q}}}`, status.Wanted.Digest)
-	_, err = session.Patch(ctx, ref, kube.Patch{Type: types.MergePatchType, Data: patch, IfVersion: plugin.ResourceVersion})
+	_, err = session.Patch(ctx, ref, kube.Patch{Type: types.MergePatchType, Data: patch, IfVersion: obj.ResourceVersion})
 	if apierrors.IsConflict(err) {
 		return fmt.Errorf("plugin %s has changed meanwhile, so nothing is approved; run this again", a.Plugin)
 	}
 	return err
 }
 
-func (a Approval) get(ctx context.Context, session *kube.Session, ref kube.Ref) (*v1alpha1.Plugin, error) {
+func (a Approval) get(ctx context.Context, session *session.Session, ref kube.Ref) (*v1alpha1.Plugin, error) {
 	object, err := session.GetLive(ctx, ref)
 	if object == nil && err == nil {
 		return nil, fmt.Errorf("there is no Plugin %s; kubectl get plugins lists them", a.Plugin)
@@ -78,22 +80,22 @@ func (a Approval) get(ctx context.Context, session *kube.Session, ref kube.Ref) 
 }
 
 // withdraw takes off the approval of an earlier rollout of the same module, and waits until the host has seen that.
-func (a Approval) withdraw(ctx context.Context, session *kube.Session, ref kube.Ref, shown *v1alpha1.Plugin) (plugin *v1alpha1.Plugin, err error) {
+func (a Approval) withdraw(ctx context.Context, session *session.Session, ref kube.Ref, shown *v1alpha1.Plugin) (obj *v1alpha1.Plugin, err error) {
 	patch := kube.Patch{Type: types.MergePatchType, Data: []byte(`{"spec":{"rollout":{"approved":null}}}`)}
 	if _, err := session.Patch(ctx, ref, patch); err != nil {
 		return nil, err
 	}
 	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 30*time.Second, true, func(ctx context.Context) (bool, error) {
-		plugin, err = a.get(ctx, session, ref)
-		return err == nil && plugin.Status.ObservedGeneration == plugin.Generation, err
+		obj, err = a.get(ctx, session, ref)
+		return err == nil && obj.Status.ObservedGeneration == obj.Generation, err
 	})
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("waiting for the host to see an earlier approval withdrawn: %w", err)
-	case plugin.Spec.Rollout.Approved != "":
-		return nil, fmt.Errorf("the approval in %s has been used; take it out of that file, and run this again", plugin.Annotations[annotationSpecFrom])
-	case !catalog.SameVersion(plugin.Status.Wanted, shown.Status.Wanted):
+	case obj.Spec.Rollout.Approved != "":
+		return nil, fmt.Errorf("the approval in %s has been used; take it out of that file, and run this again", obj.Annotations[annotationSpecFrom])
+	case !plugin.SameVersion(obj.Status.Wanted, shown.Status.Wanted):
 		return nil, fmt.Errorf("plugin %s has changed meanwhile, so nothing is approved; run this again", a.Plugin)
 	}
-	return plugin, nil
+	return obj, nil
 }

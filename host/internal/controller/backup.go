@@ -11,6 +11,8 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // A restore from a backup keeps annotations, and drops the status. So these annotations repeat what the host could not
@@ -34,11 +36,11 @@ type rolloutBackup struct {
 }
 
 // historyOf goes by the status, and by the annotation only if there is none.
-func historyOf(plugin *v1alpha1.Plugin, own v1alpha1.ShardStatus) catalog.History {
+func historyOf(obj *v1alpha1.Plugin, own v1alpha1.ShardStatus) catalog.History {
 	history := catalog.HistoryOf(own)
 	var backup rolloutBackup
 	hasStatus := history.Serving != nil || history.LastGood != nil
-	if hasStatus || json.Unmarshal([]byte(plugin.Annotations[annotationRollout]), &backup) != nil || backup.Format != backupFormat {
+	if hasStatus || json.Unmarshal([]byte(obj.Annotations[annotationRollout]), &backup) != nil || backup.Format != backupFormat {
 		return history
 	}
 	return catalog.History{LastGood: backup.LastGood, RolledBack: backup.RolledBack, UsedApprovals: backup.UsedApprovals}
@@ -55,18 +57,18 @@ func backupOf(status v1alpha1.PluginStatus) string {
 }
 
 // backUpHistory stores the annotation for a status that is about to be written.
-func (p *plugins) backUpHistory(ctx context.Context, session *kube.Session, plugin *v1alpha1.Plugin, status v1alpha1.PluginStatus) (*v1alpha1.Plugin, error) {
+func (p *plugins) backUpHistory(ctx context.Context, session *session.Session, obj *v1alpha1.Plugin, status v1alpha1.PluginStatus) (*v1alpha1.Plugin, error) {
 	backup := backupOf(status)
 	if len(backup) > maxRolloutBackup {
 		backup = ""
-		if !catalog.SameVersion(plugin.Status.LastGood, status.LastGood) {
-			p.events.send(plugin.TypeMeta, plugin, false, "ConfigTooLarge", "the config does not fit in an annotation, so a restore with no status would lose the last good version")
+		if !plugin.SameVersion(obj.Status.LastGood, status.LastGood) {
+			p.events.send(obj.TypeMeta, obj, false, "ConfigTooLarge", "the config does not fit in an annotation, so a restore with no status would lose the last good version")
 		}
 	}
-	if backup == plugin.Annotations[annotationRollout] {
-		return plugin, nil
+	if backup == obj.Annotations[annotationRollout] {
+		return obj, nil
 	}
-	stored, err := p.records.edit(ctx, session, plugin, "", func(edited *v1alpha1.Plugin) {
+	stored, err := p.records.edit(ctx, session, obj, "", func(edited *v1alpha1.Plugin) {
 		if backup == "" {
 			delete(edited.Annotations, annotationRollout)
 		} else {
@@ -74,8 +76,8 @@ func (p *plugins) backUpHistory(ctx context.Context, session *kube.Session, plug
 		}
 	})
 	if kube.IsRefusal(err) {
-		p.log.Error(err, "Cannot annotate a Plugin; a restore would lose its last good version", "plugin", plugin.Name)
-		return plugin, nil
+		p.log.Error(err, "Cannot annotate a Plugin; a restore would lose its last good version", "plugin", obj.Name)
+		return obj, nil
 	}
 	return stored, err
 }
@@ -118,7 +120,7 @@ func pluginsOf(record *v1alpha1.ProviderType) []v1alpha1.PluginRecord {
 func (r *typeReconcile) backUpInventory(ctx context.Context) error {
 	stored, err := r.records.edit(ctx, r.session, r.record, "", func(record *v1alpha1.ProviderType) {
 		status := record.Status
-		isRestricted := slices.ContainsFunc(status.Plugins, func(plugin v1alpha1.PluginRecord) bool { return plugin.Restricted })
+		isRestricted := slices.ContainsFunc(status.Plugins, func(obj v1alpha1.PluginRecord) bool { return obj.Restricted })
 		if len(status.ChildKinds) == 0 && !isRestricted && record.Annotations[annotationInventory] == "" || status.Kind == "" {
 			return
 		}

@@ -9,17 +9,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // setUp tries a step until it works or ctx ends. It waits out an unreachable API server, but not a lack of rights.
-func (c *Controller) setUp(ctx context.Context, step func(context.Context, *kube.Session) error) error {
+func (c *Controller) setUp(ctx context.Context, step func(context.Context, *session.Session) error) error {
 	wake := make(chan struct{}, 1)
 	reader := c.client.NewTracker(func() { signal(wake) })
 	defer reader.Close()
 	for reported := ""; ; {
-		session := kube.Begin(reader, kube.Host)
+		session := session.Begin(reader, kube.Host)
 		err := step(ctx, session)
 		session.End()
 		waiting := apierrors.ReasonForError(err) == kube.ReasonNoKindMatch || apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err)
@@ -42,7 +44,7 @@ func (c *Controller) setUp(ctx context.Context, step func(context.Context, *kube
 }
 
 // openRecords creates the host's CRDs if they are absent. Only a leader updates them.
-func (c *Controller) openRecords(ctx context.Context, session *kube.Session) error {
+func (c *Controller) openRecords(ctx context.Context, session *session.Session) error {
 	installErr := installOwnCRDs(ctx, session, false)
 	var resources []kube.Resource
 	for _, kind := range []string{"Plugin", "ProviderType"} {
@@ -64,7 +66,7 @@ func (c *Controller) openRecords(ctx context.Context, session *kube.Session) err
 	return nil
 }
 
-func (c *Controller) updateOwnCRDs(ctx context.Context, session *kube.Session) error {
+func (c *Controller) updateOwnCRDs(ctx context.Context, session *session.Session) error {
 	err := installOwnCRDs(ctx, session, true)
 	if err != nil && !kube.IsTransient(err) {
 		c.log.Error(err, "Cannot update the host's own CRDs; fields that they lack are lost")
@@ -73,12 +75,12 @@ func (c *Controller) updateOwnCRDs(ctx context.Context, session *kube.Session) e
 	return err
 }
 
-func installOwnCRDs(ctx context.Context, session *kube.Session, update bool) error {
+func installOwnCRDs(ctx context.Context, session *session.Session, update bool) error {
 	crds, err := OwnCRDs()
 	if err != nil {
 		return err
 	}
-	install := installer{session: session, name: "host"}
+	install := crdInstaller{session: session, name: "host"}
 	if update {
 		return install.replace(ctx, crds)
 	}
@@ -86,7 +88,7 @@ func installOwnCRDs(ctx context.Context, session *kube.Session, update bool) err
 }
 
 // OwnCRDs returns those of group stagehost.dev.
-func OwnCRDs() (all []catalog.CRD, _ error) {
+func OwnCRDs() (all []crd.Shipped, _ error) {
 	err := fs.WalkDir(v1alpha1.CRDs, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -95,7 +97,7 @@ func OwnCRDs() (all []catalog.CRD, _ error) {
 		if err != nil {
 			return err
 		}
-		crds, err := catalog.ParseCRDs(text)
+		crds, err := plugin.ParseCRDs(text)
 		all = append(all, crds...)
 		return err
 	})

@@ -14,7 +14,8 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
-	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/clusters"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
 	"github.com/stagehost/stagehost/host/internal/record"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
@@ -36,7 +37,7 @@ type Options struct {
 	// Recordings keeps failed and annotated passes. If it is nil, none is kept.
 	Recordings *record.Store
 	// Fleet is nil if the host reaches only its own cluster.
-	Fleet *kube.Fleet
+	Fleet *clusters.Fleet
 	// NoTrials is as in [catalog.Options].
 	NoTrials bool
 	// Observe, if set, is told of every pass by its worker.
@@ -66,7 +67,7 @@ type Controller struct {
 	leading sync.Mutex
 	// connected is closed once Load has set client and opened the records.
 	connected chan struct{}
-	client    *kube.Cache
+	client    *cache.Cache
 	events    *events
 }
 
@@ -101,7 +102,7 @@ func (c *Controller) Load(ctx context.Context) (err error) {
 		}()
 	}()
 	defer c.exportGauges()()
-	if c.client, err = kube.NewCache(c.life, c.options.Config, kube.CacheOptions{Log: c.log}); err != nil {
+	if c.client, err = cache.New(c.life, c.options.Config, cache.Options{Log: c.log}); err != nil {
 		return err
 	}
 	c.catalog.Start(ctx)

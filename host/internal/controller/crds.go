@@ -13,9 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stagehost/stagehost/api/abi"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/crd"
+	"github.com/stagehost/stagehost/host/internal/crd/installer"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
@@ -30,17 +31,17 @@ const (
 	establishDelay = 500 * time.Millisecond
 )
 
-// installer creates CRDs, and updates those that it created. It never waits for one, and never deletes one.
-type installer struct {
-	session *kube.Session
+// crdInstaller creates CRDs, and updates those that it created. It never waits for one, and never deletes one.
+type crdInstaller struct {
+	session *session.Session
 	name    string
 }
 
-func installerFor(session *kube.Session, plugin string) installer {
-	return installer{session: session, name: pluginInstaller + plugin}
+func installerFor(session *session.Session, pluginName string) crdInstaller {
+	return crdInstaller{session: session, name: pluginInstaller + pluginName}
 }
 
-// outdated is a CRD that the installer created, and that is not as it is now shipped.
+// outdated is a CRD that the crdInstaller created, and that is not as it is now shipped.
 type outdated struct {
 	stored, shipped *apiextensionsv1.CustomResourceDefinition
 	digest          string
@@ -50,7 +51,7 @@ type outdated struct {
 func (o outdated) narrowed() crd.Spec { return crd.Narrow(o.stored, o.shipped.Spec) }
 
 // create makes the CRDs that are absent.
-func (i installer) create(ctx context.Context, crds []catalog.CRD) error {
+func (i crdInstaller) create(ctx context.Context, crds []crd.Shipped) error {
 	for _, shipped := range crds {
 		if err := i.createOne(ctx, shipped); err != nil {
 			return fmt.Errorf("installing CRD %s: %w", shipped.Name, err)
@@ -59,7 +60,7 @@ func (i installer) create(ctx context.Context, crds []catalog.CRD) error {
 	return nil
 }
 
-func (i installer) createOne(ctx context.Context, shipped catalog.CRD) error {
+func (i crdInstaller) createOne(ctx context.Context, shipped crd.Shipped) error {
 	stored, err := i.session.Definition(ctx, shipped.Name)
 	if stored != nil || err != nil {
 		return err
@@ -79,7 +80,7 @@ func (i installer) createOne(ctx context.Context, shipped catalog.CRD) error {
 
 // widen gives the CRDs the additions of those that are shipped, and takes nothing from them. It changes none unless the
 // API server would take them all, both widened and as they are shipped.
-func (i installer) widen(ctx context.Context, crds []catalog.CRD) error {
+func (i crdInstaller) widen(ctx context.Context, crds []crd.Shipped) error {
 	if err := i.create(ctx, crds); err != nil {
 		return err
 	}
@@ -88,7 +89,7 @@ func (i installer) widen(ctx context.Context, crds []catalog.CRD) error {
 		return err
 	}
 	var updates []*apiextensionsv1.CustomResourceDefinition
-	dry := installer{session: i.session.DryRun(), name: i.name}
+	dry := crdInstaller{session: i.session.DryRun(), name: i.name}
 	for _, o := range all {
 		update := i.withSpec(o, o.narrowed(), o.digest)
 		if err := dry.update(ctx, update); err != nil {
@@ -111,7 +112,7 @@ func (i installer) widen(ctx context.Context, crds []catalog.CRD) error {
 }
 
 // replace makes the CRDs as they are shipped, whatever their objects lose by that.
-func (i installer) replace(ctx context.Context, crds []catalog.CRD) error {
+func (i crdInstaller) replace(ctx context.Context, crds []crd.Shipped) error {
 	if err := i.create(ctx, crds); err != nil {
 		return err
 	}
@@ -128,7 +129,7 @@ func (i installer) replace(ctx context.Context, crds []catalog.CRD) error {
 }
 
 // check returns what replace would do to the stored objects, which it reads.
-func (i installer) check(ctx context.Context, crds []catalog.CRD, provides []abi.Provides) (rollout.CRDs, error) {
+func (i crdInstaller) check(ctx context.Context, crds []crd.Shipped, provides []abi.Provides) (rollout.CRDs, error) {
 	all, err := i.findOutdated(ctx, crds, true)
 	if err != nil {
 		return rollout.CRDs{}, err
@@ -144,11 +145,11 @@ func (i installer) check(ctx context.Context, crds []catalog.CRD, provides []abi
 				inUse = append(inUse, version)
 			}
 		}
-		losses, err := kube.Losses(ctx, i.session, o.stored, o.narrowed(), inUse)
+		losses, err := installer.Losses(ctx, i.session, o.stored, o.narrowed(), inUse)
 		if kube.IsTransient(err) {
 			return rollout.CRDs{}, fmt.Errorf("reading the objects of CRD %s: %w", o.stored.Name, err)
 		}
-		lines := kube.DescribeLosses(losses)
+		lines := installer.DescribeLosses(losses)
 		if err != nil {
 			lines = append(lines, fmt.Sprintf("take something away, and the host cannot tell whether objects hold it (%v)", err))
 		}
@@ -160,7 +161,7 @@ func (i installer) check(ctx context.Context, crds []catalog.CRD, provides []abi
 }
 
 // isOutdated goes by the cached summary. widenedToo is set if one that has been widened for what is shipped counts.
-func (i installer) isOutdated(ctx context.Context, shipped catalog.CRD, widenedToo bool) (bool, error) {
+func (i crdInstaller) isOutdated(ctx context.Context, shipped crd.Shipped, widenedToo bool) (bool, error) {
 	summary, err := i.session.Definition(ctx, shipped.Name)
 	if summary == nil || summary.Annotations[annotationInstalledBy] != i.name {
 		return false, err
@@ -170,14 +171,14 @@ func (i installer) isOutdated(ctx context.Context, shipped catalog.CRD, widenedT
 }
 
 // areSettled reports whether the CRDs are known to be as they are shipped.
-func (i installer) areSettled(ctx context.Context, crds []catalog.CRD) bool {
-	return !slices.ContainsFunc(crds, func(shipped catalog.CRD) bool {
+func (i crdInstaller) areSettled(ctx context.Context, crds []crd.Shipped) bool {
+	return !slices.ContainsFunc(crds, func(shipped crd.Shipped) bool {
 		isOutdated, err := i.isOutdated(ctx, shipped, true)
 		return isOutdated || err != nil
 	})
 }
 
-func (i installer) findOutdated(ctx context.Context, crds []catalog.CRD, widenedToo bool) (all []outdated, _ error) {
+func (i crdInstaller) findOutdated(ctx context.Context, crds []crd.Shipped, widenedToo bool) (all []outdated, _ error) {
 	for _, shipped := range crds {
 		isOutdated, err := i.isOutdated(ctx, shipped, widenedToo)
 		if err != nil {
@@ -205,7 +206,7 @@ func (i installer) findOutdated(ctx context.Context, crds []catalog.CRD, widened
 	return all, nil
 }
 
-func (i installer) withSpec(o outdated, spec crd.Spec, installed string) *apiextensionsv1.CustomResourceDefinition {
+func (i crdInstaller) withSpec(o outdated, spec crd.Spec, installed string) *apiextensionsv1.CustomResourceDefinition {
 	next := *o.stored
 	next.Spec = spec
 	next.Labels = merged(next.Labels, o.shipped.Labels)
@@ -213,7 +214,7 @@ func (i installer) withSpec(o outdated, spec crd.Spec, installed string) *apiext
 	return &next
 }
 
-func (i installer) update(ctx context.Context, next *apiextensionsv1.CustomResourceDefinition) error {
+func (i crdInstaller) update(ctx context.Context, next *apiextensionsv1.CustomResourceDefinition) error {
 	ref := kube.Ref{Resource: kube.CRDs}
 	ref.Key.Name = next.Name
 	if _, err := i.session.Update(ctx, ref, "", next); err != nil {
@@ -223,7 +224,7 @@ func (i installer) update(ctx context.Context, next *apiextensionsv1.CustomResou
 }
 
 // findOthers returns the first of the CRDs that another plugin has installed in another form, and that plugin.
-func (i installer) findOthers(ctx context.Context, crds []catalog.CRD) (name, plugin string) {
+func (i crdInstaller) findOthers(ctx context.Context, crds []crd.Shipped) (name, pluginName string) {
 	for _, shipped := range crds {
 		stored, _ := i.session.Definition(ctx, shipped.Name)
 		if stored == nil || stored.Annotations[annotationInstalledBy] == i.name {
@@ -246,7 +247,7 @@ func merged(all ...map[string]string) map[string]string {
 }
 
 // crdHealth returns what is wrong with the first of the CRDs that is not ready for use, or nil.
-func crdHealth(ctx context.Context, session *kube.Session, crds []catalog.CRD) *health {
+func crdHealth(ctx context.Context, session *session.Session, crds []crd.Shipped) *health {
 	for _, shipped := range crds {
 		switch stored, _ := session.Definition(ctx, shipped.Name); {
 		case stored != nil && stored.CRD.NameClash != "":

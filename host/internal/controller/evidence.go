@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
 // evidenceOn gathers what the objects of a plugin's types say of its trial.
-func (t *providerTypes) evidenceOn(plugin string, serving *catalog.Serving) rollout.Evidence {
+func (t *providerTypes) evidenceOn(pluginName string, serving *plugin.Serving) rollout.Evidence {
 	if serving == nil {
 		return rollout.Evidence{Unsettled: true}
 	}
@@ -18,11 +18,11 @@ func (t *providerTypes) evidenceOn(plugin string, serving *catalog.Serving) roll
 		return evidence
 	}
 	isAnyLoading := t.isAnyLoading()
-	problem, settled := t.problemOf(plugin, serving)
+	problem, settled := t.problemOf(pluginName, serving)
 	evidence.Unsettled = !settled
-	t.addTypes(&evidence, plugin)
+	t.addTypes(&evidence, pluginName)
 
-	idle := t.idleTypeExtendedBy(plugin, evidence.Types)
+	idle := t.idleTypeExtendedBy(pluginName, evidence.Types)
 	switch {
 	case idle != "" && isAnyLoading:
 		evidence.NotServed = idle + " waits for other plugins to load"
@@ -35,21 +35,21 @@ func (t *providerTypes) evidenceOn(plugin string, serving *catalog.Serving) roll
 	return evidence
 }
 
-func (t *providerTypes) addTypes(evidence *rollout.Evidence, plugin string) {
+func (t *providerTypes) addTypes(evidence *rollout.Evidence, pluginName string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for key, state := range t.states {
-		_, involved := state.involved[plugin]
+		_, involved := state.involved[pluginName]
 		switch {
-		case state.awaited[plugin] > 0:
+		case state.awaited[pluginName] > 0:
 			evidence.Unsettled = true
 		case involved && state.starting:
 			evidence.NotServed = key.String() + " waits for other plugins to load"
 		}
 		// A version that has left a type may have left children there.
-		if state.server != nil && (involved || hadPart(state.status.Plugins, plugin)) {
+		if state.server != nil && (involved || hadPart(state.status.Plugins, pluginName)) {
 			ofType := rollout.TypeEvidence{Name: state.name}
-			state.server.addEvidence(&ofType, plugin, evidence.Trial)
+			state.server.addEvidence(&ofType, pluginName, evidence.Trial)
 			evidence.Types = append(evidence.Types, ofType)
 		}
 	}
@@ -57,10 +57,10 @@ func (t *providerTypes) addTypes(evidence *rollout.Evidence, plugin string) {
 }
 
 // idleTypeExtendedBy names another's type that is not served, and under which a plugin may have children.
-func (t *providerTypes) idleTypeExtendedBy(plugin string, served []rollout.TypeEvidence) (name string) {
+func (t *providerTypes) idleTypeExtendedBy(pluginName string, served []rollout.TypeEvidence) (name string) {
 	for _, record := range t.records.all() {
 		isServed := slices.ContainsFunc(served, func(evidence rollout.TypeEvidence) bool { return evidence.Name == record.Name })
-		if !isServed && record.Status.Plugin != plugin && hadPart(pluginsOf(record), plugin) {
+		if !isServed && record.Status.Plugin != pluginName && hadPart(pluginsOf(record), pluginName) {
 			name = max(name, record.Name)
 		}
 	}

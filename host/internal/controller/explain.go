@@ -14,6 +14,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 )
 
 const (
@@ -40,11 +41,11 @@ func (e explainer) run(ctx context.Context) {
 	e.loop.run(ctx, e.client, 1, e.reconcile)
 }
 
-func (e explainer) reconcile(ctx context.Context, session *kube.Session, _ struct{}) (result outcome, _ error) {
-	resource, err := session.Resolve(ctx, v1alpha1.GroupVersion.String(), "Explanation")
+func (e explainer) reconcile(ctx context.Context, s *session.Session, _ struct{}) (result outcome, _ error) {
+	resource, err := s.Resolve(ctx, v1alpha1.GroupVersion.String(), "Explanation")
 	var questions []*kube.Object
 	if err == nil {
-		questions, _, err = session.List(ctx, kube.Query{Resource: resource, Selector: labels.Everything()})
+		questions, _, err = s.List(ctx, session.Query{Resource: resource, Selector: labels.Everything()})
 	}
 	if kube.IsOutage(err) {
 		return result, err
@@ -60,9 +61,9 @@ func (e explainer) reconcile(ctx context.Context, session *kube.Session, _ struc
 				result.after = time.Second
 				continue
 			}
-			_, err = session.Update(ctx, ref, "status", question)
+			_, err = s.Update(ctx, ref, "status", question)
 		case time.Since(question.CreationTimestamp.Time) > explanationLife:
-			_, err = session.Delete(ctx, ref, metav1.Preconditions{UID: &question.UID}, metav1.DeletePropagationBackground)
+			_, err = s.Delete(ctx, ref, metav1.Preconditions{UID: &question.UID}, metav1.DeletePropagationBackground)
 		}
 		if result.after = cmp.Or(result.after, explanationLife); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			e.log.Error(err, "Cannot answer an Explanation", "name", object.Name)

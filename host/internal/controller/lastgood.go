@@ -7,9 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // unprovenPlugins returns those of the pass that run another version than their last good one.
@@ -17,37 +18,37 @@ func (p *pass) unprovenPlugins() (plugins []string) {
 	if p.assembly == nil || p.calls.DryRun {
 		return nil
 	}
-	for plugin, version := range p.assembly.versions {
-		if p.catalog.Serving(plugin).IsUnproven(version) {
-			plugins = append(plugins, plugin)
+	for pluginName, version := range p.assembly.versions {
+		if p.catalog.Serving(pluginName).IsUnproven(version) {
+			plugins = append(plugins, pluginName)
 		}
 	}
 	return plugins
 }
 
-// IsUnproven is part of [kube.Plugins].
+// IsUnproven is part of [childset.Plugins].
 func (p *pass) IsUnproven() bool { return len(p.unprovenPlugins()) > 0 }
 
 // lastGoodAssembly is the pass's, with the last good versions of some plugins. It is nil if one of those is not at hand,
 // or does not provide the type.
 func (p *pass) lastGoodAssembly(plugins ...string) *assembly {
-	if slices.ContainsFunc(plugins, func(plugin string) bool { return p.plan.serving[plugin].Previous == nil }) {
+	if slices.ContainsFunc(plugins, func(pluginName string) bool { return p.plan.serving[pluginName].Previous == nil }) {
 		return nil
 	}
-	return p.plan.assemble(func(plugin string, s *catalog.Serving) *catalog.Version {
-		if slices.Contains(plugins, plugin) {
+	return p.plan.assemble(func(pluginName string, s *plugin.Serving) *plugin.Version {
+		if slices.Contains(plugins, pluginName) {
 			return s.Previous
 		}
-		return p.assembly.versions[plugin]
+		return p.assembly.versions[pluginName]
 	})
 }
 
 // dryRun makes the pass again with another assembly, and with every write held back. It returns nil if the object cannot
 // be read in that assembly's version.
-func (p *pass) dryRun(ctx context.Context, other *assembly) (dry *pass, writes []kube.Write) {
+func (p *pass) dryRun(ctx context.Context, other *assembly) (dry *pass, writes []session.Write) {
 	reader := p.client.NewTracker(func() {})
 	defer reader.Close()
-	dry = &pass{runner: p.runner, session: kube.Begin(reader, kube.Host).DryRun(), plan: p.plan, key: p.key, assembly: other, memory: &memory{}, leaving: p.leaving}
+	dry = &pass{runner: p.runner, session: session.Begin(reader, kube.Host).DryRun(), plan: p.plan, key: p.key, assembly: other, memory: &memory{}, leaving: p.leaving}
 	defer dry.session.End()
 	object := p.began
 	if other.resource != p.assembly.resource {
@@ -78,7 +79,7 @@ type objectInCluster struct {
 	kube.ObjectID
 }
 
-// LastGoodDeletes is part of [kube.Plugins].
+// LastGoodDeletes is part of [childset.Plugins].
 func (p *pass) LastGoodDeletes(ctx context.Context, cluster string, object kube.ObjectID) bool {
 	deletions := &p.lastGoodDeletions
 	deletions.once.Do(func() {
@@ -89,7 +90,7 @@ func (p *pass) LastGoodDeletes(ctx context.Context, cluster string, object kube.
 		deletions.objects = sets.New[objectInCluster]()
 		_, writes := p.dryRun(ctx, lastGood)
 		for _, write := range writes {
-			if write.Verb == kube.Deleted || write.Verb == kube.Recreated {
+			if write.Verb == session.Deleted || write.Verb == session.Recreated {
 				deletions.objects.Insert(objectInCluster{write.Cluster, write.Ref.ID()})
 			}
 		}

@@ -10,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 )
 
 // ledger is a type's child kinds, as stored on its ProviderType.
@@ -21,10 +23,10 @@ type ledger struct {
 
 	storing sync.Mutex // one write serves all the workers that meet a new kind at once
 	mu      sync.Mutex
-	known   atomic.Pointer[[]kube.InventoryEntry]
+	known   atomic.Pointer[[]childset.InventoryEntry]
 }
 
-func (l *ledger) places() []kube.InventoryEntry {
+func (l *ledger) places() []childset.InventoryEntry {
 	if known := l.known.Load(); known != nil {
 		return *known
 	}
@@ -44,12 +46,12 @@ func (l *ledger) learn(kinds []v1alpha1.ChildKind) {
 	defer l.mu.Unlock()
 	places := l.places()
 	for _, kind := range kinds {
-		places = union(places, []kube.InventoryEntry{kube.InventoryEntry(kind)})
+		places = union(places, []childset.InventoryEntry{childset.InventoryEntry(kind)})
 	}
 	l.known.Store(&places)
 }
 
-func (l *ledger) record(ctx context.Context, home func() *kube.Session, places []kube.InventoryEntry) error {
+func (l *ledger) record(ctx context.Context, home func() *session.Session, places []childset.InventoryEntry) error {
 	var kinds []v1alpha1.ChildKind
 	for _, place := range places {
 		if !slices.Contains(l.places(), place) {

@@ -11,35 +11,37 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/stagehost/stagehost/api/abi"
-	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
-// Entries is part of [kube.Inventory].
-func (p *pass) Entries() []kube.InventoryEntry { return p.ledger.places() }
+// Entries is part of [childset.Inventory].
+func (p *pass) Entries() []childset.InventoryEntry { return p.ledger.places() }
 
-// Record is part of [kube.Inventory].
-func (p *pass) Record(ctx context.Context, places []kube.InventoryEntry) error {
+// Record is part of [childset.Inventory].
+func (p *pass) Record(ctx context.Context, places []childset.InventoryEntry) error {
 	if p.calls.DryRun {
 		return nil
 	}
-	return p.ledger.record(ctx, func() *kube.Session { return p.session.In(p.Controller.client) }, places)
+	return p.ledger.record(ctx, func() *session.Session { return p.session.In(p.Controller.client) }, places)
 }
 
-// MayApply is part of [kube.Inventory].
+// MayApply is part of [childset.Inventory].
 func (p *pass) MayApply(resource kube.Resource) bool {
-	return p.assembly == nil || slices.ContainsFunc(slices.Collect(maps.Values(p.assembly.versions)), func(v *catalog.Version) bool {
+	return p.assembly == nil || slices.ContainsFunc(slices.Collect(maps.Values(p.assembly.versions)), func(v *plugin.Version) bool {
 		return v.Caller.Grants.MayApply(resource.Group, resource.Plural)
 	})
 }
 
-// Identities is part of [kube.Inventory].
+// Identities is part of [childset.Inventory].
 func (p *pass) Identities() map[string]kube.Identity {
 	accounts := map[string]kube.Identity{}
 	if p.assembly != nil {
-		for plugin, version := range p.assembly.versions {
-			accounts[plugin] = version.Caller.Identity
+		for pluginName, version := range p.assembly.versions {
+			accounts[pluginName] = version.Caller.Identity
 		}
 	}
 	return accounts
@@ -99,7 +101,7 @@ func (p *pass) editMetadata(ctx context.Context, patch func(*kube.Object) (*kube
 		}
 		// Later phases must not see a spec that preflight has not.
 		if !kube.SameIntent(p.object(), object) {
-			return kube.ErrParentChanged
+			return childset.ErrParentChanged
 		}
 	}
 }
@@ -109,7 +111,7 @@ func (p *pass) Admit(ctx context.Context) *pipeline.Verdict {
 	children, _ := p.family.Children(ctx) // Prune reports a kind that cannot be read
 	// Owner references would delete the children that are to be orphaned, and do not cover all others.
 	needed := p.assembly.pipeline.HasDeletePhases() || holdsAny(p.object(), p.plan.finalizers) || p.wantsOrphans() ||
-		slices.ContainsFunc(children, kube.Child.NeedsFinalizer)
+		slices.ContainsFunc(children, childset.Child.NeedsFinalizer)
 	if needed {
 		if err := p.AddFinalizer(ctx); err != nil {
 			return p.verdictOn(fmt.Errorf("storing finalizer %s: %w", p.assembly.finalizer, err), "FinalizerFailed")

@@ -14,17 +14,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 )
 
 // loop is a controller-runtime controller that is not tied to a manager, so that it can be stopped. Each key has
-// a [kube.Tracker], so whatever a reconcile reads wakes it.
+// a [cache.Tracker], so whatever a reconcile reads wakes it.
 type loop[K comparable] struct {
 	name  string
 	log   logr.Logger
 	queue *queue[K]
 
 	mu      sync.Mutex
-	readers map[K]*kube.Tracker
+	readers map[K]*cache.Tracker
 }
 
 // outcome is what a reconcile asks of its loop.
@@ -47,7 +49,7 @@ func newLoop[K comparable](name string, log logr.Logger) *loop[K] {
 	q := priorityqueue.New(name, func(o *priorityqueue.Opts[K]) {
 		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[K](20*time.Millisecond, 5*time.Second)
 	})
-	return &loop[K]{name: name, log: log, readers: map[K]*kube.Tracker{}, queue: &queue[K]{PriorityQueue: q}}
+	return &loop[K]{name: name, log: log, readers: map[K]*cache.Tracker{}, queue: &queue[K]{PriorityQueue: q}}
 }
 
 func (l *loop[K]) enqueue(key K) { l.queue.Add(key) }
@@ -60,14 +62,14 @@ func (l *loop[K]) enqueueLow(keys ...K) {
 // isWatching reports whether the key's last reconcile is still woken by what it read.
 func (l *loop[K]) isWatching(key K) bool { return l.readerOf(key) != nil }
 
-func (l *loop[K]) readerOf(key K) *kube.Tracker {
+func (l *loop[K]) readerOf(key K) *cache.Tracker {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.readers[key]
 }
 
 // run returns once ctx has ended and the workers have finished.
-func (l *loop[K]) run(ctx context.Context, client *kube.Cache, workers int, work func(context.Context, *kube.Session, K) (outcome, error)) {
+func (l *loop[K]) run(ctx context.Context, client *cache.Cache, workers int, work func(context.Context, *session.Session, K) (outcome, error)) {
 	c, err := controller.NewTypedUnmanaged(l.name, controller.TypedOptions[K]{
 		MaxConcurrentReconciles: workers,
 		SkipNameValidation:      new(true), // names are never given back, and a type may return
@@ -85,14 +87,14 @@ func (l *loop[K]) run(ctx context.Context, client *kube.Cache, workers int, work
 	}
 	l.mu.Lock()
 	readers := l.readers
-	l.readers = map[K]*kube.Tracker{}
+	l.readers = map[K]*cache.Tracker{}
 	l.mu.Unlock()
 	for _, reader := range readers {
 		reader.Close()
 	}
 }
 
-func (l *loop[K]) reconcile(ctx context.Context, client *kube.Cache, key K, work func(context.Context, *kube.Session, K) (outcome, error)) (reconcile.Result, error) {
+func (l *loop[K]) reconcile(ctx context.Context, client *cache.Cache, key K, work func(context.Context, *session.Session, K) (outcome, error)) (reconcile.Result, error) {
 	if ctx.Err() != nil {
 		return reconcile.Result{}, nil
 	}
@@ -104,7 +106,7 @@ func (l *loop[K]) reconcile(ctx context.Context, client *kube.Cache, key K, work
 	}
 	l.mu.Unlock()
 
-	session := kube.Begin(reader, kube.Host)
+	session := session.Begin(reader, kube.Host)
 	result, err := func() (outcome, error) {
 		defer session.End()
 		return work(ctx, session, key)

@@ -5,22 +5,22 @@ import (
 	"slices"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
 // hadPart reports whether a plugin may have children under a type.
-func hadPart(plugins []v1alpha1.PluginRecord, plugin string) bool {
-	return slices.ContainsFunc(plugins, func(record v1alpha1.PluginRecord) bool { return record.Name == plugin })
+func hadPart(plugins []v1alpha1.PluginRecord, pluginName string) bool {
+	return slices.ContainsFunc(plugins, func(record v1alpha1.PluginRecord) bool { return record.Name == pluginName })
 }
 
 // wasDeleted reports whether a plugin is already known to have been deleted on purpose.
-func (r *typeReconcile) wasDeleted(plugin string) bool {
-	if _, removed := r.plugins.removed.Load(plugin); removed {
+func (r *typeReconcile) wasDeleted(pluginName string) bool {
+	if _, removed := r.plugins.removed.Load(pluginName); removed {
 		return true
 	}
 	return r.record != nil && slices.ContainsFunc(pluginsOf(r.record), func(record v1alpha1.PluginRecord) bool {
-		return record.Name == plugin && record.Deleted
+		return record.Name == pluginName && record.Deleted
 	})
 }
 
@@ -47,9 +47,9 @@ func (r *typeReconcile) pluginRecords(status v1alpha1.ProviderTypeStatus, p *pla
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		record := known[name]
 		record.Name = name
-		switch plugin := r.plugins.records.get(name); {
-		case plugin != nil:
-			record.Restricted, record.Deleted = isRestricted(plugin.Spec), false
+		switch obj := r.plugins.records.get(name); {
+		case obj != nil:
+			record.Restricted, record.Deleted = isRestricted(obj.Spec), false
 		case r.servingOf(name) != nil:
 		case restored && !r.wasDeleted(name):
 			continue // the restore may have left it out. With no record its children are kept
@@ -79,8 +79,8 @@ func (r *typeReconcile) addPlugins(p *plan, stored v1alpha1.ProviderTypeStatus) 
 
 // isAnyLoading reports whether there may be a plugin of which it is not known yet what it extends.
 func (t *providerTypes) isAnyLoading() bool {
-	return t.catalog.IsScanning() || slices.ContainsFunc(t.plugins.records.all(), func(plugin *v1alpha1.Plugin) bool {
-		serving := t.catalog.Serving(plugin.Name)
-		return serving == nil || serving.State == catalog.Loading
+	return t.catalog.IsScanning() || slices.ContainsFunc(t.plugins.records.all(), func(obj *v1alpha1.Plugin) bool {
+		serving := t.catalog.Serving(obj.Name)
+		return serving == nil || serving.State == plugin.Loading
 	})
 }

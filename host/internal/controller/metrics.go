@@ -85,8 +85,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		if v := serving.Current; v != nil {
 			set(pluginInfo, 1, name, v.Version, v.Revision.Digest)
 		}
-		if plugin := g.plugins.records.get(name); plugin != nil {
-			own, _ := g.options.Shard.standing(plugin.Status)
+		if obj := g.plugins.records.get(name); obj != nil {
+			own, _ := g.options.Shard.standing(obj.Status)
 			for d, conditionType := range map[*prometheus.Desc]string{pluginReady: pipeline.ConditionReady, pluginPulled: conditionPulled} {
 				if condition := meta.FindStatusCondition(own.Conditions, conditionType); condition != nil {
 					set(d, map[metav1.ConditionStatus]int64{metav1.ConditionTrue: 1}[condition.Status], name, condition.Reason)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
@@ -23,48 +24,48 @@ type telling struct {
 	holds bool
 }
 
-var tellings = map[kube.NoticeType]telling{
-	kube.Pruned:            {action: "prune", format: "deleted %[1]s, which the object no longer has"},
-	kube.DeletedWithParent: {action: "delete", format: "deleted %[1]s with the object"},
-	kube.Replaced:          {action: "recreate", format: "deleted %[1]s to create it again, since a field that cannot change has a new value"},
-	kube.Orphaned:          {action: "orphan", format: "left %[1]s in place and no longer manages it, as was asked"},
-	kube.Taken:             {action: "release", format: "left %[1]s to the other controller that owns it"},
+var tellings = map[childset.NoticeType]telling{
+	childset.Pruned:            {action: "prune", format: "deleted %[1]s, which the object no longer has"},
+	childset.DeletedWithParent: {action: "delete", format: "deleted %[1]s with the object"},
+	childset.Replaced:          {action: "recreate", format: "deleted %[1]s to create it again, since a field that cannot change has a new value"},
+	childset.Orphaned:          {action: "orphan", format: "left %[1]s in place and no longer manages it, as was asked"},
+	childset.Taken:             {action: "release", format: "left %[1]s to the other controller that owns it"},
 
-	kube.PruneHeld:      {holds: true, format: "keeps %[1]s, which is no longer applied, while a rollout holds pruning; see: kubectl get plugins -o wide"},
-	kube.DeleteHeld:     {holds: true, format: "does not delete %[1]s until the new version is promoted, since the last good one would not"},
-	kube.ProtectionKept: {holds: true, format: "keeps %[1]s safe from what the new version applies, until that is promoted"},
-	kube.PluginMissing: {holds: true, format: "prunes nothing, since plugin %[2]s made %[1]s and is not loaded; " +
+	childset.PruneHeld:      {holds: true, format: "keeps %[1]s, which is no longer applied, while a rollout holds pruning; see: kubectl get plugins -o wide"},
+	childset.DeleteHeld:     {holds: true, format: "does not delete %[1]s until the new version is promoted, since the last good one would not"},
+	childset.ProtectionKept: {holds: true, format: "keeps %[1]s safe from what the new version applies, until that is promoted"},
+	childset.PluginMissing: {holds: true, format: "prunes nothing, since plugin %[2]s made %[1]s and is not loaded; " +
 		"put it back, or delete its Plugin, which you may have to create first"},
-	kube.FieldsKept:   {format: "keeps %[1]s wider than it is applied, since otherwise it would %[2]s; to let it, remove its annotation stagehost.dev/widened"},
-	kube.OwnerDropped: {format: "left the owner reference to the object out of %[1]s, since %[2]s"},
-	kube.RepairFailed: {format: "cannot repair the owner reference or label of %[1]s: %[2]s"},
-	kube.ListFailed:   {format: "may leave some children unpruned: %[2]s"},
+	childset.FieldsKept:   {format: "keeps %[1]s wider than it is applied, since otherwise it would %[2]s; to let it, remove its annotation stagehost.dev/widened"},
+	childset.OwnerDropped: {format: "left the owner reference to the object out of %[1]s, since %[2]s"},
+	childset.RepairFailed: {format: "cannot repair the owner reference or label of %[1]s: %[2]s"},
+	childset.ListFailed:   {format: "may leave some children unpruned: %[2]s"},
 }
 
 // reportNotices tells of what the pass did to children, and of what it held back.
 func (p *pass) reportNotices() {
 	notices := p.family.Notices()
-	p.held = p.held || slices.ContainsFunc(notices, func(n kube.Notice) bool { return tellings[n.What].holds })
+	p.held = p.held || slices.ContainsFunc(notices, func(n childset.Notice) bool { return tellings[n.What].holds })
 	if p.preview == nil {
 		p.tell(p.object(), notices)
 		p.countRepairs(notices)
 	}
 }
 
-func (p *pass) tell(parent *kube.Object, notices []kube.Notice) {
+func (p *pass) tell(parent *kube.Object, notices []childset.Notice) {
 	last := p.memory.lastNotices
 	p.memory.lastNotices = nil
 	if len(notices) == 0 {
 		return
 	}
-	slices.SortFunc(notices, func(a, b kube.Notice) int { return strings.Compare(a.Subject(), b.Subject()) })
-	byHappening := map[kube.NoticeType][]kube.Notice{}
+	slices.SortFunc(notices, func(a, b childset.Notice) int { return strings.Compare(a.Subject(), b.Subject()) })
+	byHappening := map[childset.NoticeType][]childset.Notice{}
 	for _, notice := range slices.Compact(notices) {
 		byHappening[notice.What] = append(byHappening[notice.What], notice)
 	}
-	delete(byHappening, kube.Repaired)
+	delete(byHappening, childset.Repaired)
 
-	p.memory.lastNotices = map[kube.NoticeType]string{}
+	p.memory.lastNotices = map[childset.NoticeType]string{}
 	for _, what := range slices.Sorted(maps.Keys(byHappening)) {
 		var names []string
 		for _, notice := range byHappening[what] {
@@ -81,7 +82,7 @@ func (p *pass) tell(parent *kube.Object, notices []kube.Notice) {
 		p.memory.lastNotices[what] = message
 		if message != last[what] {
 			p.log.Info("Children need attention", "object", p.key, "reason", string(what), "detail", message)
-			p.events.send(parent.TypeMeta, parent, how.holds && what != kube.PluginMissing, string(what), message)
+			p.events.send(parent.TypeMeta, parent, how.holds && what != childset.PluginMissing, string(what), message)
 		}
 	}
 }
@@ -95,8 +96,8 @@ func listOf(names []string, most int) string {
 }
 
 // countRepairs slows the passes of an object whose child another controller keeps changing.
-func (p *pass) countRepairs(notices []kube.Notice) {
-	i := slices.IndexFunc(notices, func(n kube.Notice) bool { return n.What == kube.Repaired })
+func (p *pass) countRepairs(notices []childset.Notice) {
+	i := slices.IndexFunc(notices, func(n childset.Notice) bool { return n.What == childset.Repaired })
 	if i < 0 || !p.memory.repairChurn.spend(time.Now()) {
 		return
 	}

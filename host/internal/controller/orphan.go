@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 )
@@ -107,7 +108,7 @@ func (p *pass) releaseIfGone(ctx context.Context, current *kube.Object) error {
 	if p.orphaned == nil || current != nil && current.UID == p.orphaned.UID && holdsAny(current, p.plan.finalizers) {
 		return nil
 	}
-	family := kube.NewChildSet(kube.Parent{Session: p.session, Resource: p.resource, Object: p.orphaned, Provider: p.plan.key.Provider}, p, p)
+	family := childset.New(childset.Parent{Session: p.session, Resource: p.resource, Object: p.orphaned, Provider: p.plan.key.Provider}, p, p)
 	err := family.Orphan(ctx)
 	p.released = err == nil
 	p.tell(p.orphaned, family.Notices())

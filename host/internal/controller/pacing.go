@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 )
@@ -40,7 +41,7 @@ type memory struct {
 	// lastOutcome and lastIgnored are as last reported, and empty before the first pass.
 	lastOutcome, lastIgnored string
 	// lastNotices holds the standing notices as last reported.
-	lastNotices map[kube.NoticeType]string
+	lastNotices map[childset.NoticeType]string
 	// recorded is the last failure that was recorded.
 	recorded string
 	// metSecrets is set once a pass may have left something derived from a secret in the object or its children.

@@ -16,8 +16,10 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/record"
 	"github.com/stagehost/stagehost/host/internal/rollout"
@@ -26,10 +28,10 @@ import (
 
 const annotationPaused = kube.ReservedPrefix + "paused"
 
-// pass is one reconcile of one object. It is the [pipeline.World] and the [kube.Inventory] of that object.
+// pass is one reconcile of one object. It is the [pipeline.World] and the [childset.Inventory] of that object.
 type pass struct {
 	*runner
-	session *kube.Session
+	session *session.Session
 	plan    *plan
 	key     types.NamespacedName
 	memory  *memory
@@ -40,7 +42,7 @@ type pass struct {
 
 	assembly  *assembly
 	began     *kube.Object
-	family    *kube.ChildSet
+	family    *childset.Set
 	abroad    map[string]*abroad
 	calls     hostcall.Pass // holds the object
 	stamp     pipeline.Stamp
@@ -167,7 +169,7 @@ func setVerdict(span trace.Span, verdict v1alpha1.Verdict) {
 }
 
 func (p *pass) open(object *kube.Object) {
-	p.family = kube.NewChildSet(kube.Parent{Session: p.session, Resource: p.assembly.resource, Object: object, Provider: p.plan.key.Provider}, p, p)
+	p.family = childset.New(childset.Parent{Session: p.session, Resource: p.assembly.resource, Object: object, Provider: p.plan.key.Provider}, p, p)
 	p.began, p.stamp = object, pipeline.Stamp{Generation: object.Generation, Now: time.Now()}
 	p.abroad = map[string]*abroad{}
 	p.started = p.stamp.Now
@@ -178,14 +180,14 @@ func (p *pass) open(object *kube.Object) {
 	p.calls = hostcall.Pass{
 		Children: p.family, Fleet: p, Cluster: cmp.Or(p.cluster, p.player.Cluster()), Resource: p.assembly.resource, Object: object, Provider: p.plan.provider,
 		GetOnly:    p.preview != nil,
-		Superseded: func(author kube.Author) bool { return p.assembly.pipeline.Supersedes(phaseOf(author)) },
+		Superseded: func(author childset.Author) bool { return p.assembly.pipeline.Supersedes(phaseOf(author)) },
 		Event: func(eventType, reason, message string) {
 			sendEvent(p.events.plugins, object.TypeMeta, object, eventType, reason, message)
 		},
 	}
 }
 
-func phaseOf(author kube.Author) pipeline.PhaseID {
+func phaseOf(author childset.Author) pipeline.PhaseID {
 	return pipeline.PhaseID{Plugin: author.Plugin, Name: author.Phase}
 }
 
@@ -260,7 +262,7 @@ func (p *pass) verdictOn(err error, reason string) *pipeline.Verdict {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, kube.ErrParentChanged):
+	case errors.Is(err, childset.ErrParentChanged):
 		p.overtaken = true
 		return &pipeline.Verdict{Outcome: abi.OutcomeSkip}
 	}

@@ -17,10 +17,10 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/internal/memo"
 )
@@ -123,7 +123,7 @@ func (p *pass) RunPhase(ctx context.Context, step pipeline.Step, status *pipelin
 	return result
 }
 
-func (p *pass) call(ctx context.Context, version *catalog.Version, host *guestHost, status *pipeline.Status, previous *abi.Previous) (pipeline.Output, error) {
+func (p *pass) call(ctx context.Context, version *plugin.Version, host *guestHost, status *pipeline.Status, previous *abi.Previous) (pipeline.Output, error) {
 	step := host.step
 	input, err := p.input(version, host, status, previous)
 	if err != nil {
@@ -151,21 +151,21 @@ func (p *pass) call(ctx context.Context, version *catalog.Version, host *guestHo
 	return output, nil
 }
 
-func withCallLimit(ctx context.Context, version *catalog.Version) (context.Context, context.CancelFunc) {
+func withCallLimit(ctx context.Context, version *plugin.Version) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, version.Limits.Timeout+version.Caller.Limits.HTTPTimeout+hostCallTime, errSlowCalls)
 }
 
-func (p *pass) runGuest(ctx context.Context, version *catalog.Version, host *guestHost, input []byte) (output []byte, err error) {
-	plugin := host.step.Plugin
+func (p *pass) runGuest(ctx context.Context, version *plugin.Version, host *guestHost, input []byte) (output []byte, err error) {
+	obj := host.step.Plugin
 	if p.player.WasMemoized() {
-		plugin += " memoized" // it left nothing in the memory of the other phases
+		obj += " memoized" // it left nothing in the memory of the other phases
 	}
-	instance := p.instances[plugin]
+	instance := p.instances[obj]
 	if instance == nil {
 		if instance, err = version.Module.Instance(ctx, version.Limits); err != nil {
 			return nil, err
 		}
-		p.instances[plugin] = instance
+		p.instances[obj] = instance
 	}
 	ctx, cancel := withCallLimit(ctx, version)
 	defer cancel()
@@ -174,13 +174,13 @@ func (p *pass) runGuest(ctx context.Context, version *catalog.Version, host *gue
 	p.tape.Ran(instance)
 	if instance.Broken() {
 		instance.Close()
-		delete(p.instances, plugin) // the status stage gets a new one
+		delete(p.instances, obj) // the status stage gets a new one
 	}
 	return output, err
 }
 
 // input is [abi.RunInput], put together by hand so that the object is not parsed again for each phase.
-func (p *pass) input(version *catalog.Version, host *guestHost, status *pipeline.Status, previous *abi.Previous) ([]byte, error) {
+func (p *pass) input(version *plugin.Version, host *guestHost, status *pipeline.Status, previous *abi.Previous) ([]byte, error) {
 	step, object, config := host.step, &kube.Object{Body: host.object}, configOf(version)
 	if step.Plugin == p.plan.provider {
 		config = p.assembly.providerConfig

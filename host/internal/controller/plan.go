@@ -12,15 +12,15 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
 // plan is how a type is served at one moment. A pass keeps the plan that it began with.
 type plan struct {
-	key      catalog.TypeKey
+	key      plugin.TypeKey
 	provider string
 	binding  *v1alpha1.Binding
 	// inFleet is set if the objects are in the clusters of the fleet. Each of those has a plan of its own.
@@ -31,7 +31,7 @@ type plan struct {
 	finalizers []string
 	disabled   []string
 	// serving holds the provider and the extensions that run.
-	serving     map[string]*catalog.Serving
+	serving     map[string]*plugin.Serving
 	unavailable []pipeline.Extension
 	// stored holds the members on record, by plugin.
 	stored map[string][]abi.Extends
@@ -54,7 +54,7 @@ type assembly struct {
 	servedKind
 	// id differs between assemblies that could behave differently.
 	id         string
-	versions   map[string]*catalog.Version
+	versions   map[string]*plugin.Version
 	pipeline   *pipeline.Pipeline
 	refused    map[string]error
 	selector   labels.Selector
@@ -73,26 +73,26 @@ func (p *plan) apiVersionOf(entry *abi.Provides) string {
 
 // forObject returns nil if the object's version of the provider does not provide the type.
 func (p *plan) forObject(objectLabels map[string]string) *assembly {
-	return p.assemble(func(_ string, s *catalog.Serving) *catalog.Version { return s.For(objectLabels) })
+	return p.assemble(func(_ string, s *plugin.Serving) *plugin.Version { return s.For(objectLabels) })
 }
 
 // newest is the assembly that is put on record.
 func (p *plan) newest() *assembly {
-	return p.assemble(func(plugin string, s *catalog.Serving) *catalog.Version {
-		if plugin == p.provider && s.Current.Entry(p.key, p.binding != nil) == nil {
+	return p.assemble(func(pluginName string, s *plugin.Serving) *plugin.Version {
+		if pluginName == p.provider && s.Current.Entry(p.key, p.binding != nil) == nil {
 			return s.Previous
 		}
 		return s.Current
 	})
 }
 
-func (p *plan) assemble(pick func(plugin string, s *catalog.Serving) *catalog.Version) *assembly {
+func (p *plan) assemble(pick func(pluginName string, s *plugin.Serving) *plugin.Version) *assembly {
 	plugins := slices.Sorted(maps.Keys(p.serving))
-	versions := make(map[string]*catalog.Version, len(plugins))
+	versions := make(map[string]*plugin.Version, len(plugins))
 	var id strings.Builder
-	for _, plugin := range plugins {
-		versions[plugin] = pick(plugin, p.serving[plugin])
-		id.WriteString(versions[plugin].ID())
+	for _, obj := range plugins {
+		versions[obj] = pick(obj, p.serving[obj])
+		id.WriteString(versions[obj].ID())
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -104,16 +104,16 @@ func (p *plan) assemble(pick func(plugin string, s *catalog.Serving) *catalog.Ve
 	return a
 }
 
-func (p *plan) build(id string, versions map[string]*catalog.Version) *assembly {
+func (p *plan) build(id string, versions map[string]*plugin.Version) *assembly {
 	provider := versions[p.provider]
 	entry := provider.Entry(p.key, p.binding != nil)
 	if entry == nil {
 		return nil
 	}
 	spec := pipeline.Spec{Provider: p.provider, Stages: entry.Stages, Disabled: p.disabled, Extensions: slices.Clone(p.unavailable)}
-	for plugin, v := range versions {
+	for pluginName, v := range versions {
 		if entries := v.ExtensionsOf(p.key); len(entries) > 0 {
-			spec.Extensions = append(spec.Extensions, pipeline.Extension{Plugin: plugin, Entries: entries, HasRun: p.stored[plugin] != nil})
+			spec.Extensions = append(spec.Extensions, pipeline.Extension{Plugin: pluginName, Entries: entries, HasRun: p.stored[pluginName] != nil})
 		}
 	}
 	a := &assembly{id: id, versions: versions, finalizer: entry.Finalizer, servedKind: p.kinds[p.apiVersionOf(entry)]}
@@ -139,7 +139,7 @@ func (p *plan) build(id string, versions map[string]*catalog.Version) *assembly 
 	return a
 }
 
-func configOf(v *catalog.Version) []byte {
+func configOf(v *plugin.Version) []byte {
 	if config := v.Revision.Config; config != nil && len(config.Raw) > 0 {
 		return config.Raw
 	}
@@ -148,7 +148,7 @@ func configOf(v *catalog.Version) []byte {
 
 // oldest is the assembly of the objects that no canary picks.
 func (p *plan) oldest() *assembly {
-	return p.assemble(func(_ string, s *catalog.Serving) *catalog.Version { return s.Versions()[len(s.Versions())-1] })
+	return p.assemble(func(_ string, s *plugin.Serving) *plugin.Version { return s.Versions()[len(s.Versions())-1] })
 }
 
 // refusals returns why extensions are left out, for any object.
@@ -172,16 +172,16 @@ func (p *plan) members() (members []v1alpha1.Member) {
 		if a == nil {
 			continue
 		}
-		for plugin, v := range a.versions {
-			if own := v.ExtensionsOf(p.key); len(own) > 0 && (a.refused[plugin] == nil || p.stored[plugin] != nil) {
-				entries[plugin] = own
+		for pluginName, v := range a.versions {
+			if own := v.ExtensionsOf(p.key); len(own) > 0 && (a.refused[pluginName] == nil || p.stored[pluginName] != nil) {
+				entries[pluginName] = own
 			}
 		}
 	}
-	for _, plugin := range slices.Sorted(maps.Keys(entries)) {
-		for _, e := range entries[plugin] {
+	for _, obj := range slices.Sorted(maps.Keys(entries)) {
+		for _, e := range entries[obj] {
 			members = append(members, v1alpha1.Member{
-				Plugin: plugin, Stage: string(e.Stage), Name: e.Name, Before: e.Before, After: e.After, Replace: e.Replace, OnFailure: string(e.OnFailure),
+				Plugin: obj, Stage: string(e.Stage), Name: e.Name, Before: e.Before, After: e.After, Replace: e.Replace, OnFailure: string(e.OnFailure),
 			})
 		}
 	}
@@ -191,11 +191,11 @@ func (p *plan) members() (members []v1alpha1.Member) {
 // behaviour differs between two plans if any object could fare differently under them.
 func (p *plan) behaviour() string {
 	var text strings.Builder
-	for _, plugin := range slices.Sorted(maps.Keys(p.serving)) {
-		for _, v := range p.serving[plugin].Versions() {
+	for _, obj := range slices.Sorted(maps.Keys(p.serving)) {
+		for _, v := range p.serving[obj].Versions() {
 			text.WriteString(v.ID())
 		}
-		fmt.Fprintln(&text, p.serving[plugin].Canary)
+		fmt.Fprintln(&text, p.serving[obj].Canary)
 	}
 	newest := p.newest()
 	fmt.Fprintln(&text, p.trials, p.deleted)

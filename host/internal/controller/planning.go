@@ -13,16 +13,18 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // makePlan returns how the type is to be served, or why it cannot be. With neither, it is too early to start.
-func (r *typeReconcile) makePlan(ctx context.Context, provider string, entry *abi.Provides, version *catalog.Version) (*plan, *health, error) {
+func (r *typeReconcile) makePlan(ctx context.Context, provider string, entry *abi.Provides, version *plugin.Version) (*plan, *health, error) {
 	p := &plan{
 		key: r.key, provider: provider, binding: r.binding(), kinds: map[string]servedKind{},
-		serving: map[string]*catalog.Serving{provider: r.serving[provider]}, assemblies: map[string]*assembly{},
+		serving: map[string]*plugin.Serving{provider: r.serving[provider]}, assemblies: map[string]*assembly{},
 	}
 	if p.inFleet = entry.Fleet && r.preview == nil; p.inFleet && r.options.Fleet == nil {
 		return nil, &health{reason: reasonNoFleet, message: fmt.Sprintf("%s is reconciled in workload clusters, and the host has none; run it with --fleet", r.key.GroupKind)}, nil
@@ -80,7 +82,7 @@ func (r *typeReconcile) makePlan(ctx context.Context, provider string, entry *ab
 }
 
 // nominalResource only names a type of the fleet, whose kind the host's own cluster need not have.
-func nominalResource(entry *abi.Provides, v *catalog.Version) kube.Resource {
+func nominalResource(entry *abi.Provides, v *plugin.Version) kube.Resource {
 	kind := schema.FromAPIVersionAndKind(entry.APIVersion, entry.Kind)
 	guessed, _ := meta.UnsafeGuessKindToResource(kind)
 	if crd := v.Ships(kind.GroupKind()); crd != nil {
@@ -90,11 +92,11 @@ func nominalResource(entry *abi.Provides, v *catalog.Version) kube.Resource {
 }
 
 // serveKind gives an outage as an error if the kind is being served, so that it goes on being so.
-func serveKind(ctx context.Context, session *kube.Session, scope kube.Scope, key catalog.TypeKey, apiVersion string, v *catalog.Version, isServed bool) (servedKind, *health, error) {
+func serveKind(ctx context.Context, session *session.Session, scope kube.Scope, key plugin.TypeKey, apiVersion string, v *plugin.Version, isServed bool) (servedKind, *health, error) {
 	shipped := v.Ships(key.GroupKind)
 	var unready *health
 	if shipped != nil {
-		unready = crdHealth(ctx, session, []catalog.CRD{*shipped})
+		unready = crdHealth(ctx, session, []crd.Shipped{*shipped})
 	}
 	resource, err := session.Resolve(ctx, apiVersion, key.Kind)
 	if err != nil && unready != nil {
@@ -153,17 +155,17 @@ func (r *typeReconcile) addExtensions(p *plan, members []v1alpha1.Member) (loadi
 			Stage: abi.Stage(m.Stage), Name: m.Name, Before: m.Before, After: m.After, Replace: m.Replace, OnFailure: abi.FailurePolicy(m.OnFailure),
 		})
 	}
-	for plugin, serving := range r.serving {
+	for pluginName, serving := range r.serving {
 		if r.extends(serving) {
-			p.serving[plugin] = serving
+			p.serving[pluginName] = serving
 		}
 	}
-	for _, plugin := range slices.Sorted(maps.Keys(p.stored)) {
-		if serving := r.servingOf(plugin); serving != nil && serving.State != catalog.Running {
-			loading = loading || serving.State == catalog.Loading
-			r.involved[plugin] = nil
+	for _, obj := range slices.Sorted(maps.Keys(p.stored)) {
+		if serving := r.servingOf(obj); serving != nil && serving.State != plugin.Running {
+			loading = loading || serving.State == plugin.Loading
+			r.involved[obj] = nil
 			p.unavailable = append(p.unavailable, pipeline.Extension{
-				Plugin: plugin, Entries: p.stored[plugin], Unavailable: whyUnavailable(plugin, serving), HasRun: true,
+				Plugin: obj, Entries: p.stored[obj], Unavailable: whyUnavailable(obj, serving), HasRun: true,
 			})
 		}
 	}

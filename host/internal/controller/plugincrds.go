@@ -10,6 +10,8 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
@@ -23,13 +25,13 @@ const (
 
 // crdCheck is what narrowing a version's CRDs would lose.
 type crdCheck struct {
-	version *catalog.Version
+	version *plugin.Version
 	rollout.CRDs
 	expires time.Time
 }
 
 // checkCRDs uses its last result while that is young, unless that was the all-clear and it is told to make sure.
-func (p *plugins) checkCRDs(ctx context.Context, session *kube.Session, v *catalog.Version, makeSure bool) (rollout.CRDs, error) {
+func (p *plugins) checkCRDs(ctx context.Context, session *session.Session, v *plugin.Version, makeSure bool) (rollout.CRDs, error) {
 	install := installerFor(session, v.Name)
 	if install.areSettled(ctx, v.CRDs) {
 		p.crdChecks.Delete(v.Name)
@@ -48,14 +50,14 @@ func (p *plugins) checkCRDs(ctx context.Context, session *kube.Session, v *catal
 }
 
 // prepareCRDs gives the CRDs what a version needs before it serves.
-func (p *plugins) prepareCRDs(ctx context.Context, session *kube.Session, plugin *v1alpha1.Plugin, last *catalog.Serving, wanted *catalog.Version) error {
-	install := installerFor(session, plugin.Name)
+func (p *plugins) prepareCRDs(ctx context.Context, session *session.Session, obj *v1alpha1.Plugin, last *plugin.Serving, wanted *plugin.Version) error {
+	install := installerFor(session, obj.Name)
 	if last != nil && last.Previous != nil { // one that was deleted comes back with all that the last good version has
 		if err := install.create(ctx, last.Previous.CRDs); err != nil {
 			return err
 		}
 	}
-	if !p.options.Shard.mayUpdateCRDs(plugin.Status, &wanted.Revision) {
+	if !p.options.Shard.mayUpdateCRDs(obj.Status, &wanted.Revision) {
 		return install.create(ctx, wanted.CRDs)
 	}
 	return install.widen(ctx, wanted.CRDs)
@@ -71,13 +73,13 @@ type crdReport struct {
 }
 
 // settleCRDs brings the CRDs as near to those of the serving version as is safe.
-func (p *plugins) settleCRDs(ctx context.Context, session *kube.Session, plugin *v1alpha1.Plugin, progress catalog.Progress) (crdReport, error) {
-	current, install := progress.Current, installerFor(session, plugin.Name)
+func (p *plugins) settleCRDs(ctx context.Context, session *session.Session, obj *v1alpha1.Plugin, progress catalog.Progress) (crdReport, error) {
+	current, install := progress.Current, installerFor(session, obj.Name)
 	if current == nil {
 		return crdReport{}, nil
 	}
-	own, others := p.options.Shard.standing(plugin.Status)
-	switch isWanted := catalog.SameVersion(progress.Wanted, &current.Revision) && progress.Refusal == nil; {
+	own, others := p.options.Shard.standing(obj.Status)
+	switch isWanted := plugin.SameVersion(progress.Wanted, &current.Revision) && progress.Refusal == nil; {
 	case isWanted:
 	case progress.Decided && len(others) == 0:
 		return crdReport{}, install.widen(ctx, current.CRDs) // a version that was fallen back to gets back what it had
@@ -88,7 +90,7 @@ func (p *plugins) settleCRDs(ctx context.Context, session *kube.Session, plugin 
 	report := p.reportOthersCRDs(ctx, install, current)
 	// The promotion must be on record first, or a restart could fall back to a version whose fields are gone.
 	isPromoted := !progress.OnTrial && !slices.ContainsFunc(append(others, own), func(shard v1alpha1.ShardStatus) bool {
-		return !catalog.SameVersion(shard.LastGood, &current.Revision) || !catalog.SameVersion(shard.Serving, &current.Revision)
+		return !plugin.SameVersion(shard.LastGood, &current.Revision) || !plugin.SameVersion(shard.Serving, &current.Revision)
 	})
 	if !isPromoted {
 		return report, nil
@@ -100,7 +102,7 @@ func (p *plugins) settleCRDs(ctx context.Context, session *kube.Session, plugin 
 	if len(check.Losses) > 0 && !progress.Approved {
 		report.kept = check.Losses
 		report.remark += fmt.Sprintf("; its CRDs keep more than it ships, since otherwise it would %s. To let it, %s",
-			strings.Join(check.Losses, "; "), howToApprove(plugin))
+			strings.Join(check.Losses, "; "), howToApprove(obj))
 		return report, nil
 	}
 	err = install.replace(ctx, current.CRDs)
@@ -110,14 +112,14 @@ func (p *plugins) settleCRDs(ctx context.Context, session *kube.Session, plugin 
 	}
 	if err == nil && len(check.Losses) > 0 {
 		message := fmt.Sprintf("as approved, version %s has gone on to %s", current, strings.Join(check.Losses, "; "))
-		p.log.Info("Narrowed CRDs at a loss", "plugin", plugin.Name, "detail", message)
-		p.events.send(plugin.TypeMeta, plugin, true, "CRDNarrowed", message)
+		p.log.Info("Narrowed CRDs at a loss", "plugin", obj.Name, "detail", message)
+		p.events.send(obj.TypeMeta, obj, true, "CRDNarrowed", message)
 	}
 	return report, err
 }
 
 // reportOthersCRDs tells of a change that is left out because another plugin installed the CRD, as after a rename.
-func (p *plugins) reportOthersCRDs(ctx context.Context, install installer, v *catalog.Version) crdReport {
+func (p *plugins) reportOthersCRDs(ctx context.Context, install crdInstaller, v *plugin.Version) crdReport {
 	name, owner := install.findOthers(ctx, v.CRDs)
 	if name == "" {
 		return crdReport{}
@@ -126,7 +128,7 @@ func (p *plugins) reportOthersCRDs(ctx context.Context, install installer, v *ca
 		"to hand it over, run: kubectl annotate crd %[1]s --overwrite %[3]s=%[4]s"
 	message := fmt.Sprintf(format, name, owner, annotationInstalledBy, install.name)
 	other := p.catalog.Serving(owner)
-	if other != nil && (other.State == catalog.Running || other.State == catalog.Loading) || other == nil && p.records.get(owner) != nil {
+	if other != nil && (other.State == plugin.Running || other.State == plugin.Loading) || other == nil && p.records.get(owner) != nil {
 		return crdReport{remark: "; " + message} // two plugins may well ship one CRD
 	}
 	return crdReport{problem: &health{reason: reasonCRDNotUpdated, message: "version " + v.String() + " serves, but " + message}}

@@ -12,6 +12,8 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // A trial is looked at every trialPoll, or every longTrialPoll while it waits for what may take long.
@@ -59,10 +61,10 @@ func (p *plugins) recordChanged(old, current *v1alpha1.Plugin) {
 	p.loop.enqueue(current.Name)
 }
 
-func (p *plugins) reconcile(ctx context.Context, session *kube.Session, name string) (outcome, error) {
-	plugin := p.records.get(name)
-	offer := p.catalog.Offer(name, plugin)
-	if plugin == nil {
+func (p *plugins) reconcile(ctx context.Context, session *session.Session, name string) (outcome, error) {
+	obj := p.records.get(name)
+	offer := p.catalog.Offer(name, obj)
+	if obj == nil {
 		// The file may have been removed a moment before the object, and not be missed yet.
 		if _, err := os.Stat(offer.File.Path); errors.Is(err, fs.ErrNotExist) {
 			p.remove(name)
@@ -72,8 +74,8 @@ func (p *plugins) reconcile(ctx context.Context, session *kube.Session, name str
 			return outcome{}, nil
 		}
 	}
-	plugin, specErr, err := p.syncSpec(ctx, session, name, plugin, offer)
-	if plugin == nil {
+	obj, specErr, err := p.syncSpec(ctx, session, name, obj, offer)
+	if obj == nil {
 		return outcome{}, err
 	}
 	// An outage must neither stop a rollback nor count against the wanted version, so the catalog goes on as if
@@ -89,11 +91,11 @@ func (p *plugins) reconcile(ctx context.Context, session *kube.Session, name str
 			evidence.NotServed = cmp.Or(evidence.NotServed, "the host is "+checkErr.Error())
 		}
 	}
-	own, others := p.options.Shard.standing(plugin.Status)
+	own, others := p.options.Shard.standing(obj.Status)
 	progress := p.catalog.Advance(catalog.Step{
-		Plugin: plugin, Offer: offer, SpecErr: specErr, Evidence: evidence, History: historyOf(plugin, own), Others: others,
-		Prepare: func(wanted *catalog.Version) error {
-			refusal := p.prepareCRDs(ctx, session, plugin, last, wanted)
+		Plugin: obj, Offer: offer, SpecErr: specErr, Evidence: evidence, History: historyOf(obj, own), Others: others,
+		Prepare: func(wanted *plugin.Version) error {
+			refusal := p.prepareCRDs(ctx, session, obj, last, wanted)
 			if kube.IsTransient(refusal) {
 				err = refusal
 			}
@@ -106,12 +108,12 @@ func (p *plugins) reconcile(ctx context.Context, session *kube.Session, name str
 	if err != nil {
 		return outcome{}, err
 	}
-	crds, err := p.settleCRDs(ctx, session, plugin, progress)
+	crds, err := p.settleCRDs(ctx, session, obj, progress)
 	if kube.IsTransient(err) {
 		return outcome{}, err
 	}
 	progress.Refusal = cmp.Or(progress.Refusal, err)
-	return p.report(ctx, session, plugin, offer, progress, crds)
+	return p.report(ctx, session, obj, offer, progress, crds)
 }
 
 func (p *plugins) remove(name string) {

@@ -13,13 +13,14 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
-	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/source"
 )
 
 // report is the one place that writes a Plugin's status.
-func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Progress, crds crdReport) (outcome, error) {
+func (p *plugins) report(ctx context.Context, session *session.Session, obj *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Progress, crds crdReport) (outcome, error) {
 	var result outcome
 	switch waitsFor := progress.Wait.Reason; {
 	case waitsFor == rollout.WaitTime, waitsFor == rollout.WaitPasses:
@@ -29,17 +30,17 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 	case len(crds.kept) > 0:
 		result.after = keptFieldsPoll
 	}
-	problem, settled := p.types.problemOf(plugin.Name, progress.Serving)
+	problem, settled := p.types.problemOf(obj.Name, progress.Serving)
 	if !progress.Decided || !settled {
 		return result, nil // whatever is awaited wakes the plugin
 	}
 
-	if progress.State != catalog.Absent {
-		p.mourned.Delete(plugin.Name)
-	} else if uid, _ := p.mourned.Load(plugin.Name); uid == plugin.UID && !p.options.Shard.isSet() {
+	if progress.State != plugin.Absent {
+		p.mourned.Delete(obj.Name)
+	} else if uid, _ := p.mourned.Load(obj.Name); uid == obj.UID && !p.options.Shard.isSet() {
 		return result, nil
-	} else if p.isLeftover(plugin, progress) {
-		_, err := session.Delete(ctx, p.records.ref(plugin.Name), metav1.Preconditions{UID: &plugin.UID, ResourceVersion: &plugin.ResourceVersion}, metav1.DeletePropagationBackground)
+	} else if p.isLeftover(obj, progress) {
+		_, err := session.Delete(ctx, p.records.ref(obj.Name), metav1.Preconditions{UID: &obj.UID, ResourceVersion: &obj.ResourceVersion}, metav1.DeletePropagationBackground)
 		return result, err
 	}
 	if progress.Current != nil {
@@ -49,22 +50,22 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 			}
 		}
 	}
-	now := pluginHealth(plugin, offer, progress, cmp.Or(problem, crds.problem))
+	now := pluginHealth(obj, offer, progress, cmp.Or(problem, crds.problem))
 	now.message += crds.remark
 	if len(offer.Ignored) > 0 {
 		now.message += fmt.Sprintf("; ignoring %s, since %s goes by the same plugin name", strings.Join(offer.Ignored, ", "), offer.Name())
 	}
 
 	shard := p.options.Shard
-	own, others := shard.standing(plugin.Status)
+	own, others := shard.standing(obj.Status)
 	if movesOn(own, others, progress.Wanted) {
 		own.WantedSince = metav1.NowMicro()
 	}
-	own.Lease, own.ObservedGeneration, own.Wanted, own.Tried = shard.Lease, plugin.Generation, progress.Wanted, progress.Tried
+	own.Lease, own.ObservedGeneration, own.Wanted, own.Tried = shard.Lease, obj.Generation, progress.Wanted, progress.Tried
 	own.Serving, own.LastGood, own.RolledBack = progress.History.Serving, progress.History.LastGood, progress.History.RolledBack
 	own.UsedApprovals, own.AwaitingApproval = progress.History.UsedApprovals, slices.Concat(progress.Wait.Losses, crds.kept)
-	now.set(&own.Conditions, plugin.Generation)
-	setPulled(&own.Conditions, offer, plugin.Generation)
+	now.set(&own.Conditions, obj.Generation)
+	setPulled(&own.Conditions, offer, obj.Generation)
 	gone := map[string]bool{}
 	for _, other := range others {
 		if gone[other.Name] = p.isGone(ctx, other); !agree(own, other) || !other.Tried {
@@ -80,7 +81,7 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 		result.after = cmp.Or(result.after, shardGrace)
 	}
 
-	before := healthOf(plugin.Status.Conditions)
+	before := healthOf(obj.Status.Conditions)
 	setStatus := func(edited *v1alpha1.Plugin) {
 		status := &edited.Status
 		_, entries := shard.standing(*status)
@@ -98,46 +99,46 @@ func (p *plugins) report(ctx context.Context, session *kube.Session, plugin *v1a
 			status.Requested = &offer.Artifact.Asked
 		}
 	}
-	next := plugin.DeepCopy()
+	next := obj.DeepCopy()
 	setStatus(next)
-	plugin, err := p.backUpHistory(ctx, session, plugin, next.Status)
+	obj, err := p.backUpHistory(ctx, session, obj, next.Status)
 	if err != nil {
 		return result, err
 	}
-	stored, err := p.records.edit(ctx, session, plugin, "status", setStatus)
+	stored, err := p.records.edit(ctx, session, obj, "status", setStatus)
 	if err != nil {
 		return result, err
 	}
-	if progress.State == catalog.Absent {
-		p.mourned.Store(plugin.Name, plugin.UID)
+	if progress.State == plugin.Absent {
+		p.mourned.Store(obj.Name, obj.UID)
 	}
 	if now = healthOf(stored.Status.Conditions); now != before && now.reason != reasonEstablishing {
 		p.events.send(stored.TypeMeta, stored, now.ready, now.reason, now.message)
 		if now.ready {
-			p.log.Info("Plugin is ready", "plugin", plugin.Name, "reason", now.reason, "detail", now.message)
+			p.log.Info("Plugin is ready", "plugin", obj.Name, "reason", now.reason, "detail", now.message)
 		} else {
-			p.log.Error(errors.New(now.message), "Plugin is not ready", "plugin", plugin.Name, "reason", now.reason)
+			p.log.Error(errors.New(now.message), "Plugin is not ready", "plugin", obj.Name, "reason", now.reason)
 		}
 	}
 	return result, nil
 }
 
 // isLeftover reports whether the object stands only for a file that never loaded and has now gone.
-func (p *plugins) isLeftover(plugin *v1alpha1.Plugin, progress catalog.Progress) bool {
-	edited := plugin.Annotations[annotationSpecFrom] == "" && !sameJSON(plugin.Spec, v1alpha1.PluginSpec{})
-	own, others := p.options.Shard.standing(plugin.Status)
+func (p *plugins) isLeftover(obj *v1alpha1.Plugin, progress catalog.Progress) bool {
+	edited := obj.Annotations[annotationSpecFrom] == "" && !sameJSON(obj.Spec, v1alpha1.PluginSpec{})
+	own, others := p.options.Shard.standing(obj.Status)
 	elsewhere := slices.ContainsFunc(others, func(s v1alpha1.ShardStatus) bool { return healthOf(s.Conditions).reason != reasonAbsent })
 	neverServed := progress.History.LastGood == nil && own.Serving == nil && healthOf(own.Conditions).reason != reasonAbsent
-	return plugin.Status.File != "" && neverServed && !edited && !elsewhere && len(p.types.recordedFor(plugin.Name)) == 0
+	return obj.Status.File != "" && neverServed && !edited && !elsewhere && len(p.types.recordedFor(obj.Name)) == 0
 }
 
-func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Progress, problem *health) health {
+func pluginHealth(obj *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Progress, problem *health) health {
 	var serving string
 	if progress.Current != nil {
 		serving = "version " + progress.Current.String()
 	}
 	var awaited string // the reason, if the module is not at fault
-	if _, ungranted := errors.AsType[*catalog.MissingGrants](progress.Refusal); ungranted {
+	if _, ungranted := errors.AsType[*plugin.MissingGrants](progress.Refusal); ungranted {
 		awaited = reasonGrantsMissing
 	} else if progress.Refusal != nil && offer.PullErr != nil && offer.Digest == "" {
 		awaited = source.ReasonOf(progress.Refusal)
@@ -147,8 +148,8 @@ func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog
 		refusal = progress.Refusal.Error()
 	}
 	switch {
-	case progress.State == catalog.Absent:
-		return health{reason: reasonAbsent, message: absentMessage(plugin)}
+	case progress.State == plugin.Absent:
+		return health{reason: reasonAbsent, message: absentMessage(obj)}
 	case awaited != "" && serving != "":
 		return health{reason: awaited, message: refusal + "; " + serving + " serves meanwhile"}
 	case awaited != "":
@@ -162,11 +163,11 @@ func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog
 	case progress.History.RolledBack != nil && serving == "":
 		const format = "version %s was rolled back, and the module of last good version %s is not at hand, so nothing serves; put that module back, or replace %s or its config. %s"
 		rolledBack := progress.History.RolledBack
-		message := fmt.Sprintf(format, catalog.NameRevision(rolledBack.Revision), nameRevision(progress.History.LastGood), offer.Name(), rolledBack.Cause)
+		message := fmt.Sprintf(format, plugin.NameRevision(rolledBack.Revision), nameRevision(progress.History.LastGood), offer.Name(), rolledBack.Cause)
 		return health{reason: reasonRolledBack, message: message}
 	case progress.History.RolledBack != nil:
 		message := fmt.Sprintf("rolled back to %s, because version %s crashes on objects that the older one handles; pruning is held until you replace %s or its config. %s",
-			serving, catalog.NameRevision(progress.History.RolledBack.Revision), offer.Name(), progress.History.RolledBack.Cause)
+			serving, plugin.NameRevision(progress.History.RolledBack.Revision), offer.Name(), progress.History.RolledBack.Cause)
 		return health{reason: reasonRolledBack, message: message}
 	case problem != nil && progress.Wait.Reason == rollout.WaitServed:
 		return health{reason: problem.reason, message: problem.message + "; until then it is on probation, with its pruning held"}
@@ -176,15 +177,15 @@ func pluginHealth(plugin *v1alpha1.Plugin, offer catalog.Offer, progress catalog
 		message := fmt.Sprintf("%s serves the objects that spec.rollout.selector picks, and version %s the rest; remove the selector to give it to all", serving, progress.Previous)
 		return health{true, reasonCanary, message}
 	case progress.OnTrial:
-		return trialHealth(plugin, progress)
+		return trialHealth(obj, progress)
 	}
 	return health{true, reasonServing, serving + " serves"}
 }
 
-func trialHealth(plugin *v1alpha1.Plugin, progress catalog.Progress) health {
+func trialHealth(obj *v1alpha1.Plugin, progress catalog.Progress) health {
 	serving, wait := "version "+progress.Current.String()+" serves", progress.Wait
 	if wait.Reason == rollout.WaitApproval {
-		message := fmt.Sprintf("%s, but %s. To let it, %s; to lose nothing, put the old version back", serving, wait.Message, howToApprove(plugin))
+		message := fmt.Sprintf("%s, but %s. To let it, %s; to lose nothing, put the old version back", serving, wait.Message, howToApprove(obj))
 		return health{reason: reasonApprovalNeeded, message: message}
 	}
 	message := serving + " on probation, with its pruning held: " + wait.Message
@@ -192,11 +193,11 @@ func trialHealth(plugin *v1alpha1.Plugin, progress catalog.Progress) health {
 	case rollout.WaitFallback:
 		message += fmt.Sprintf("; put the module of version %s back", nameRevision(progress.History.LastGood))
 		if len(wait.Losses) > 0 {
-			message += ", or to go on with this one " + howToApprove(plugin)
+			message += ", or to go on with this one " + howToApprove(obj)
 		}
 		return health{reason: reasonProbation, message: message}
 	case rollout.WaitPruning:
-		message += "; to go on all the same, " + howToApprove(plugin)
+		message += "; to go on all the same, " + howToApprove(obj)
 	}
 	if progress.Previous == nil && progress.History.LastGood != nil {
 		message += fmt.Sprintf("; it cannot be rolled back, since the module of version %s is not at hand", nameRevision(progress.History.LastGood))
@@ -204,10 +205,10 @@ func trialHealth(plugin *v1alpha1.Plugin, progress catalog.Progress) health {
 	return health{true, reasonProbation, message}
 }
 
-func howToApprove(plugin *v1alpha1.Plugin) string { return "run: stagehost approve " + plugin.Name }
+func howToApprove(obj *v1alpha1.Plugin) string { return "run: stagehost approve " + obj.Name }
 
 func nameRevision(revision *v1alpha1.Revision) string {
-	return catalog.NameRevision(*cmp.Or(revision, &v1alpha1.Revision{}))
+	return plugin.NameRevision(*cmp.Or(revision, &v1alpha1.Revision{}))
 }
 
 const conditionPulled = "Pulled"
@@ -223,10 +224,10 @@ func setPulled(conditions *[]metav1.Condition, offer catalog.Offer, generation i
 	}
 }
 
-func absentMessage(plugin *v1alpha1.Plugin) string {
-	if plugin.Status.File == "" {
+func absentMessage(obj *v1alpha1.Plugin) string {
+	if obj.Status.File == "" {
 		return "it has no spec.source, and no file in the plugin directory holds it"
 	}
 	return fmt.Sprintf("%s no longer holds this plugin or is gone from the plugin directory, so its phases do not run and its children are kept; "+
-		"put the file back, or finish the removal with: kubectl delete plugin %s", plugin.Status.File, plugin.Name)
+		"put the file back, or finish the removal with: kubectl delete plugin %s", obj.Status.File, obj.Name)
 }

@@ -16,8 +16,11 @@ import (
 	eventrecord "k8s.io/client-go/tools/record"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/record"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
@@ -28,20 +31,20 @@ type Preview struct {
 	host   *Controller
 	dryRun bool
 	// session holds the watches of planning.
-	session *kube.Session
-	serving map[string]*catalog.Serving
-	ledgers map[catalog.TypeKey]*ledger
+	session *session.Session
+	serving map[string]*plugin.Serving
+	ledgers map[plugin.TypeKey]*ledger
 }
 
 // NewPreview returns a preview that lasts until ctx ends. In a dry run the API server stores none of its writes.
 func NewPreview(ctx context.Context, config *rest.Config, dryRun bool, log logr.Logger) (*Preview, error) {
-	client, err := kube.NewCache(ctx, config, kube.CacheOptions{Log: log.V(1)})
+	client, err := cache.New(ctx, config, cache.Options{Log: log.V(1)})
 	if err != nil {
 		return nil, err
 	}
 	v := &Preview{
-		host: New(Options{Log: log}), dryRun: dryRun, session: kube.Begin(client.NewTracker(func() {}), kube.Host).DryRun(),
-		serving: map[string]*catalog.Serving{}, ledgers: map[catalog.TypeKey]*ledger{},
+		host: New(Options{Log: log}), dryRun: dryRun, session: session.Begin(client.NewTracker(func() {}), kube.Host).DryRun(),
+		serving: map[string]*plugin.Serving{}, ledgers: map[plugin.TypeKey]*ledger{},
 	}
 	v.host.preview, v.host.client, v.host.events = v, client, &events{host: &eventLog{log: log}, plugins: &eventLog{log: log}}
 	context.AfterFunc(ctx, v.host.plugins.loop.queue.ShutDown)
@@ -58,22 +61,22 @@ func (e *eventLog) Event(_ runtime.Object, eventType, reason, message string) {
 	e.log.Info(fmt.Sprintf("%s Event %s: %s", eventType, reason, message))
 }
 
-func (v *Preview) begin() (session *kube.Session, end func()) {
+func (v *Preview) begin() (s *session.Session, end func()) {
 	reader := v.host.client.NewTracker(func() {})
 	if v.dryRun {
-		return kube.Begin(reader, kube.Host).DryRun(), reader.Close
+		return session.Begin(reader, kube.Host).DryRun(), reader.Close
 	}
-	return kube.Begin(reader, kube.Host), reader.Close
+	return session.Begin(reader, kube.Host), reader.Close
 }
 
-func listRecords[T any](ctx context.Context, session *kube.Session, kind string) (all []*T, _ error) {
-	resource, err := session.Resolve(ctx, v1alpha1.GroupVersion.String(), kind)
+func listRecords[T any](ctx context.Context, s *session.Session, kind string) (all []*T, _ error) {
+	resource, err := s.Resolve(ctx, v1alpha1.GroupVersion.String(), kind)
 	if apierrors.ReasonForError(err) == kube.ReasonNoKindMatch {
 		return nil, nil
 	}
 	var objects []*kube.Object
 	if err == nil {
-		objects, _, err = session.List(ctx, kube.Query{Resource: resource, Selector: labels.Everything()})
+		objects, _, err = s.List(ctx, session.Query{Resource: resource, Selector: labels.Everything()})
 	}
 	for _, object := range objects {
 		one, decodeErr := decoded[T](object, nil)
@@ -98,32 +101,32 @@ func (v *Preview) Get(ctx context.Context, ref kube.Ref) (*kube.Object, error) {
 }
 
 // Serve puts an artifact into service.
-func (v *Preview) Serve(artifact *catalog.Artifact, spec v1alpha1.PluginSpec) error {
+func (v *Preview) Serve(artifact *plugin.Artifact, spec v1alpha1.PluginSpec) error {
 	version, err := artifact.Under(spec, v.host.certificate)
 	if err != nil {
 		return fmt.Errorf("plugin %s does not load: %w", artifact.Name, err)
 	}
-	v.serving[artifact.Name] = &catalog.Serving{State: catalog.Running, Current: version}
+	v.serving[artifact.Name] = &plugin.Serving{State: plugin.Running, Current: version}
 	return nil
 }
 
 // InstallCRDs does for an artifact's CRDs what the host does in the end. losses would need approval first.
-func (v *Preview) InstallCRDs(ctx context.Context, artifact *catalog.Artifact) (_ []kube.Write, losses []string, _ error) {
-	session, end := v.begin()
+func (v *Preview) InstallCRDs(ctx context.Context, artifact *plugin.Artifact) (_ []session.Write, losses []string, _ error) {
+	s, end := v.begin()
 	defer end()
-	install := installerFor(session, artifact.Name)
+	install := installerFor(s, artifact.Name)
 	check, err := install.check(ctx, artifact.CRDs, artifact.Provides)
 	if err == nil {
 		err = install.replace(ctx, artifact.CRDs)
 	}
-	return session.Writes(), check.Losses, err
+	return s.Writes(), check.Losses, err
 }
 
 // PreviewType is a provider type, as the plugins in service would have it.
 type PreviewType struct {
 	// Name is that of its ProviderType.
 	Name string
-	Key  catalog.TypeKey
+	Key  plugin.TypeKey
 	// Problem says why it cannot be served. The rest is then empty.
 	Problem error
 	// Plugins are those that have a part in it, Former the extensions on record, and Refused those that cannot have one.
@@ -141,22 +144,22 @@ func (v *Preview) Types(ctx context.Context) (all []*PreviewType, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	var keys []catalog.TypeKey
+	var keys []plugin.TypeKey
 	v.host.types.records.objects = map[string]*v1alpha1.ProviderType{}
 	for _, each := range stored {
 		v.host.types.records.objects[each.Name] = each
 		if key, _ := keyOfRecord(each); each.Spec.Binding != nil && v.serving[each.Spec.Binding.Plugin] != nil {
-			keys = union(keys, []catalog.TypeKey{key})
+			keys = union(keys, []plugin.TypeKey{key})
 		}
 	}
 	for _, serving := range v.serving {
 		for _, entry := range serving.Current.Provides {
 			if entry.Kind != "" {
-				keys = union(keys, []catalog.TypeKey{catalog.KeyOf(entry.APIVersion, entry.Kind, entry.Name)})
+				keys = union(keys, []plugin.TypeKey{plugin.KeyOf(entry.APIVersion, entry.Kind, entry.Name)})
 			}
 		}
 	}
-	slices.SortFunc(keys, func(a, b catalog.TypeKey) int {
+	slices.SortFunc(keys, func(a, b plugin.TypeKey) int {
 		return cmp.Compare(a.String()+" "+a.Provider, b.String()+" "+b.Provider)
 	})
 	for _, key := range keys {
@@ -169,7 +172,7 @@ func (v *Preview) Types(ctx context.Context) (all []*PreviewType, _ error) {
 	return all, nil
 }
 
-func (v *Preview) plan(ctx context.Context, key catalog.TypeKey) (*PreviewType, error) {
+func (v *Preview) plan(ctx context.Context, key plugin.TypeKey) (*PreviewType, error) {
 	r := &typeReconcile{providerTypes: v.host.types, typeState: typeState{involved: map[string]*health{}}, session: v.session, key: key, serving: v.serving}
 	if err := r.findRecord(ctx); err != nil {
 		return nil, err
@@ -203,8 +206,8 @@ func (v *Preview) plan(ctx context.Context, key catalog.TypeKey) (*PreviewType, 
 			resource: p.resource, log: v.host.log,
 		},
 	}
-	for plugin, conflict := range r.involved {
-		t.Refused[plugin] = errors.New(conflict.message)
+	for pluginName, conflict := range r.involved {
+		t.Refused[pluginName] = errors.New(conflict.message)
 	}
 	t.runner.plan.Store(p)
 	return t, nil
@@ -215,7 +218,7 @@ func (v *Preview) Objects(ctx context.Context, t *PreviewType, namespace string)
 	if !t.runner.resource.Namespaced {
 		namespace = ""
 	}
-	objects, _, err := v.session.List(ctx, kube.Query{Resource: t.runner.resource, Namespace: namespace, Selector: labels.Everything()})
+	objects, _, err := v.session.List(ctx, session.Query{Resource: t.runner.resource, Namespace: namespace, Selector: labels.Everything()})
 	for _, object := range objects {
 		refs = append(refs, kube.Ref{Resource: t.runner.resource, Key: object.Key()})
 	}
@@ -225,7 +228,7 @@ func (v *Preview) Objects(ctx context.Context, t *PreviewType, namespace string)
 // PreviewPass is what one pass did.
 type PreviewPass struct {
 	v1alpha1.PassReport
-	Changes  []kube.Write
+	Changes  []session.Write
 	Children []kube.Ref
 	// Counts says, for each plugin, what the pass would do to the number of its children.
 	Counts map[string]rollout.Children
@@ -237,13 +240,13 @@ type PreviewPass struct {
 
 // Pass runs one, as a replay if there is a player. It returns nil for an object that the host would leave alone.
 func (v *Preview) Pass(ctx context.Context, t *PreviewType, object kube.Ref, player *record.Player) (*PreviewPass, error) {
-	session, end := v.begin()
+	s, end := v.begin()
 	defer end()
-	p := &pass{runner: t.runner, session: session, plan: t.runner.plan.Load(), key: object.Key, memory: &memory{}, player: player, hadChildren: player != nil}
+	p := &pass{runner: t.runner, session: s, plan: t.runner.plan.Load(), key: object.Key, memory: &memory{}, player: player, hadChildren: player != nil}
 	if _, err := p.run(ctx); err != nil || p.report == nil {
 		return nil, cmp.Or(err, ctx.Err())
 	}
-	result := &PreviewPass{PassReport: *p.report, Changes: session.Writes(), HeldBack: p.calls.HeldBack, Tape: p.tape}
+	result := &PreviewPass{PassReport: *p.report, Changes: s.Writes(), HeldBack: p.calls.HeldBack, Tape: p.tape}
 	children, _ := p.family.Children(ctx) // the pass has reported a kind that cannot be read
 	for _, child := range children {
 		result.Children = append(result.Children, child.Ref())
@@ -255,27 +258,27 @@ func (v *Preview) Pass(ctx context.Context, t *PreviewType, object kube.Ref, pla
 }
 
 // countChanges counts as a trial does: each plugin has a say in its own children, and in all that are pruned.
-func countChanges(before []kube.Child, writes []kube.Write, plugins []string) map[string]rollout.Children {
+func countChanges(before []childset.Child, writes []session.Write, plugins []string) map[string]rollout.Children {
 	deleted, created := map[kube.ObjectID]bool{}, map[string]int{}
 	for _, write := range writes {
-		deleted[write.Ref.ID()] = write.Verb == kube.Deleted
-		if child := (kube.Child{Object: write.Object}); write.Verb == kube.Created && !child.IsKept() {
+		deleted[write.Ref.ID()] = write.Verb == session.Deleted
+		if child := (childset.Child{Object: write.Object}); write.Verb == session.Created && !child.IsKept() {
 			created[child.Author().Plugin]++
 		}
 	}
 	counts := map[string]rollout.Children{}
-	for _, plugin := range plugins {
+	for _, obj := range plugins {
 		var count rollout.Children
 		for _, child := range before {
 			if deleted[child.ID()] {
 				count.Hold(child.Kind, child.ID().Path())
 			}
-			if deleted[child.ID()] || child.Author().Plugin == plugin && !child.IsKept() {
+			if deleted[child.ID()] || child.Author().Plugin == obj && !child.IsKept() {
 				count.Before++
 			}
 		}
-		count.Now = count.Before + created[plugin]
-		counts[plugin] = count
+		count.Now = count.Before + created[obj]
+		counts[obj] = count
 	}
 	return counts
 }

@@ -8,10 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/children"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // Prune is part of [pipeline.World].
@@ -21,7 +22,7 @@ func (p *pass) Prune(ctx context.Context, keep func(pipeline.PhaseID) bool) *pip
 		return nil // another pass follows
 	}
 	isHolding := p.isHolding()
-	circumstances := func(child kube.Child) children.Pass {
+	circumstances := func(child childset.Child) children.Pass {
 		author := child.Author()
 		if p.calls.DryRun { // it asks what the last good version would do with nothing held
 			return children.Pass{PhaseIncomplete: keep(phaseOf(author))}
@@ -37,7 +38,7 @@ func (p *pass) Prune(ctx context.Context, keep func(pipeline.PhaseID) bool) *pip
 	}
 	err := errors.Join(p.family.Prune(ctx, circumstances), p.pruneAbroad(ctx, circumstances))
 	for _, notice := range p.family.Notices() {
-		if notice.What == kube.ListFailed {
+		if notice.What == childset.ListFailed {
 			p.unseen = notice.Detail
 		}
 	}
@@ -46,9 +47,9 @@ func (p *pass) Prune(ctx context.Context, keep func(pipeline.PhaseID) bool) *pip
 
 // isHolding reports whether any of the pass's plugins has its pruning held.
 func (p *pass) isHolding() bool {
-	for plugin, version := range p.assembly.versions {
+	for pluginName, version := range p.assembly.versions {
 		// A pass that a swap has overtaken must not prune what the new version applies.
-		if now := p.catalog.Serving(plugin); now.HoldsPruning() || now != nil && now.Current != version {
+		if now := p.catalog.Serving(pluginName); now.HoldsPruning() || now != nil && now.Current != version {
 			return true
 		}
 	}
@@ -56,25 +57,25 @@ func (p *pass) isHolding() bool {
 }
 
 // isMissing reports whether a plugin that has children here is neither loaded nor deleted on purpose.
-func (p *pass) isMissing(plugin string) bool {
-	if plugin == "" || p.assembly.versions[plugin] != nil || p.preview != nil {
+func (p *pass) isMissing(pluginName string) bool {
+	if pluginName == "" || p.assembly.versions[pluginName] != nil || p.preview != nil {
 		return false
 	}
-	now := p.catalog.Serving(plugin)
+	now := p.catalog.Serving(pluginName)
 	if now == nil {
-		return !p.wasDeleted(plugin)
+		return !p.wasDeleted(pluginName)
 	}
 	// One that has just loaded is in the next plan.
-	return now.State != catalog.Running || slices.ContainsFunc(now.Versions(), func(v *catalog.Version) bool {
+	return now.State != plugin.Running || slices.ContainsFunc(now.Versions(), func(v *plugin.Version) bool {
 		return len(v.ExtensionsOf(p.plan.key)) > 0
 	})
 }
 
 // wasDeleted reports whether the host knows that a plugin was deleted on purpose. That it has no Plugin does not show
 // it: a restore may not have come to that yet.
-func (p *pass) wasDeleted(plugin string) bool {
-	_, removed := p.plugins.removed.Load(plugin)
-	return (removed || slices.Contains(p.plan.deleted, plugin)) && p.plugins.records.get(plugin) == nil
+func (p *pass) wasDeleted(pluginName string) bool {
+	_, removed := p.plugins.removed.Load(pluginName)
+	return (removed || slices.Contains(p.plan.deleted, pluginName)) && p.plugins.records.get(pluginName) == nil
 }
 
 // mayBeSelectedAgain reports whether it may be a version's selector, and not a change of the object, that leaves it out.
@@ -92,8 +93,8 @@ func (p *pass) mayBeSelectedAgain(object *kube.Object) bool {
 	return lastGood == nil || lastGood.selector.Matches(labels.Set(object.Labels))
 }
 
-func (p *pass) families() []*kube.ChildSet {
-	all := []*kube.ChildSet{p.family}
+func (p *pass) families() []*childset.Set {
+	all := []*childset.Set{p.family}
 	for _, a := range p.abroad {
 		all = append(all, a.family)
 	}

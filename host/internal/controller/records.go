@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 )
 
@@ -36,11 +38,11 @@ type records[T any, P stored[T]] struct {
 }
 
 // open fills the records from a watch that is already in sync, and keeps them current for good.
-func (r *records[T, P]) open(client *kube.Cache, resource kube.Resource, changed func(old, current P)) {
+func (r *records[T, P]) open(client *cache.Cache, resource kube.Resource, changed func(old, current P)) {
 	r.mu.Lock()
 	r.resource, r.objects = resource, map[string]P{}
 	r.mu.Unlock()
-	client.Subscribe(kube.WatchKey{Resource: resource, Scope: kube.Scope{}, Identity: kube.Host}, func(change kube.Change) {
+	client.Subscribe(cache.Key{Resource: resource, Scope: kube.Scope{}, Identity: kube.Host}, func(change cache.Change) {
 		if change.Overtaken {
 			return
 		}
@@ -89,7 +91,7 @@ func decoded[T any](object *kube.Object, err error) (*T, error) {
 	return value, object.Decode(value)
 }
 
-func (r *records[T, P]) create(ctx context.Context, session *kube.Session, object P) (P, error) {
+func (r *records[T, P]) create(ctx context.Context, session *session.Session, object P) (P, error) {
 	object.GetObjectKind().SetGroupVersionKind(r.resource.GroupKind().WithVersion(r.resource.Version))
 	body, err := json.Marshal(object)
 	if err != nil {
@@ -100,7 +102,7 @@ func (r *records[T, P]) create(ctx context.Context, session *kube.Session, objec
 
 // edit stores a change to an object, or to its subresource, unless it changes nothing. After a conflict it makes
 // the change again on the newer object.
-func (r *records[T, P]) edit(ctx context.Context, session *kube.Session, object P, subresource string, change func(P)) (P, error) {
+func (r *records[T, P]) edit(ctx context.Context, session *session.Session, object P, subresource string, change func(P)) (P, error) {
 	const attempts = 5
 	ref := r.ref(object.GetName())
 	for attempt := 1; ; attempt++ {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 )
 
 // Release says which objects to drop a type's finalizer from, with no delete phase run.
@@ -31,11 +33,11 @@ type Release struct {
 func (r Release) Run(ctx context.Context, config *rest.Config, released func(object string)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	client, err := kube.NewCache(ctx, config, kube.CacheOptions{Log: logr.Discard()})
+	client, err := cache.New(ctx, config, cache.Options{Log: logr.Discard()})
 	if err != nil {
 		return err
 	}
-	session := kube.Begin(client.NewTracker(func() {}), kube.Host)
+	session := session.Begin(client.NewTracker(func() {}), kube.Host)
 	status, err := r.statusOfType(ctx, session)
 	if err != nil {
 		return err
@@ -71,7 +73,7 @@ func (r Release) Run(ctx context.Context, config *rest.Config, released func(obj
 	return errors.Join(failures...)
 }
 
-func (r Release) statusOfType(ctx context.Context, session *kube.Session) (*v1alpha1.ProviderTypeStatus, error) {
+func (r Release) statusOfType(ctx context.Context, session *session.Session) (*v1alpha1.ProviderTypeStatus, error) {
 	resource, err := session.Resolve(ctx, v1alpha1.GroupVersion.String(), "ProviderType")
 	if err != nil {
 		return nil, err
@@ -93,7 +95,7 @@ func (r Release) statusOfType(ctx context.Context, session *kube.Session) (*v1al
 	return &record.Status, nil
 }
 
-func (r Release) release(ctx context.Context, session *kube.Session, resource kube.Resource, object *kube.Object, finalizers []string) (err error) {
+func (r Release) release(ctx context.Context, session *session.Session, resource kube.Resource, object *kube.Object, finalizers []string) (err error) {
 	ref := kube.Ref{Resource: resource, Key: object.Key()}
 	for attempts := 5; object != nil && !r.DryRun; attempts-- {
 		kept := slices.DeleteFunc(slices.Clone(object.Finalizers), func(f string) bool { return slices.Contains(finalizers, f) })

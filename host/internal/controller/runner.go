@@ -14,7 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
@@ -30,7 +33,7 @@ type service struct {
 type site struct {
 	// cluster is empty for the host's own.
 	cluster string
-	client  *kube.Cache
+	client  *cache.Cache
 	events  *events
 }
 
@@ -40,13 +43,13 @@ type runner struct {
 	service
 	// These are its site's, and hide the host's own.
 	cluster string
-	client  *kube.Cache
+	client  *cache.Cache
 	events  *events
 
 	resource kube.Resource
 	log      logr.Logger
 	loop     *loop[types.NamespacedName]
-	objects  *kube.Subscription
+	objects  *cache.Subscription
 	// passCtx outlives the loop's, so that stopping a type or the host lets its passes finish.
 	passCtx context.Context
 	cancel  context.CancelFunc
@@ -93,7 +96,7 @@ func startRunner(ctx context.Context, c *Controller, s service, at site, p *plan
 		r.passCtx = c.life // the fleet disconnects as soon as the host is told to stop
 	}
 	ctx, r.cancel = context.WithCancel(ctx)
-	r.objects = r.client.Subscribe(kube.WatchKey{Resource: p.resource, Scope: c.options.Shard.scope(), Identity: kube.Host}, r.objectChanged)
+	r.objects = r.client.Subscribe(cache.Key{Resource: p.resource, Scope: c.options.Shard.scope(), Identity: kube.Host}, r.objectChanged)
 	go func() {
 		defer close(r.done)
 		r.findFormerParents(ctx, p)
@@ -123,14 +126,14 @@ func (r *runner) findFormerParents(ctx context.Context, p *plan) {
 	}
 	reader := r.client.NewTracker(func() {})
 	defer reader.Close()
-	session := kube.Begin(reader, kube.Host)
+	session := session.Begin(reader, kube.Host)
 	defer session.End()
 	homes := sets.New[string]()
 	objects, _ := r.objects.Objects(ctx) // the ProviderType reports it
 	for _, object := range objects {
 		homes.Insert(kube.HomeNamespace(r.resource, object.Key()))
 	}
-	parents, err := kube.FindParents(ctx, session, r.resource, p.key.Provider, r.ledger.places(), sets.List(homes))
+	parents, err := childset.FindParents(ctx, session, r.resource, p.key.Provider, r.ledger.places(), sets.List(homes))
 	if err != nil && ctx.Err() == nil {
 		r.log.Error(err, "Cannot look for the children of objects that have left the selector")
 	}
@@ -142,7 +145,7 @@ func (r *runner) findFormerParents(ctx context.Context, p *plan) {
 	}
 }
 
-func (r *runner) objectChanged(change kube.Change) {
+func (r *runner) objectChanged(change cache.Change) {
 	object := change.Latest()
 	key := object.Key()
 	r.mu.Lock()
@@ -189,12 +192,12 @@ func (r *runner) setPlan(p *plan) {
 }
 
 // addEvidence takes in what the runner's objects say of a plugin's trial.
-func (r *runner) addEvidence(evidence *rollout.TypeEvidence, plugin string, trial rollout.TrialID) {
+func (r *runner) addEvidence(evidence *rollout.TypeEvidence, pluginName string, trial rollout.TrialID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var newcomers int
 	for key, t := range r.tracked {
-		observation := t.observed[plugin]
+		observation := t.observed[pluginName]
 		if observation.Trial == trial {
 			evidence.Add(r.resource.Kind+" "+r.subjectOf(key), observation)
 		}
@@ -220,7 +223,7 @@ func (r *runner) wakeHeld() {
 	}
 }
 
-func (r *runner) reconcile(_ context.Context, session *kube.Session, key types.NamespacedName) (outcome, error) {
+func (r *runner) reconcile(_ context.Context, session *session.Session, key types.NamespacedName) (outcome, error) {
 	r.mu.Lock()
 	t := r.tracked[key]
 	if t == nil {

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // No shard is in charge of the others. Each writes its own entry in a Plugin's status, and with it the rest as a
@@ -114,7 +114,7 @@ func (p *plugins) isGone(ctx context.Context, shard v1alpha1.ShardStatus) bool {
 }
 
 func agree(a, b v1alpha1.ShardStatus) bool {
-	return a.ObservedGeneration == b.ObservedGeneration && healthOf(a.Conditions) == healthOf(b.Conditions) && catalog.SameVersion(a.Serving, b.Serving)
+	return a.ObservedGeneration == b.ObservedGeneration && healthOf(a.Conditions) == healthOf(b.Conditions) && plugin.SameVersion(a.Serving, b.Serving)
 }
 
 // sumUp sets a Plugin's status from the entries of all that serve it.
@@ -157,7 +157,7 @@ func sumUpCondition(entries []v1alpha1.ShardStatus, worst v1alpha1.ShardStatus, 
 	for _, entry := range entries {
 		other := meta.FindStatusCondition(entry.Conditions, conditionType)
 		same = same && other != nil && other.Message == sum.Message
-		if conditionType == pipeline.ConditionReady && sum.Status == metav1.ConditionTrue && !catalog.SameVersion(entry.Serving, from.Serving) {
+		if conditionType == pipeline.ConditionReady && sum.Status == metav1.ConditionTrue && !plugin.SameVersion(entry.Serving, from.Serving) {
 			versions = append(versions, fmt.Sprintf("shard %s: %s", entry.Name, healthOf(entry.Conditions).message))
 		}
 	}

@@ -12,8 +12,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
@@ -22,7 +25,7 @@ type server interface {
 	setPlan(*plan)
 	// runners returns those that are running.
 	runners() []*runner
-	addEvidence(evidence *rollout.TypeEvidence, plugin string, trial rollout.TrialID)
+	addEvidence(evidence *rollout.TypeEvidence, pluginName string, trial rollout.TrialID)
 	stop()
 }
 
@@ -59,8 +62,8 @@ func startSpread(ctx context.Context, c *Controller, s service, p *plan) *spread
 	sp := &spread{Controller: c, service: s, passCtx: ctx, plan: p, outpost: map[string]*outpost{}}
 	ctx, sp.cancel = context.WithCancel(ctx)
 	sp.running.Go(func() {
-		follow(ctx, c.client, make(chan struct{}, 1), func(session *kube.Session) bool {
-			sp.matchFleet(ctx, session)
+		follow(ctx, c.client, make(chan struct{}, 1), func(s *session.Session) bool {
+			sp.matchFleet(ctx, s)
 			return true
 		})
 	})
@@ -68,18 +71,18 @@ func startSpread(ctx context.Context, c *Controller, s service, p *plan) *spread
 }
 
 // follow calls step until ctx ends: when what it read changes, on a signal, and with backoff while it is not settled.
-func follow(ctx context.Context, client *kube.Cache, wake chan struct{}, step func(*kube.Session) (settled bool)) {
+func follow(ctx context.Context, client *cache.Cache, wake chan struct{}, step func(*session.Session) (settled bool)) {
 	reader := client.NewTracker(func() { signal(wake) })
 	defer reader.Close()
 	for retry := establishDelay; ctx.Err() == nil; {
 		var again <-chan time.Time
-		session := kube.Begin(reader, kube.Host)
-		if step(session) {
+		s := session.Begin(reader, kube.Host)
+		if step(s) {
 			retry = establishDelay
 		} else {
 			again, retry = time.After(retry), min(2*retry, time.Minute)
 		}
-		session.End()
+		s.End()
 		select {
 		case <-ctx.Done():
 		case <-wake:
@@ -95,8 +98,8 @@ func signal(to chan struct{}) {
 	}
 }
 
-func (sp *spread) matchFleet(ctx context.Context, session *kube.Session) {
-	clusters, err := sp.options.Fleet.List(session, func(string) bool { return true })
+func (sp *spread) matchFleet(ctx context.Context, s *session.Session) {
+	clusters, err := sp.options.Fleet.List(s, func(string) bool { return true })
 	if err != nil {
 		return
 	}
@@ -113,11 +116,11 @@ func (sp *spread) matchFleet(ctx context.Context, session *kube.Session) {
 		sp.outpost[cluster.Name] = o
 		sp.running.Go(func() {
 			defer sp.setRunner(o, nil)
-			follow(ctx, sp.client, o.wake, func(session *kube.Session) bool {
+			follow(ctx, sp.client, o.wake, func(s *session.Session) bool {
 				sp.mu.Lock()
 				p := sp.plan
 				sp.mu.Unlock()
-				err := sp.serveIn(ctx, session, cluster.Name, o, p)
+				err := sp.serveIn(ctx, s, cluster.Name, o, p)
 				sp.settle(cluster.Name, o, p, err)
 				return err == nil
 			})
@@ -130,7 +133,7 @@ func (sp *spread) matchFleet(ctx context.Context, session *kube.Session) {
 	}
 }
 
-func (sp *spread) serveIn(ctx context.Context, home *kube.Session, cluster string, o *outpost, p *plan) error {
+func (sp *spread) serveIn(ctx context.Context, home *session.Session, cluster string, o *outpost, p *plan) error {
 	client, err := sp.options.Fleet.Cache(home, cluster)
 	if err != nil {
 		sp.setRunner(o, nil)
@@ -164,7 +167,7 @@ func (sp *spread) serveIn(ctx context.Context, home *kube.Session, cluster strin
 }
 
 // in returns the plan for the session's cluster, where it installs the provider's CRD of the kind.
-func (p *plan) in(ctx context.Context, session *kube.Session, scope kube.Scope) (*plan, error) {
+func (p *plan) in(ctx context.Context, s *session.Session, scope kube.Scope) (*plan, error) {
 	there := &plan{
 		key: p.key, provider: p.provider, finalizers: p.finalizers, disabled: p.disabled, serving: p.serving, unavailable: p.unavailable, stored: p.stored,
 		trials: p.trials, deleted: p.deleted,
@@ -176,11 +179,11 @@ func (p *plan) in(ctx context.Context, session *kube.Session, scope kube.Scope) 
 			continue
 		}
 		if crd := v.Ships(p.key.GroupKind); crd != nil {
-			if err := installInFleet(ctx, session, p.serving[p.provider], v, *crd); err != nil {
+			if err := installInFleet(ctx, s, p.serving[p.provider], v, *crd); err != nil {
 				return nil, err
 			}
 		}
-		kind, problem, err := serveKind(ctx, session, scope, p.key, entry.APIVersion, v, true)
+		kind, problem, err := serveKind(ctx, s, scope, p.key, entry.APIVersion, v, true)
 		if problem != nil {
 			err = kube.Errorf(metav1.StatusReason(problem.reason), "%s", problem.message)
 		}
@@ -194,8 +197,8 @@ func (p *plan) in(ctx context.Context, session *kube.Session, scope kube.Scope) 
 
 // installInFleet takes no approval, which is given for what the host's own cluster would lose. So a workload cluster
 // keeps the fields that its objects hold.
-func installInFleet(ctx context.Context, session *kube.Session, serving *catalog.Serving, v *catalog.Version, crd catalog.CRD) error {
-	install, crds := installerFor(session, v.Name), []catalog.CRD{crd}
+func installInFleet(ctx context.Context, s *session.Session, serving *plugin.Serving, v *plugin.Version, shipped crd.Shipped) error {
+	install, crds := installerFor(s, v.Name), []crd.Shipped{shipped}
 	if v != serving.Current {
 		return install.create(ctx, crds)
 	}
@@ -267,7 +270,7 @@ func (sp *spread) runners() (all []*runner) {
 	return all
 }
 
-func (sp *spread) addEvidence(evidence *rollout.TypeEvidence, plugin string, trial rollout.TrialID) {
+func (sp *spread) addEvidence(evidence *rollout.TypeEvidence, pluginName string, trial rollout.TrialID) {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
 	if !sp.listed {
@@ -281,7 +284,7 @@ func (sp *spread) addEvidence(evidence *rollout.TypeEvidence, plugin string, tri
 		case o.plan != sp.plan:
 			evidence.Pending++
 		default:
-			o.runner.addEvidence(evidence, plugin, trial)
+			o.runner.addEvidence(evidence, pluginName, trial)
 		}
 	}
 }

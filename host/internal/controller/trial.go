@@ -9,7 +9,9 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/children"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
@@ -22,44 +24,44 @@ func (p *pass) observeTrials(ctx context.Context, err error) (observed map[strin
 		return p.observed, false
 	}
 	conclusive = true
-	for plugin, trial := range p.plan.trials {
-		if now := p.catalog.Serving(plugin); now == nil || !now.OnTrial || now.Trial != trial {
+	for pluginName, trial := range p.plan.trials {
+		if now := p.catalog.Serving(pluginName); now == nil || !now.OnTrial || now.Trial != trial {
 			continue
 		}
 		next := rollout.Observation{Trial: trial}
 		if p.began != nil {
 			next.Generation = p.began.Generation
-			next.Children, next.Created = p.countChildren(ctx, plugin)
+			next.Children, next.Created = p.countChildren(ctx, pluginName)
 			next.Unseen = p.unseen
 		}
-		next.Result, next.Cause = p.judge(ctx, plugin, err)
+		next.Result, next.Cause = p.judge(ctx, pluginName, err)
 		conclusive = conclusive && next.Result != rollout.Undecided
 		if observed == nil {
 			observed = map[string]rollout.Observation{}
 		}
-		observed[plugin] = p.observed[plugin].Then(next)
+		observed[pluginName] = p.observed[pluginName].Then(next)
 	}
 	return observed, conclusive
 }
 
 // judge says what the pass shows of a plugin's version on trial.
-func (p *pass) judge(ctx context.Context, plugin string, err error) (_ rollout.Result, cause string) {
-	serving := p.plan.serving[plugin]
+func (p *pass) judge(ctx context.Context, pluginName string, err error) (_ rollout.Result, cause string) {
+	serving := p.plan.serving[pluginName]
 	if p.report != nil {
 		cause = cmp.Or(p.report.Message, p.report.Reason)
 	}
-	if serving == nil || p.assembly == nil || p.assembly.versions[plugin] != serving.Current {
+	if serving == nil || p.assembly == nil || p.assembly.versions[pluginName] != serving.Current {
 		return rollout.NotInvolved, cause
 	}
 	stages := []abi.Stage{abi.StagePreflight, abi.StageNormal, abi.StageStatus}
 	if p.leaving {
 		stages = []abi.Stage{abi.StageDelete}
 	}
-	fault, ran := p.faults[plugin]
+	fault, ran := p.faults[pluginName]
 	switch {
 	case fault != nil:
-		return p.blame(ctx, plugin, fault), fault.Message
-	case !p.assembly.pipeline.Runs(plugin, stages...):
+		return p.blame(ctx, pluginName, fault), fault.Message
+	case !p.assembly.pipeline.Runs(pluginName, stages...):
 		return rollout.NotInvolved, cause
 	case p.leftOut:
 		return rollout.SetAside, "the selector of its type leaves it out"
@@ -82,17 +84,17 @@ func (p *pass) wasCutShort() bool {
 
 // blame gives a crash to the version on trial if the last good one handles the same object now, whatever errors the pass
 // met first. Only while the API server is away is there no telling what it handles.
-func (p *pass) blame(ctx context.Context, plugin string, fault *sandbox.Fault) rollout.Result {
-	earlier := p.observed[plugin]
+func (p *pass) blame(ctx context.Context, pluginName string, fault *sandbox.Fault) rollout.Result {
+	earlier := p.observed[pluginName]
 	switch {
 	case fault.Blameless:
 		return rollout.Undecided
-	case p.plan.serving[plugin].Previous == nil:
+	case p.plan.serving[pluginName].Previous == nil:
 		return rollout.Unjudged
-	case earlier.Trial == p.plan.trials[plugin] && earlier.Generation == p.began.Generation && earlier.Result > rollout.Unjudged:
+	case earlier.Trial == p.plan.trials[pluginName] && earlier.Generation == p.began.Generation && earlier.Result > rollout.Unjudged:
 		return earlier.Result
 	}
-	lastGood := p.lastGoodAssembly(plugin)
+	lastGood := p.lastGoodAssembly(pluginName)
 	if lastGood == nil { // it did not provide the type
 		return rollout.CrashedBoth
 	}
@@ -103,9 +105,9 @@ func (p *pass) blame(ctx context.Context, plugin string, fault *sandbox.Fault) r
 	switch {
 	case dry == nil || ctx.Err() != nil:
 		return rollout.Undecided
-	case dry.faults[plugin] == nil:
+	case dry.faults[pluginName] == nil:
 		return rollout.Regressed
-	case dry.faults[plugin].Blameless || !p.reachesAPIServer(ctx):
+	case dry.faults[pluginName].Blameless || !p.reachesAPIServer(ctx):
 		return rollout.Undecided
 	}
 	return rollout.CrashedBoth
@@ -117,33 +119,33 @@ func (p *pass) reachesAPIServer(ctx context.Context) bool {
 }
 
 // countChildren counts a plugin's children, and those of others that its trial keeps from being pruned.
-func (p *pass) countChildren(ctx context.Context, plugin string) (count rollout.Children, created int) {
+func (p *pass) countChildren(ctx context.Context, pluginName string) (count rollout.Children, created int) {
 	if p.leaving || p.report == nil && !p.leftOut || p.isPaused() {
 		return count, 0
 	}
 	for _, family := range p.families() {
 		found, _ := family.Children(ctx) // Prune reports a kind that cannot be read
-		for _, child := range slices.DeleteFunc(found, kube.Child.IsKept) {
-			p.countChild(&count, plugin, family, child)
+		for _, child := range slices.DeleteFunc(found, childset.Child.IsKept) {
+			p.countChild(&count, pluginName, family, child)
 		}
 	}
 	for _, write := range p.session.Writes() {
-		if write.Verb != kube.Created {
+		if write.Verb != session.Created {
 			continue
 		}
-		if child := (kube.Child{Object: write.Object}); child.Author().Plugin == plugin && !child.IsKept() {
+		if child := (childset.Child{Object: write.Object}); child.Author().Plugin == pluginName && !child.IsKept() {
 			created++
 		}
 	}
 	return count, created
 }
 
-func (p *pass) countChild(count *rollout.Children, plugin string, family *kube.ChildSet, child kube.Child) {
+func (p *pass) countChild(count *rollout.Children, pluginName string, family *childset.Set, child childset.Child) {
 	author := child.Author()
 	decision, decided := family.DecisionOn(child)
 	isHeld := p.leftOut || decision.Reason == children.NotProven
-	if author.Plugin != plugin {
-		hasASay := p.assembly.versions[plugin] != nil && !p.catalog.Serving(author.Plugin).HoldsPruning()
+	if author.Plugin != pluginName {
+		hasASay := p.assembly.versions[pluginName] != nil && !p.catalog.Serving(author.Plugin).HoldsPruning()
 		if !isHeld || !hasASay {
 			return
 		}

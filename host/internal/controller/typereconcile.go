@@ -14,34 +14,35 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // typeReconcile is one reconcile of one type.
 type typeReconcile struct {
 	*providerTypes
 	typeState
-	session *kube.Session
-	key     catalog.TypeKey
+	session *session.Session
+	key     plugin.TypeKey
 	// record is nil until the type has a ProviderType.
 	record  *v1alpha1.ProviderType
-	serving map[string]*catalog.Serving
+	serving map[string]*plugin.Serving
 	// wasAnyLoading is from before serving was taken, so that a plugin which has loaded since is in that.
 	wasAnyLoading bool
 	result        outcome
 }
 
-func (t *providerTypes) reconcile(ctx context.Context, session *kube.Session, key catalog.TypeKey) (outcome, error) {
+func (t *providerTypes) reconcile(ctx context.Context, session *session.Session, key plugin.TypeKey) (outcome, error) {
 	r := &typeReconcile{providerTypes: t, typeState: t.begin(key), session: session, key: key}
 	r.wasAnyLoading = r.server == nil && t.isAnyLoading()
 	r.serving = t.catalog.All()
 	r.involved, r.starting = map[string]*health{}, false
 	err := r.run(ctx)
 	if err != nil && !kube.IsTransient(err) && ctx.Err() == nil {
-		for plugin := range r.involved {
-			r.involved[plugin] = &health{reason: string(cmp.Or(apierrors.ReasonForError(err), "Error")), message: fmt.Sprintf("cannot serve %s: %v", key.GroupKind, err)}
+		for pluginName := range r.involved {
+			r.involved[pluginName] = &health{reason: string(cmp.Or(apierrors.ReasonForError(err), "Error")), message: fmt.Sprintf("cannot serve %s: %v", key.GroupKind, err)}
 		}
 	} else if err != nil {
 		r.awaited = nil // the plugins wait for the next try
@@ -56,13 +57,13 @@ func (r *typeReconcile) run(ctx context.Context) error {
 		return err
 	}
 	provider := r.chooseProvider()
-	for plugin, serving := range r.serving {
+	for pluginName, serving := range r.serving {
 		if r.extends(serving) {
-			r.involved[plugin] = nil
+			r.involved[pluginName] = nil
 		}
 	}
 	serving := r.servingOf(provider)
-	if serving != nil && serving.State == catalog.Loading {
+	if serving != nil && serving.State == plugin.Loading {
 		r.involved[provider] = nil
 		r.starting = true
 		r.stopRunner()
@@ -124,26 +125,26 @@ func (r *typeReconcile) findRecord(ctx context.Context) error {
 }
 
 // servingOf is nil only for a plugin that is removed. One that has not been looked at yet is loading.
-func (r *typeReconcile) servingOf(plugin string) *catalog.Serving {
-	if r.serving[plugin] != nil || plugin == "" || r.preview != nil {
-		return r.serving[plugin]
+func (r *typeReconcile) servingOf(pluginName string) *plugin.Serving {
+	if r.serving[pluginName] != nil || pluginName == "" || r.preview != nil {
+		return r.serving[pluginName]
 	}
-	if r.plugins.records.get(plugin) == nil {
-		offer := r.catalog.Offer(plugin, nil)
-		if !offer.Loading && offer.Name() == "" || r.wasDeleted(plugin) && offer.Name() == "" {
+	if r.plugins.records.get(pluginName) == nil {
+		offer := r.catalog.Offer(pluginName, nil)
+		if !offer.Loading && offer.Name() == "" || r.wasDeleted(pluginName) && offer.Name() == "" {
 			return nil
 		}
 		r.result.after = trialPoll // if the file that is loading is another's, nothing else wakes the type
 	}
-	return &catalog.Serving{State: catalog.Loading}
+	return &plugin.Serving{State: plugin.Loading}
 }
 
-func (r *typeReconcile) extends(serving *catalog.Serving) bool {
-	return slices.ContainsFunc(serving.Versions(), func(v *catalog.Version) bool { return len(v.ExtensionsOf(r.key)) > 0 })
+func (r *typeReconcile) extends(serving *plugin.Serving) bool {
+	return slices.ContainsFunc(serving.Versions(), func(v *plugin.Version) bool { return len(v.ExtensionsOf(r.key)) > 0 })
 }
 
 // entryOf returns the newest of a plugin's entries for the type.
-func (r *typeReconcile) entryOf(serving *catalog.Serving) (*abi.Provides, *catalog.Version) {
+func (r *typeReconcile) entryOf(serving *plugin.Serving) (*abi.Provides, *plugin.Version) {
 	if serving != nil {
 		for _, v := range serving.Versions() {
 			if entry := v.Entry(r.key, r.binding() != nil); entry != nil {
@@ -157,9 +158,9 @@ func (r *typeReconcile) entryOf(serving *catalog.Serving) (*abi.Provides, *catal
 // chooseProvider leaves the type with the plugin that has it, even while that one cannot run.
 func (r *typeReconcile) chooseProvider() (provider string) {
 	var offering []string
-	for _, plugin := range slices.Sorted(maps.Keys(r.serving)) {
-		if slices.ContainsFunc(r.serving[plugin].Versions(), func(v *catalog.Version) bool { return v.Entry(r.key, false) != nil }) {
-			offering = append(offering, plugin)
+	for _, obj := range slices.Sorted(maps.Keys(r.serving)) {
+		if slices.ContainsFunc(r.serving[obj].Versions(), func(v *plugin.Version) bool { return v.Entry(r.key, false) != nil }) {
+			offering = append(offering, obj)
 		}
 	}
 	provider = r.status.Plugin
@@ -170,37 +171,37 @@ func (r *typeReconcile) chooseProvider() (provider string) {
 	switch {
 	case r.binding() != nil:
 		provider = r.binding().Plugin
-	case slices.Contains(offering, provider), incumbent != nil && incumbent.State != catalog.Running:
+	case slices.Contains(offering, provider), incumbent != nil && incumbent.State != plugin.Running:
 	case len(offering) > 0:
 		provider = offering[0]
 	}
-	for _, plugin := range offering {
-		if plugin != provider {
+	for _, obj := range offering {
+		if obj != provider {
 			message := fmt.Sprintf("plugin %s already provides %s; delete that Plugin, or give this plugin's provides entry a name", provider, r.key.GroupKind)
-			r.involved[plugin] = &health{reason: reasonConflict, message: message}
+			r.involved[obj] = &health{reason: reasonConflict, message: message}
 		}
 	}
 	return provider
 }
 
-func whyUnavailable(plugin string, serving *catalog.Serving) string {
+func whyUnavailable(pluginName string, serving *plugin.Serving) string {
 	switch {
 	case serving == nil:
-		return fmt.Sprintf("there is no plugin %s", plugin)
-	case serving.State == catalog.Loading:
-		return fmt.Sprintf("plugin %s is still loading", plugin)
-	case serving.State == catalog.Absent:
-		return fmt.Sprintf("the file of plugin %s is gone; put it back, or remove the plugin with: kubectl delete plugin %s", plugin, plugin)
+		return fmt.Sprintf("there is no plugin %s", pluginName)
+	case serving.State == plugin.Loading:
+		return fmt.Sprintf("plugin %s is still loading", pluginName)
+	case serving.State == plugin.Absent:
+		return fmt.Sprintf("the file of plugin %s is gone; put it back, or remove the plugin with: kubectl delete plugin %s", pluginName, pluginName)
 	}
-	return fmt.Sprintf("plugin %s does not load; see: kubectl describe plugin %s", plugin, plugin)
+	return fmt.Sprintf("plugin %s does not load; see: kubectl describe plugin %s", pluginName, pluginName)
 }
 
-func (r *typeReconcile) whyNoProvider(provider string, serving *catalog.Serving) health {
+func (r *typeReconcile) whyNoProvider(provider string, serving *plugin.Serving) health {
 	if r.record == nil {
 		return health{}
 	}
 	why := whyUnavailable(provider, serving)
-	if serving != nil && serving.State == catalog.Running {
+	if serving != nil && serving.State == plugin.Running {
 		why = fmt.Sprintf("plugin %s no longer provides this type", provider)
 		if r.binding() != nil {
 			why = fmt.Sprintf("plugin %s has no kindless provides entry named %s", provider, r.key.Provider)
@@ -264,8 +265,8 @@ func (r *typeReconcile) serve(ctx context.Context, plan *plan) error {
 	}
 
 	newest := plan.newest()
-	for plugin, refusal := range plan.refusals() {
-		r.involved[plugin] = &health{reason: reasonNotPlaced, message: fmt.Sprintf("it does not extend %s, because its %v", r.name, refusal)}
+	for pluginName, refusal := range plan.refusals() {
+		r.involved[pluginName] = &health{reason: reasonNotPlaced, message: fmt.Sprintf("it does not extend %s, because its %v", r.name, refusal)}
 	}
 	now := r.healthOfPlan(newest)
 	members := plan.members()
@@ -332,7 +333,7 @@ func (r *typeReconcile) storePlan(ctx context.Context, plan *plan, members []v1a
 	}
 	before, generation, phases := r.record, r.record.Generation, describePipeline(plan.newest().pipeline)
 	// Shards get a new version at different times, and must not undo each other's reports at full speed.
-	claim := catalog.Fingerprint(r.record.UID, generation, plan.resource, plan.provider, plan.finalizers, phases, members, now.reason, now.message)
+	claim := plugin.Fingerprint(r.record.UID, generation, plan.resource, plan.provider, plan.finalizers, phases, members, now.reason, now.message)
 	yields := r.options.Shard.isSet() && claim == r.claimed && time.Since(r.claimedAt) < yieldTime
 	stored, err := r.records.edit(ctx, r.session, r.record, "status", func(record *v1alpha1.ProviderType) {
 		status := &record.Status

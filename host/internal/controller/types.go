@@ -13,20 +13,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // providerTypes keeps a ProviderType and a runner for each type that a plugin provides, and tells plugins how
 // their types fare.
 type providerTypes struct {
 	*Controller
-	loop    *loop[catalog.TypeKey]
+	loop    *loop[plugin.TypeKey]
 	records records[v1alpha1.ProviderType, *v1alpha1.ProviderType]
 	// releases counts the changes of plugins that may have ended a hold on children.
 	releases atomic.Uint64
 
 	mu     sync.Mutex
-	states map[catalog.TypeKey]*typeState
+	states map[plugin.TypeKey]*typeState
 }
 
 // typeState is one type between reconciles. The lock of providerTypes guards it.
@@ -52,17 +52,17 @@ type typeState struct {
 }
 
 func newProviderTypes(c *Controller) *providerTypes {
-	t := &providerTypes{Controller: c, loop: newLoop[catalog.TypeKey]("stagehost-providertypes", c.log), states: map[catalog.TypeKey]*typeState{}}
+	t := &providerTypes{Controller: c, loop: newLoop[plugin.TypeKey]("stagehost-providertypes", c.log), states: map[plugin.TypeKey]*typeState{}}
 	t.records.log = c.log
 	return t
 }
 
 // keyOfRecord returns the type that a ProviderType stands for. One that was made ahead of its plugin has none yet.
-func keyOfRecord(record *v1alpha1.ProviderType) (catalog.TypeKey, bool) {
+func keyOfRecord(record *v1alpha1.ProviderType) (plugin.TypeKey, bool) {
 	if b := record.Spec.Binding; b != nil {
-		return catalog.KeyOf(b.APIVersion, b.Kind, b.Provider), true
+		return plugin.KeyOf(b.APIVersion, b.Kind, b.Provider), true
 	}
-	return catalog.KeyOf(record.Status.APIVersion, record.Status.Kind, record.Status.Provider), record.Status.Kind != ""
+	return plugin.KeyOf(record.Status.APIVersion, record.Status.Kind, record.Status.Provider), record.Status.Kind != ""
 }
 
 func (t *providerTypes) recordChanged(old, current *v1alpha1.ProviderType) {
@@ -77,11 +77,11 @@ func (t *providerTypes) recordChanged(old, current *v1alpha1.ProviderType) {
 }
 
 // recordedFor returns the types whose ProviderType names a plugin.
-func (t *providerTypes) recordedFor(plugin string) (keys []catalog.TypeKey) {
+func (t *providerTypes) recordedFor(pluginName string) (keys []plugin.TypeKey) {
 	for _, record := range t.records.all() {
-		named := record.Status.Plugin == plugin || record.Spec.Binding != nil && record.Spec.Binding.Plugin == plugin ||
-			slices.ContainsFunc(record.Status.Members, func(m v1alpha1.Member) bool { return m.Plugin == plugin }) ||
-			hadPart(record.Status.Plugins, plugin)
+		named := record.Status.Plugin == pluginName || record.Spec.Binding != nil && record.Spec.Binding.Plugin == pluginName ||
+			slices.ContainsFunc(record.Status.Members, func(m v1alpha1.Member) bool { return m.Plugin == pluginName }) ||
+			hadPart(record.Status.Plugins, pluginName)
 		if key, known := keyOfRecord(record); known && named {
 			keys = append(keys, key)
 		}
@@ -89,7 +89,7 @@ func (t *providerTypes) recordedFor(plugin string) (keys []catalog.TypeKey) {
 	return keys
 }
 
-func (t *providerTypes) state(key catalog.TypeKey) *typeState {
+func (t *providerTypes) state(key plugin.TypeKey) *typeState {
 	if t.states[key] == nil {
 		t.states[key] = &typeState{awaited: map[string]int{}}
 	}
@@ -97,16 +97,16 @@ func (t *providerTypes) state(key catalog.TypeKey) *typeState {
 }
 
 // pluginChanged queues the types that a plugin had or now has a part in.
-func (t *providerTypes) pluginChanged(plugin string, after *catalog.Serving) {
-	keys := t.recordedFor(plugin)
-	var versions []*catalog.Version
+func (t *providerTypes) pluginChanged(pluginName string, after *plugin.Serving) {
+	keys := t.recordedFor(pluginName)
+	var versions []*plugin.Version
 	if after != nil {
 		versions = after.Versions()
 	}
 	for _, v := range versions {
 		for _, entry := range v.Provides {
 			if entry.Kind != "" {
-				keys = append(keys, catalog.KeyOf(entry.APIVersion, entry.Kind, entry.Name))
+				keys = append(keys, plugin.KeyOf(entry.APIVersion, entry.Kind, entry.Name))
 			}
 		}
 	}
@@ -118,8 +118,8 @@ func (t *providerTypes) pluginChanged(plugin string, after *catalog.Serving) {
 		t.releases.Add(1)
 	}
 	for key, state := range t.states {
-		_, involved := state.involved[plugin]
-		if involved || slices.ContainsFunc(versions, func(v *catalog.Version) bool { return len(v.ExtensionsOf(key)) > 0 }) {
+		_, involved := state.involved[pluginName]
+		if involved || slices.ContainsFunc(versions, func(v *plugin.Version) bool { return len(v.ExtensionsOf(key)) > 0 }) {
 			keys = append(keys, key)
 		}
 		if released && state.server != nil {
@@ -129,23 +129,23 @@ func (t *providerTypes) pluginChanged(plugin string, after *catalog.Serving) {
 		}
 	}
 	for _, key := range keys {
-		t.state(key).awaited[plugin]++
+		t.state(key).awaited[pluginName]++
 		t.loop.enqueue(key)
 	}
 }
 
 // problemOf returns the first thing wrong with a plugin's types. It is not settled while any has yet to see the
 // plugin's last change.
-func (t *providerTypes) problemOf(plugin string, serving *catalog.Serving) (problem *health, settled bool) {
+func (t *providerTypes) problemOf(pluginName string, serving *plugin.Serving) (problem *health, settled bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var problems []*health
 	served := map[schema.GroupKind][]string{}
 	for key, state := range t.states {
-		if state.awaited[plugin] > 0 {
+		if state.awaited[pluginName] > 0 {
 			return nil, false
 		}
-		if found := state.involved[plugin]; found != nil {
+		if found := state.involved[pluginName]; found != nil {
 			problems = append(problems, found)
 		}
 		if state.server != nil {
@@ -169,7 +169,7 @@ func (t *providerTypes) problemOf(plugin string, serving *catalog.Serving) (prob
 }
 
 // begin returns a copy of a type's state for one reconcile.
-func (t *providerTypes) begin(key catalog.TypeKey) typeState {
+func (t *providerTypes) begin(key plugin.TypeKey) typeState {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	state := *t.state(key)
@@ -178,20 +178,20 @@ func (t *providerTypes) begin(key catalog.TypeKey) typeState {
 }
 
 // end stores a reconcile's state, and wakes the plugins that it has news for.
-func (t *providerTypes) end(key catalog.TypeKey, next typeState, unused bool) {
+func (t *providerTypes) end(key plugin.TypeKey, next typeState, unused bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	state := t.state(key)
-	for plugin, seen := range next.awaited {
-		if state.awaited[plugin] -= seen; state.awaited[plugin] == 0 {
-			delete(state.awaited, plugin)
+	for pluginName, seen := range next.awaited {
+		if state.awaited[pluginName] -= seen; state.awaited[pluginName] == 0 {
+			delete(state.awaited, pluginName)
 		}
-		t.plugins.loop.enqueue(plugin)
+		t.plugins.loop.enqueue(pluginName)
 	}
 	sameProblem := func(a, b *health) bool { return a == b || a != nil && b != nil && *a == *b }
 	if state.server != next.server || !maps.EqualFunc(state.involved, next.involved, sameProblem) {
-		for _, plugin := range slices.AppendSeq(slices.Collect(maps.Keys(state.involved)), maps.Keys(next.involved)) {
-			t.plugins.loop.enqueue(plugin)
+		for _, obj := range slices.AppendSeq(slices.Collect(maps.Keys(state.involved)), maps.Keys(next.involved)) {
+			t.plugins.loop.enqueue(obj)
 		}
 	}
 	next.awaited = state.awaited

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
@@ -23,20 +24,20 @@ func wordsOf(object *kube.Object, annotation string) []string {
 	return strings.Fields(object.Annotations[annotation])
 }
 
-func kindOfPlace(place kube.InventoryEntry) string {
+func kindOfPlace(place childset.InventoryEntry) string {
 	return schema.FromAPIVersionAndKind(place.APIVersion, place.Kind).GroupKind().String()
 }
 
-// Entries is part of [kube.Inventory].
-func (a *abroad) Entries() []kube.InventoryEntry {
+// Entries is part of [childset.Inventory].
+func (a *abroad) Entries() []childset.InventoryEntry {
 	kinds := wordsOf(a.object(), annotationKinds)
-	return slices.DeleteFunc(slices.Clone(a.pass.Entries()), func(place kube.InventoryEntry) bool {
+	return slices.DeleteFunc(slices.Clone(a.pass.Entries()), func(place childset.InventoryEntry) bool {
 		return len(kinds) > 0 && !slices.Contains(kinds, kindOfPlace(place))
 	})
 }
 
-// Record is part of [kube.Inventory].
-func (a *abroad) Record(ctx context.Context, places []kube.InventoryEntry) error {
+// Record is part of [childset.Inventory].
+func (a *abroad) Record(ctx context.Context, places []childset.InventoryEntry) error {
 	if err := a.pass.Record(ctx, places); err != nil || a.calls.DryRun {
 		return err
 	}
@@ -48,7 +49,7 @@ func (a *abroad) Record(ctx context.Context, places []kube.InventoryEntry) error
 	})
 }
 
-// AddFinalizer is part of [kube.Inventory].
+// AddFinalizer is part of [childset.Inventory].
 func (a *abroad) AddFinalizer(ctx context.Context) error {
 	if err := a.pass.AddFinalizer(ctx); err != nil || a.calls.DryRun {
 		return err

@@ -13,15 +13,15 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/grant"
-	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
 // maxNamedFailures keeps the message of a large apply readable. The error's failures list them all.
 const maxNamedFailures = 10
 
-func refOf(cluster string, m *kube.Manifest) abi.ObjectRef {
+func refOf(cluster string, m *childset.Manifest) abi.ObjectRef {
 	return abi.ObjectRef{Cluster: cluster, APIVersion: m.GetAPIVersion(), Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
 }
 
@@ -38,9 +38,9 @@ func (p *Phase) apply(ctx context.Context, request abi.ApplyRequest) (json.RawMe
 	if err := p.count(max(len(objects)-1, 0)); err != nil {
 		return nil, err
 	}
-	application := kube.Application{Author: kube.Author{Plugin: p.plugin.Name, Phase: p.name}, Identity: p.plugin.Identity, Options: request.ApplyOptions, Superseded: p.pass.Superseded}
+	application := childset.Application{Author: childset.Author{Plugin: p.plugin.Name, Phase: p.name}, Identity: p.plugin.Identity, Options: request.ApplyOptions, Superseded: p.pass.Superseded}
 	for _, object := range objects {
-		item := &kube.Item{}
+		item := &childset.Item{}
 		if item.Err = p.admit(ctx, request, object, item); errors.As(item.Err, new(*sandbox.Fault)) {
 			return nil, item.Err
 		}
@@ -97,8 +97,8 @@ func (p *Phase) objectsOf(ctx context.Context, request abi.ApplyRequest) (object
 	return objects, nil
 }
 
-func (p *Phase) admit(ctx context.Context, request abi.ApplyRequest, object []byte, item *kube.Item) (err error) {
-	if item.Manifest, err = kube.ParseManifest(object); err != nil {
+func (p *Phase) admit(ctx context.Context, request abi.ApplyRequest, object []byte, item *childset.Item) (err error) {
+	if item.Manifest, err = childset.ParseManifest(object); err != nil {
 		return err
 	}
 	t, err := p.locateNamed(ctx, refOf(request.Cluster, item.Manifest), grant.Apply)
@@ -116,7 +116,7 @@ func (p *Phase) admit(ctx context.Context, request abi.ApplyRequest, object []by
 }
 
 // vetBinding lets a plugin make ProviderTypes only to bind its own entries.
-func (p *Phase) vetBinding(t *target, m *kube.Manifest) error {
+func (p *Phase) vetBinding(t *target, m *childset.Manifest) error {
 	if !isProviderType(t) {
 		return nil
 	}
@@ -135,7 +135,7 @@ func (p *Phase) vetStoredBinding(ctx context.Context, t *target) error {
 	if live == nil {
 		return err
 	}
-	manifest, err := kube.ParseManifest(live.Body)
+	manifest, err := childset.ParseManifest(live.Body)
 	if err != nil {
 		return err
 	}
@@ -180,7 +180,7 @@ func (p *Phase) children(ctx context.Context, request abi.ObjectRef) (json.RawMe
 }
 
 func (p *Phase) create(ctx context.Context, request abi.CreateRequest) (json.RawMessage, error) {
-	manifest, err := kube.ParseManifest(request.Object)
+	manifest, err := childset.ParseManifest(request.Object)
 	if err != nil {
 		return nil, err
 	}

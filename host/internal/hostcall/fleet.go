@@ -9,13 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stagehost/stagehost/api/abi"
-	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 )
 
 // Fleet is the other clusters.
 type Fleet interface {
 	// Reach fails at once for a cluster that is not connected.
-	Reach(cluster string) (*kube.ChildSet, error)
+	Reach(cluster string) (*childset.Set, error)
 	Clusters(picks func(name string) bool) ([]abi.Cluster, error)
 }
 
@@ -24,8 +25,8 @@ type site struct {
 	// cluster is empty for the reconciled object's own.
 	cluster string
 	// session acts as the plugin.
-	session  *kube.Session
-	children *kube.ChildSet
+	session  *session.Session
+	children *childset.Set
 }
 
 // tenant is what {namespace} stands for in a grant. In a workload cluster anybody may make a namespace of any name,

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/fetch"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/kube"
@@ -44,7 +45,7 @@ type Plugin struct {
 // Pass is what the phases of one pass share. It is not safe for concurrent use.
 type Pass struct {
 	// Children has the pass's session too.
-	Children *kube.ChildSet
+	Children *childset.Set
 	Fleet    Fleet
 	// Cluster is the name of the object's, if that is one of the fleet.
 	Cluster string
@@ -53,8 +54,8 @@ type Pass struct {
 	Object   *kube.Object
 	// Provider is the plugin that may patch Object with no grant.
 	Provider string
-	// Superseded is as in [kube.Application].
-	Superseded func(kube.Author) bool
+	// Superseded is as in [childset.Application].
+	Superseded func(childset.Author) bool
 	Event      func(eventType, reason, message string)
 	// DryRun holds back Events, the cache, and all HTTP but GET. The session must hold back its own writes.
 	DryRun bool

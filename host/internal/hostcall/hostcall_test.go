@@ -14,20 +14,23 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/fetch"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/offline"
 )
 
 // noChildren is the inventory and the plugins of a parent that may have none.
-type noChildren struct{ kube.Plugins }
+type noChildren struct{ childset.Plugins }
 
-func (noChildren) Entries() []kube.InventoryEntry       { return nil }
+func (noChildren) Entries() []childset.InventoryEntry   { return nil }
 func (noChildren) Identities() map[string]kube.Identity { return nil }
 func (noChildren) AddFinalizer(context.Context) error   { panic("an object was let through") }
 
-func (noChildren) Record(_ context.Context, entries []kube.InventoryEntry) error {
+func (noChildren) Record(_ context.Context, entries []childset.InventoryEntry) error {
 	if len(entries) > 0 {
 		panic("an object was let through")
 	}
@@ -64,16 +67,16 @@ func FuzzRequests(f *testing.F) {
 	}
 	config := offline.New().Config()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return untouchable{next} })
-	objects, err := kube.NewCache(f.Context(), config, kube.CacheOptions{})
+	objects, err := cache.New(f.Context(), config, cache.Options{})
 	if err != nil {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, which uint8, request []byte) {
-		host, release := kube.Open(objects, kube.Host)
+		host, release := session.Open(objects, kube.Host)
 		defer release()
-		parent := kube.Parent{Session: host, Object: &kube.Object{}}
+		parent := childset.Parent{Session: host, Object: &kube.Object{}}
 		parent.Object.Namespace = "home"
-		pass := &Pass{Children: kube.NewChildSet(parent, noChildren{}, noChildren{}), Object: parent.Object, Event: func(_, _, _ string) {}}
+		pass := &Pass{Children: childset.New(parent, noChildren{}, noChildren{}), Object: parent.Object, Event: func(_, _, _ string) {}}
 		answer, err := pass.Begin(plugin, abi.StageNormal, "x").Call(t.Context(), Imports()[int(which)%len(Imports())], request)
 		var response abi.Response
 		if err != nil || json.Unmarshal(answer, &response) != nil || (response.Error == nil) == (response.Result == nil) {

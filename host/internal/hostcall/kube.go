@@ -17,8 +17,10 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -32,7 +34,7 @@ type target struct {
 	kube.Ref
 	site
 	subresource string
-	entry       kube.InventoryEntry // set by authorize, as is the Ref's scope
+	entry       childset.InventoryEntry // set by authorize, as is the Ref's scope
 }
 
 func (p *Phase) home() string { return kube.HomeNamespace(p.pass.Resource, p.pass.Object.Key()) }
@@ -100,15 +102,15 @@ func (p *Phase) authorize(ctx context.Context, t *target, verb string) error {
 	}
 	watches := verb != grant.Create && verb != grant.Patch
 	// An account's role may reach less far than the grant, and a watch must stay within both.
-	if watches && p.plugin.Identity != kube.Host && reach.Namespace == kube.AnyNamespace && t.Key.Namespace != "" && t.cluster == "" && p.pass.Cluster == "" {
+	if watches && p.plugin.Identity != kube.Host && reach.Namespace == childset.AnyNamespace && t.Key.Namespace != "" && t.cluster == "" && p.pass.Cluster == "" {
 		if t.Resource.Unwatchable || apierrors.IsForbidden(t.session.CanWatch(ctx, t.Resource, kube.Scope{Name: reach.Name})) {
 			if reach.Namespace = t.Key.Namespace; reach.Namespace == p.home() {
 				reach.Namespace = ""
 			}
 		}
 	}
-	t.entry = kube.InventoryEntry{APIVersion: t.Resource.APIVersion(), Kind: t.Resource.Kind, Namespace: reach.Namespace, Name: reach.Name}
-	t.Scope = kube.ScopeOf(t.Resource, t.entry, p.home())
+	t.entry = childset.InventoryEntry{APIVersion: t.Resource.APIVersion(), Kind: t.Resource.Kind, Namespace: reach.Namespace, Name: reach.Name}
+	t.Scope = childset.ScopeOf(t.Resource, t.entry, p.home())
 	if !watches {
 		return nil
 	}
@@ -153,7 +155,7 @@ func (p *Phase) list(ctx context.Context, request abi.ListRequest) (json.RawMess
 		return nil, err
 	}
 
-	query := kube.Query{Resource: t.Resource, Namespace: t.Key.Namespace, Selector: selector, Scope: t.Scope, Limit: request.Limit}
+	query := session.Query{Resource: t.Resource, Namespace: t.Key.Namespace, Selector: selector, Scope: t.Scope, Limit: request.Limit}
 	if request.Continue != "" {
 		var valid bool
 		if query.After.Namespace, query.After.Name, valid = strings.Cut(request.Continue, "/"); !valid {

@@ -1,171 +1,154 @@
 package kube
 
 import (
+	"cmp"
 	"context"
-	"slices"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
 
+	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 )
 
-func (s *Session) watchKey(resource Resource, scope Scope) WatchKey {
-	return WatchKey{Resource: resource, Scope: scope, Identity: s.Identity()}
-}
+const (
+	defaultPageSize = 500
 
-func (s *Session) cached(ctx context.Context, key WatchKey, name types.NamespacedName) (*Object, error) {
-	found, err := s.tracker.Read(ctx, key, Interest{Key: name})
-	if len(found) == 0 {
-		return nil, err
-	}
-	return found[0], nil
-}
+	acceptMetadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+	acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+)
 
-// AlreadyRead returns the cached object if this session depends on it by name.
-func (s *Session) AlreadyRead(ctx context.Context, ref Ref) *Object {
-	if write, written := s.simulated(ref); written {
-		return write.Object
-	}
-	key, found := s.tracker.WatchOf(s.Identity(), ref)
-	if !found {
-		return nil
-	}
-	object, _ := s.cached(ctx, key, ref.Key)
-	return object
-}
-
-// Find looks objects up in a cache. They may have no bodies.
-func (s *Session) Find(ctx context.Context, resource Resource, scope Scope, want Interest) ([]*Object, error) {
-	return s.tracker.Read(ctx, s.watchKey(resource, scope), want)
-}
-
-// Metadata returns an object, perhaps with no body, or nil if there is none.
-func (s *Session) Metadata(ctx context.Context, ref Ref) (*Object, error) {
-	if write, written := s.simulated(ref); written {
-		return write.Object, nil
-	}
-	if ref.Resource.Unwatchable {
-		return s.fetch(ctx, ref)
-	}
-	return s.cached(ctx, s.watchKey(ref.Resource, ref.Scope), ref.Key)
-}
-
-// Get returns an object with its body, or nil if there is none.
-func (s *Session) Get(ctx context.Context, ref Ref) (*Object, error) {
-	object, err := s.Metadata(ctx, ref)
-	if object == nil {
-		return nil, err
-	}
-	return s.WithBody(ctx, ref.Resource, object)
-}
-
-// GetLive reads an object from the API server, and brings the caches up to date with it. It is nil if there is none.
-func (s *Session) GetLive(ctx context.Context, ref Ref) (*Object, error) {
-	if write, written := s.simulated(ref); written {
-		return write.Object, nil
-	}
-	return s.fetch(ctx, ref)
-}
-
-func (s *Session) fetch(ctx context.Context, ref Ref) (*Object, error) {
-	object, err := s.client.Get(ctx, ref)
-	if object != nil {
-		s.Cache().Store(ref.Resource, object)
+// Get returns an object, or nil if there is none.
+func (c Client) Get(ctx context.Context, ref Ref) (*Object, error) {
+	object, err := sendForObject(ctx, ref.Resource, c.request(http.MethodGet, ref.Resource, ref.Key))
+	if apierrors.IsNotFound(err) {
+		return nil, nil
 	}
 	return object, err
 }
 
-// WithBody fetches a body that the watch does not carry. It stays cached until the resource version changes.
-func (s *Session) WithBody(ctx context.Context, resource Resource, object *Object) (*Object, error) {
-	if object.Body != nil {
-		return object, nil
+// GetManagedFields returns an object's metadata with its managedFields, which an [Object] does not keep.
+func (c Client) GetManagedFields(ctx context.Context, ref Ref) (*metav1.PartialObjectMetadata, error) {
+	body, err := send(ctx, c.request(http.MethodGet, ref.Resource, ref.Key).SetHeader("Accept", acceptMetadata))
+	if err != nil {
+		return nil, err
 	}
-	return s.fetch(ctx, Ref{Resource: resource, Key: object.Key()})
+	metadata := &metav1.PartialObjectMetadata{}
+	return metadata, json.Unmarshal(body, metadata)
 }
 
-// Query is a list: the objects of a resource in a namespace, or in all, that a selector picks.
-type Query struct {
-	Resource  Resource
-	Namespace string
-	// Selector may be nil.
-	Selector labels.Selector
-	Scope    Scope
-	// After and Limit page through the result, which is sorted by namespace and name.
-	After types.NamespacedName
-	Limit int
+// Collection is what to list or watch.
+type Collection struct {
+	Resource     Resource
+	Scope        Scope
+	MetadataOnly bool
+	// PageSize defaults to 500.
+	PageSize int
 }
 
-// List returns objects with their bodies, and whether the limit cut the list short.
-func (s *Session) List(ctx context.Context, query Query) (objects []*Object, more bool, err error) {
-	live := Collection{Resource: query.Resource, Scope: Scope{Namespace: query.Namespace, Name: query.Scope.Name}}
-	if query.Selector != nil {
-		live.Scope.Labels = query.Selector.String()
+func (c Client) collection(of Collection, metadataType string) *rest.Request {
+	request := c.request(http.MethodGet, of.Resource, types.NamespacedName{Namespace: of.Scope.Namespace})
+	if of.Scope.Name != "" {
+		request.Param("fieldSelector", "metadata.name="+of.Scope.Name)
 	}
-	if query.Resource.Unwatchable {
-		objects, err = s.client.List(ctx, live)
-		slices.SortFunc(objects, CompareKeys)
-	} else {
-		want := Interest{Key: types.NamespacedName{Namespace: query.Namespace}, Selector: query.Selector}
-		objects, err = s.Find(ctx, query.Resource, query.Scope, want)
+	if of.Scope.Labels != "" {
+		request.Param("labelSelector", of.Scope.Labels)
+	}
+	if of.MetadataOnly {
+		request.SetHeader("Accept", metadataType)
+	}
+	return request
+}
+
+// Each lists a page at a time. It is a consistent read, so it holds every write that came before it.
+func (c Client) Each(ctx context.Context, of Collection, visit func(*Object)) (resourceVersion string, _ error) {
+	var next string
+	for {
+		request := c.collection(of, acceptMetadataList).Param("limit", strconv.Itoa(cmp.Or(of.PageSize, defaultPageSize)))
+		if next != "" {
+			request.Param("continue", next)
+		}
+		body, err := send(ctx, request)
+		if err != nil {
+			return "", err
+		}
+		for _, item := range gjson.ParseBytes(body).Get("items").Array() {
+			object, err := parseObject(of.Resource, item)
+			if err != nil {
+				return "", err
+			}
+			if of.MetadataOnly {
+				object.Body = nil
+			}
+			visit(object)
+		}
+		metadata := gjson.GetBytes(body, "metadata") // a copy, which does not hold on to the page
+		next = metadata.Get("continue").Str
+		if next == "" {
+			return metadata.Get("resourceVersion").Str, nil
+		}
+	}
+}
+
+// List is [Client.Each] for a collection that fits in memory.
+func (c Client) List(ctx context.Context, of Collection) (objects []*Object, err error) {
+	_, err = c.Each(ctx, of, func(o *Object) { objects = append(objects, o) })
+	return objects, err
+}
+
+// Watch opens a watch from the resource version of the options, until their timeout.
+func (c Client) Watch(ctx context.Context, of Collection, options metav1.ListOptions) (*EventStream, error) {
+	request := c.collection(of, acceptMetadata).
+		Param("watch", "true").
+		Param("allowWatchBookmarks", "true").
+		Param("resourceVersion", options.ResourceVersion)
+	if options.TimeoutSeconds != nil {
+		request.Param("timeoutSeconds", strconv.FormatInt(*options.TimeoutSeconds, 10))
+	}
+	body, err := request.Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &EventStream{resource: of.Resource, body: body, json: json.NewDecoder(body)}, nil
+}
+
+// EventStream decodes a watch into Objects, which costs a fraction of decoding to unstructured.
+type EventStream struct {
+	resource Resource
+	body     io.Closer
+	json     *json.Decoder
+}
+
+// Close ends the watch.
+func (s *EventStream) Close() { _ = s.body.Close() }
+
+// Decode returns the next event. It holds an [Object], or for an error a status.
+func (s *EventStream) Decode() (apiwatch.EventType, runtime.Object, error) {
+	var raw json.RawMessage
+	err := s.json.Decode(&raw)
+	if errors.Is(err, context.Canceled) {
+		err = io.EOF
 	}
 	if err != nil {
-		return nil, false, err
+		return "", nil, err
 	}
-	objects, more = pageOf(s.withSimulated(query, objects), query.After, query.Limit)
-	objects, err = s.withBodies(ctx, live, objects)
-	return objects, more, err
-}
-
-func pageOf(sorted []*Object, after types.NamespacedName, limit int) (page []*Object, more bool) {
-	last := &Object{}
-	last.Namespace, last.Name = after.Namespace, after.Name
-	for len(sorted) > 0 && CompareKeys(sorted[0], last) <= 0 {
-		sorted = sorted[1:]
+	event := gjson.ParseBytes(raw)
+	eventType := apiwatch.EventType(event.Get("type").Str)
+	content := event.Get("object")
+	if eventType == apiwatch.Error {
+		status := &metav1.Status{}
+		return eventType, status, json.Unmarshal([]byte(content.Raw), status)
 	}
-	if limit > 0 && len(sorted) > limit {
-		return sorted[:limit], true
+	object, err := parseObject(s.resource, content)
+	if err != nil {
+		return "", nil, err
 	}
-	return sorted, false
-}
-
-// withBodies fetches a few missing bodies one by one, and many in one list.
-func (s *Session) withBodies(ctx context.Context, live Collection, objects []*Object) ([]*Object, error) {
-	const few = 3
-	missing := map[types.NamespacedName]int{}
-	for i, object := range objects {
-		if object.Body == nil {
-			missing[object.Key()] = i
-		}
-	}
-	if len(missing) > few {
-		_, err := s.client.Each(ctx, live, func(object *Object) {
-			if i, wanted := missing[object.Key()]; wanted {
-				objects[i] = object
-				s.Cache().Store(live.Resource, object)
-			}
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	whole := objects[:0]
-	for _, object := range objects {
-		object, err := s.WithBody(ctx, live.Resource, object)
-		if err != nil {
-			return nil, err
-		}
-		if object != nil {
-			whole = append(whole, object)
-		}
-	}
-	return whole, nil
-}
-
-// CanWatch returns why a resource cannot be watched in a scope, and wakes the tracker when that changes.
-func (s *Session) CanWatch(ctx context.Context, resource Resource, scope Scope) error {
-	if resource.Unwatchable {
-		return Errorf(metav1.StatusReasonMethodNotAllowed, "the API server does not offer to watch %s", resource.GroupResource())
-	}
-	_, err := s.Find(ctx, resource, scope, Interest{Index: "(no parent)"})
-	return err
+	return eventType, object, nil
 }

@@ -1,200 +1,108 @@
 package kube
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
+	"net/http"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/tidwall/gjson"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
+	"k8s.io/client-go/rest"
 )
 
-// wrote journals a write, and makes it visible to every reader. before is the version that it was made on, if known.
-func (s *Session) wrote(verb Verb, resource Resource, object *Object, before string) {
-	if object.UID == "" {
-		return // a review, which is not stored
-	}
-	isChange := object.ResourceVersion != before
-	if isChange || s.IsDryRun() {
-		s.note(verb, Ref{Resource: resource, Key: object.Key()}, object)
-	}
-	switch {
-	case s.IsDryRun():
-	case object.DeletionTimestamp != nil && !IsHeld(resource, object):
-		s.deleted(resource, object.Key(), object.UID) // it lost its last finalizer
-	case isChange:
-		s.tracker.Claim(object.UID, object.ResourceVersion)
-		s.Cache().Store(resource, object)
-	default:
-		s.Cache().Store(resource, object)
-	}
-}
+// FieldManager is the manager of all the host's writes, whatever the plugin or its version.
+const FieldManager = "stagehost"
 
-func (s *Session) deleted(resource Resource, key types.NamespacedName, uid types.UID) {
-	s.tracker.Claim(uid, "")
-	s.Cache().Remove(resource, key, uid)
-}
-
-// RetryOnConflict calls write with an object, and after each conflict with the object as the API server then has it.
-// That is nil if it is gone.
-func (s *Session) RetryOnConflict(ctx context.Context, ref Ref, object *Object, write func(*Object) error) error {
-	isConflict := func(err error) bool { return IsFromServer(err) && apierrors.IsConflict(err) }
-	return s.RetryOn(ctx, isConflict, ref, object, write)
-}
-
-// RetryOn is [Session.RetryOnConflict] for any errors that mean that the object is not as it was known.
-func (s *Session) RetryOn(ctx context.Context, isStale func(error) bool, ref Ref, object *Object, write func(*Object) error) error {
-	var isRetry bool
-	var err error // which OnError would drop if it were a timeout
-	_ = retry.OnError(ConflictRetry, isStale, func() error {
-		if isRetry {
-			object, err = s.GetLive(ctx, ref)
-			if err != nil {
-				return nil
-			}
-		}
-		isRetry = true
-		err = write(object)
-		return err
-	})
-	return err
+func (c Client) write(verb string, ref Ref, subresource, contentType string, body []byte) *rest.Request {
+	request := c.request(verb, ref.Resource, ref.Key).
+		SetHeader("Content-Type", contentType).
+		Param("fieldManager", FieldManager).
+		Body(body)
+	if subresource != "" {
+		request.SubResource(subresource)
+	}
+	if c.dryRun {
+		request.Param("dryRun", metav1.DryRunAll)
+	}
+	return request
 }
 
 // Create creates an object in a namespace.
-func (s *Session) Create(ctx context.Context, resource Resource, namespace string, body []byte) (*Object, error) {
+func (c Client) Create(ctx context.Context, resource Resource, namespace string, body []byte) (*Object, error) {
 	ref := Ref{Resource: resource, Key: types.NamespacedName{Namespace: namespace}}
-	if s.needsSimulation(ref) {
-		return s.SimulateWrite(Created, ref, body)
-	}
-	object, err := s.client.Create(ctx, resource, namespace, body)
+	return sendForObject(ctx, resource, c.write(http.MethodPost, ref, "", runtime.ContentTypeJSON, body))
+}
+
+// Update replaces an object, or its subresource "status". The body must carry a resource version.
+func (c Client) Update(ctx context.Context, ref Ref, subresource string, body []byte) (*Object, error) {
+	request := c.write(http.MethodPut, ref, subresource, runtime.ContentTypeJSON, body).
+		Param("fieldValidation", metav1.FieldValidationIgnore)
+	return sendForObject(ctx, ref.Resource, request)
+}
+
+// Apply is a forced server-side apply.
+func (c Client) Apply(ctx context.Context, ref Ref, body []byte) (*Object, error) {
+	// An apply refuses unknown fields regardless. Validation would only parse the body again, for repeated keys.
+	request := c.write(http.MethodPatch, ref, "", string(types.ApplyPatchType), body).
+		Param("force", "true").
+		Param("fieldValidation", metav1.FieldValidationIgnore)
+	return sendForObject(ctx, ref.Resource, request)
+}
+
+// Patch returns the API server's answer: the object, or for a subresource such as scale an object of another kind.
+func (c Client) Patch(ctx context.Context, ref Ref, patch Patch) (*Object, error) {
+	body, err := patch.body()
 	if err != nil {
 		return nil, err
 	}
-	s.wrote(Created, resource, object, "")
-	return object, nil
-}
-
-// Apply is a forced server-side apply. The cache keeps hash with the answer.
-func (s *Session) Apply(ctx context.Context, verb Verb, ref Ref, body []byte, hash string) (*Object, error) {
-	if s.needsSimulation(ref) {
-		return s.SimulateWrite(verb, ref, body)
+	request := c.write(http.MethodPatch, ref, patch.Subresource, string(patch.Type), body)
+	if patch.AnswersWithObject() {
+		return sendForObject(ctx, ref.Resource, request)
 	}
-	object, err := s.client.Apply(ctx, ref, body)
+	body, err = send(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	object.AppliedHash = hash
-	s.wrote(verb, ref.Resource, object, "")
-	return object, nil
+	answer := &Object{Body: body}
+	return answer, json.Unmarshal(body, &answer.PartialObjectMetadata)
 }
 
-// Update replaces an object, or its subresource "status". The value must carry a resource version.
-func (s *Session) Update(ctx context.Context, ref Ref, subresource string, value any) (*Object, error) {
-	body, err := json.Marshal(value)
+// Delete returns the object as the API server answered with it. If it did not, only the UID is set.
+func (c Client) Delete(ctx context.Context, ref Ref, preconditions metav1.Preconditions, propagation metav1.DeletionPropagation) (*Object, error) {
+	options := metav1.DeleteOptions{
+		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
+		PropagationPolicy: &propagation,
+		Preconditions:     &preconditions,
+	}
+	request := c.request(http.MethodDelete, ref.Resource, ref.Key)
+	if c.dryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+		request.Param("dryRun", metav1.DryRunAll) // the server goes by the body, and an audit log shows only this
+	}
+	encoded, err := json.Marshal(options)
 	if err != nil {
 		return nil, err
 	}
-	return s.update(ctx, ref, subresource, body)
-}
-
-// UpdateStatus replaces the status of an object, if it is still at that version. It costs the API server less than
-// a patch.
-func (s *Session) UpdateStatus(ctx context.Context, ref Ref, object *Object, status []byte) (*Object, error) {
-	return s.update(ctx, ref, "status", object.WithStatus(status))
-}
-
-func (s *Session) update(ctx context.Context, ref Ref, subresource string, body []byte) (*Object, error) {
-	object, err := s.client.Update(ctx, ref, subresource, body)
+	body, err := send(ctx, request.Body(encoded))
 	if err != nil {
 		return nil, err
 	}
-	if earlier, _ := s.simulated(ref); earlier.Object != nil && subresource == "status" {
-		status := cmp.Or(gjson.GetBytes(object.Body, "status").Raw, "null")
-		return s.SimulateWrite(Changed, ref, earlier.Object.WithStatus([]byte(status)))
+	answer := gjson.ParseBytes(body)
+	if answer.Get("kind").Str != "Status" {
+		return parseObject(ref.Resource, answer)
 	}
-	s.wrote(Changed, ref.Resource, object, gjson.GetBytes(body, "metadata.resourceVersion").Str)
-	return object, nil
+	gone := &Object{}
+	gone.UID = types.UID(answer.Get("details.uid").Str)
+	return gone, nil
 }
 
-// Patch is [Client.Patch].
-func (s *Session) Patch(ctx context.Context, ref Ref, patch Patch) (*Object, error) {
-	if !patch.AnswersWithObject() {
-		return s.patchSubresource(ctx, ref, patch)
-	}
-	if patch.IfVersion != "" || bytes.Contains(patch.Data, []byte("resourceVersion")) {
-		return s.sendPatch(ctx, ref, patch)
-	}
-	known := s.AlreadyRead(ctx, ref)
-	if known == nil {
-		return s.sendPatch(ctx, ref, patch)
-	}
-	if patched, err := patch.ApplyTo(known.Body); err == nil && jsonpatch.Equal(patched, known.Body) {
-		return known, nil // if the cache is behind, the session is woken
-	}
-	// A patch that changes nothing answers with someone else's version, which would pass for this session's own.
-	guarded := patch
-	guarded.IfVersion = known.ResourceVersion
-	object, err := s.sendPatch(ctx, ref, guarded)
-	if !apierrors.IsConflict(err) {
-		return object, err
-	}
-	s.tracker.Invalidate()
-	return s.sendPatch(ctx, ref, patch)
-}
-
-func (s *Session) sendPatch(ctx context.Context, ref Ref, patch Patch) (*Object, error) {
-	if earlier, _ := s.simulated(ref); earlier.Object != nil { // the API server would patch the object without that write
-		patched, err := patch.ApplyTo(earlier.Object.Body)
-		if err != nil {
-			return nil, Errorf(metav1.StatusReasonInvalid, "the patch does not apply to %s: %v", ref, err)
-		}
-		return s.SimulateWrite(Changed, ref, patched)
-	}
-	object, err := s.client.Patch(ctx, ref, patch)
-	if err != nil {
-		return nil, err
-	}
-	s.wrote(Changed, ref.Resource, object, patch.IfVersion)
-	return object, nil
-}
-
-func (s *Session) patchSubresource(ctx context.Context, ref Ref, patch Patch) (*Object, error) {
-	answer, err := s.client.Patch(ctx, ref, patch)
-	if err != nil {
-		return nil, err
-	}
-	if s.IsDryRun() {
-		subresource := Resource{Group: ref.Resource.Group, Kind: ref.Resource.Kind + "/" + patch.Subresource}
-		s.note(Changed, Ref{Resource: subresource, Key: ref.Key}, answer)
-		return answer, nil
-	}
-	s.tracker.Claim(answer.UID, answer.ResourceVersion)
-	s.note(Changed, ref, answer)
-	_, err = s.GetLive(ctx, ref) // so that later reads see the write
-	return answer, err
-}
-
-// Delete deletes an object, and reports whether it is gone.
-func (s *Session) Delete(ctx context.Context, ref Ref, preconditions metav1.Preconditions, propagation metav1.DeletionPropagation) (gone bool, err error) {
-	object, err := s.client.Delete(ctx, ref, preconditions, propagation)
-	if err == nil || s.needsSimulation(ref) {
-		s.note(Deleted, ref, nil)
-	}
-	switch {
-	case apierrors.IsNotFound(err), err == nil && s.IsDryRun():
-		return true, nil
-	case err != nil:
-		return false, err
-	case IsHeld(ref.Resource, object):
-		s.tracker.Claim(object.UID, object.ResourceVersion)
-		s.Cache().Store(ref.Resource, object)
-		return false, nil
-	}
-	s.deleted(ref.Resource, ref.Key, object.UID)
-	return true, nil
+// IsNamespaceTerminating tries out an Event, since the host may send those and need not be able to read Namespaces.
+func (c Client) IsNamespaceTerminating(ctx context.Context, namespace string) bool {
+	events := Resource{Version: "v1", Kind: "Event", Plural: "events", Namespaced: true}
+	_, err := c.DryRun().Create(ctx, events, namespace, []byte(`{"metadata":{"name":"probe"}}`))
+	return apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/controller"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
@@ -81,7 +83,7 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(crds, func(w kube.Write) bool { return w.Verb == kube.Changed }) {
+	if slices.ContainsFunc(crds, func(w session.Write) bool { return w.Verb == session.Changed }) {
 		result.Notes = append(result.Notes, "objects are judged by the CRD as it is installed, so new defaults and new status fields do not show")
 	}
 
@@ -93,7 +95,9 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 		return candidate.Entry(t.Key, false) == nil && !slices.Contains(t.Plugins, candidate.Name) && !slices.Contains(t.Former, candidate.Name)
 	})
 	for _, t := range types {
-		isNew := slices.ContainsFunc(crds, func(w kube.Write) bool { return w.Verb == kube.Created && w.Object.CRD.GroupKind() == t.Key.GroupKind })
+		isNew := slices.ContainsFunc(crds, func(w session.Write) bool {
+			return w.Verb == session.Created && w.Object.CRD.GroupKind() == t.Key.GroupKind
+		})
 		if err := cmp.Or(t.Problem, t.Refused[candidate.Name]); err != nil && !isNew {
 			return nil, fmt.Errorf("plugin %s cannot serve %s: %w", candidate.Name, t.Key.GroupKind, err)
 		}
@@ -169,7 +173,7 @@ func companions(candidate module, stored []*v1alpha1.ProviderType) (plugins, dro
 		for _, member := range record.Status.Members {
 			members = append(members, member.Plugin)
 		}
-		key := catalog.KeyOf(record.Status.APIVersion, record.Status.Kind, record.Status.Provider)
+		key := plugin.KeyOf(record.Status.APIVersion, record.Status.Kind, record.Status.Provider)
 		provides := candidate.Entry(key, record.Spec.Binding != nil) != nil
 		if !provides && record.Status.Plugin == candidate.Name {
 			dropped = append(dropped, fmt.Sprintf("the candidate no longer provides %s, whose objects would be left alone", record.Name))
@@ -201,8 +205,8 @@ func Failed(v v1alpha1.Verdict) bool {
 }
 
 // add compares the last write of each object with what is stored.
-func (d *Differences) add(ctx context.Context, v *controller.Preview, by string, writes []kube.Write) error {
-	slices.SortStableFunc(writes, func(a, b kube.Write) int { return byName(a.Ref, b.Ref) })
+func (d *Differences) add(ctx context.Context, v *controller.Preview, by string, writes []session.Write) error {
+	slices.SortStableFunc(writes, func(a, b session.Write) int { return byName(a.Ref, b.Ref) })
 	for i, write := range writes {
 		if i+1 < len(writes) && byName(write.Ref, writes[i+1].Ref) == 0 && write.Ref.Resource.Group == writes[i+1].Ref.Resource.Group {
 			continue
@@ -228,18 +232,18 @@ func (d *Differences) add(ctx context.Context, v *controller.Preview, by string,
 
 const actionAdopt = "adopt"
 
-func actionOf(write kube.Write, before *kube.Object) string {
+func actionOf(write session.Write, before *kube.Object) string {
 	isChild := func(o *kube.Object) bool { return o.Annotations[kube.ReservedPrefix+"parent"] != "" }
 	switch {
 	case before == nil && write.Ref.Resource.Plural != "":
-		return string(kube.Created)
+		return string(session.Created)
 	case before == nil:
 	case write.Object == nil && isChild(before):
 		return "prune"
 	case write.Object != nil && isChild(write.Object) && !isChild(before):
 		return actionAdopt
-	case write.Verb == kube.Created:
-		return string(kube.Recreated)
+	case write.Verb == session.Created:
+		return string(session.Recreated)
 	}
 	return string(write.Verb)
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // Inspection is what a module says of itself.
@@ -55,7 +55,7 @@ func Inspect(ctx context.Context, options Options, path string) (*Inspection, er
 }
 
 // Describe returns what a module says of itself, and the spec in its NAME.yaml.
-func Describe(ctx context.Context, options Options, path string) (_ *catalog.Description, spec v1alpha1.PluginSpec, _ error) {
+func Describe(ctx context.Context, options Options, path string) (_ *plugin.Description, spec v1alpha1.PluginSpec, _ error) {
 	engine := options.engine()
 	defer engine.Close()
 	m, err := loadPath(ctx, engine, path)

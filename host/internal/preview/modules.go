@@ -15,8 +15,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
 )
@@ -37,18 +37,18 @@ func (o Options) engineStarting(startUp sandbox.Readings) *sandbox.Engine {
 
 // module is a loaded file.
 type module struct {
-	*catalog.Artifact
+	*plugin.Artifact
 	file string
 	// spec is that of NAME.yaml, or nil if there is none.
 	spec *v1alpha1.PluginSpec
 }
 
-func load(ctx context.Context, engine *sandbox.Engine, wasm []byte, limits v1alpha1.Limits) (*catalog.Artifact, error) {
-	resolved, err := catalog.ResolveLimits(limits)
+func load(ctx context.Context, engine *sandbox.Engine, wasm []byte, limits v1alpha1.Limits) (*plugin.Artifact, error) {
+	resolved, err := plugin.ResolveLimits(limits)
 	if err != nil {
 		return nil, err
 	}
-	return catalog.Load(ctx, engine, wasm, resolved.Sandbox)
+	return plugin.Load(ctx, engine, wasm, resolved.Sandbox)
 }
 
 func loadFile(ctx context.Context, engine *sandbox.Engine, file source.File) (m module, err error) {

@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/controller"
+	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/offline"
 	"github.com/stagehost/stagehost/host/internal/source"
@@ -106,7 +106,7 @@ func (r Render) fill(cluster *offline.Cluster, modules []module, objects []fileO
 	for _, m := range modules {
 		crds = append(crds, m.CRDs...)
 	}
-	shipped := map[string]catalog.CRD{}
+	shipped := map[string]crd.Shipped{}
 	for _, crd := range crds {
 		shipped[crd.Name] = crd
 	}

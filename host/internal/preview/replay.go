@@ -15,10 +15,10 @@ import (
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/controller"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/offline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/record"
 )
 
@@ -61,7 +61,7 @@ func (r Replay) Run(ctx context.Context) (*Replayed, error) {
 	}
 	kind := r.Recording.Kinds[0]
 	i := slices.IndexFunc(types, func(t *controller.PreviewType) bool {
-		return t.Key == catalog.KeyOf(kind.APIVersion, kind.Kind, r.Recording.Provider)
+		return t.Key == plugin.KeyOf(kind.APIVersion, kind.Kind, r.Recording.Provider)
 	})
 	if i < 0 {
 		return nil, fmt.Errorf("no module provides %s any more", r.Recording.Type)

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
@@ -46,7 +47,7 @@ func Tidied(object *kube.Object, marks bool) Tidy {
 }
 
 func isMark(key string) bool {
-	return kube.IsMark(key) || strings.HasPrefix(key, kube.ReservedPrefix+"installed")
+	return childset.IsMark(key) || strings.HasPrefix(key, kube.ReservedPrefix+"installed")
 }
 
 // maskSecret shows which values change, as kubectl diff does, and not what they are.

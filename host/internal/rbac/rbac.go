@@ -15,9 +15,10 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 // Options are what neither a module nor its Plugin says.
@@ -37,11 +38,11 @@ var verbs = map[string][]string{
 }
 
 // For returns the objects to apply, and what their reader should know.
-func For(plugin *catalog.Description, spec v1alpha1.PluginSpec, options Options) (objects []runtime.Object, notes []string) {
+func For(description *plugin.Description, spec v1alpha1.PluginSpec, options Options) (objects []runtime.Object, notes []string) {
 	if spec.Source != nil {
 		spec.Grants = grant.Explicit(spec.Grants)
 	}
-	set, host := grant.New(plugin.Name, plugin.Asked, spec.Grants), rules{}
+	set, host := grant.New(description.Name, description.Asked, spec.Grants), rules{}
 	actor := host
 	if account := spec.ServiceAccount; account.Name != "" {
 		actor = rules{}
@@ -54,13 +55,13 @@ func For(plugin *catalog.Description, spec v1alpha1.PluginSpec, options Options)
 		host.add(target{namespace: secret.Namespace, resource: "secrets", name: secret.Name}, "get")
 	}
 
-	served, extended, notes := resourcesOf(plugin, set, options.Bound)
+	served, extended, notes := resourcesOf(description, set, options.Bound)
 	for _, r := range served {
 		host.add(target{group: r.Group, resource: r.Resource}, "get", "list", "watch", "patch")
 		host.add(target{group: r.Group, resource: r.Resource + "/status"}, "patch", "update")
 	}
 	// One that is only in the fleet's clusters acts under their kubeconfigs.
-	if len(plugin.Extends) > 0 || slices.ContainsFunc(plugin.Provides, func(p abi.Provides) bool { return !p.Fleet }) {
+	if len(description.Extends) > 0 || slices.ContainsFunc(description.Provides, func(p abi.Provides) bool { return !p.Fleet }) {
 		rights := set.Rights()
 		for _, right := range rights {
 			actor.addRight(right, options.Namespaces)
@@ -71,7 +72,7 @@ func For(plugin *catalog.Description, spec v1alpha1.PluginSpec, options Options)
 			}
 		}
 	}
-	for _, crd := range plugin.CRDs {
+	for _, crd := range description.CRDs {
 		if !set.HasKind(grant.Install, crd.Group, crd.Kind) {
 			continue
 		}
@@ -80,11 +81,11 @@ func For(plugin *catalog.Description, spec v1alpha1.PluginSpec, options Options)
 		host.add(target{group: crd.Group, resource: crd.Plural}, "list") // to see what a change of the CRD would lose
 	}
 
-	objects = append(objects, host.objects(plugin.Name, "", options.Host)...)
+	objects = append(objects, host.objects(description.Name, "", options.Host)...)
 	if spec.ServiceAccount.Name != "" {
-		objects = append(objects, actor.objects(plugin.Name, ":account", spec.ServiceAccount)...)
+		objects = append(objects, actor.objects(description.Name, ":account", spec.ServiceAccount)...)
 	}
-	return objects, append(notes, notesOn(plugin, set)...)
+	return objects, append(notes, notesOn(description, set)...)
 }
 
 func secretsOf(spec v1alpha1.PluginSpec) []v1alpha1.SecretReference {
@@ -95,16 +96,16 @@ func secretsOf(spec v1alpha1.PluginSpec) []v1alpha1.SecretReference {
 	return slices.DeleteFunc(secrets, func(s v1alpha1.SecretReference) bool { return s.Name == "" })
 }
 
-func resourcesOf(plugin *catalog.Description, set grant.Set, bound []schema.GroupResource) (served, extended []schema.GroupResource, notes []string) {
+func resourcesOf(description *plugin.Description, set grant.Set, bound []schema.GroupResource) (served, extended []schema.GroupResource, notes []string) {
 	resourceOf := func(kind schema.GroupKind) (_ schema.GroupResource, isGuess bool) {
-		if crd := plugin.Ships(kind); crd != nil {
+		if crd := description.Ships(kind); crd != nil {
 			return schema.GroupResource{Group: kind.Group, Resource: crd.Plural}, false
 		}
 		guess, _ := meta.UnsafeGuessKindToResource(kind.WithVersion("v1"))
 		return guess.GroupResource(), true
 	}
-	for _, entry := range plugin.Provides {
-		kind := catalog.KeyOf(entry.APIVersion, entry.Kind, "").GroupKind
+	for _, entry := range description.Provides {
+		kind := plugin.KeyOf(entry.APIVersion, entry.Kind, "").GroupKind
 		switch resource, isGuess := resourceOf(kind); {
 		case entry.Kind == "" && len(bound) == 0:
 			notes = append(notes, fmt.Sprintf("provider %s serves the kinds that it is bound to; name them with --bind", entry.Name))
@@ -116,24 +117,24 @@ func resourcesOf(plugin *catalog.Description, set grant.Set, bound []schema.Grou
 			served = append(served, resource)
 		}
 	}
-	for _, entry := range plugin.Extends {
+	for _, entry := range description.Extends {
 		resource, _ := resourceOf(schema.GroupKind{Group: entry.Group, Kind: entry.Kind})
 		extended = append(extended, resource)
 	}
 	return append(served, bound...), extended, notes
 }
 
-func notesOn(plugin *catalog.Description, set grant.Set) (notes []string) {
+func notesOn(description *plugin.Description, set grant.Set) (notes []string) {
 	if missing := set.Missing(); len(missing) > 0 {
 		notes = append(notes, "it will not load, since its Plugin does not grant "+strings.Join(missing, ", "))
 	}
-	if slices.ContainsFunc(plugin.Provides, func(p abi.Provides) bool { return p.Fleet }) ||
-		slices.ContainsFunc(plugin.Asked.Kube, func(rule v1alpha1.KubeGrant) bool { return len(rule.Clusters) > 0 }) {
+	if slices.ContainsFunc(description.Provides, func(p abi.Provides) bool { return p.Fleet }) ||
+		slices.ContainsFunc(description.Asked.Kube, func(rule v1alpha1.KubeGrant) bool { return len(rule.Clusters) > 0 }) {
 		notes = append(notes, "what it does in workload clusters is left out; there it has the rights of each kubeconfig")
 	}
 	for _, r := range set.Rights() {
 		rule := v1alpha1.KubeGrant{APIGroups: []string{r.Group}, Resources: []string{r.Resource}, Verbs: []string{r.Verb}, Namespaces: []string{r.Namespace}}
-		if r.Namespace == kube.AnyNamespace {
+		if r.Namespace == childset.AnyNamespace {
 			rule.Scope = abi.ScopeCluster
 		}
 		if r.Name != "" {
@@ -149,7 +150,7 @@ func notesOn(plugin *catalog.Description, set grant.Set) (notes []string) {
 func (r rules) addRight(right grant.Right, homes []string) {
 	namespaces := homes
 	switch right.Namespace {
-	case kube.AnyNamespace:
+	case childset.AnyNamespace:
 		namespaces = nil
 	case "":
 	default:

@@ -1,0 +1,113 @@
+package cache
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/stagehost/stagehost/host/internal/kube"
+)
+
+// accountWatchSeconds bounds how long a cache serves an account whose rights were withdrawn. The API server checks
+// them only when a watch opens.
+const accountWatchSeconds = 30
+
+// A CRD is Established a moment before its handler answers, so the first tries come quickly.
+var feedBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 5 * time.Second}
+
+// feed keeps a watch's cache filled until ctx ends.
+func (c *Cache) feed(ctx context.Context, w *watch) {
+	name := w.key.Resource.GroupResource().String()
+	log := c.options.Log.WithValues("resource", name, "namespace", w.key.Scope.Namespace)
+	quiet := log.V(1) // a watch that ends is routine, and failures reach the objects that need it
+	source := listWatcher{client: c.connection.As(w.key.Identity), watch: w}
+	listWatch := &toolscache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.open}
+	reflector := toolscache.NewReflectorWithOptions(toolscache.ToListWatcherWithWatchListSemantics(listWatch, source), &kube.Object{}, w,
+		toolscache.ReflectorOptions{Logger: &quiet, Name: name, Backoff: new(feedBackoff)})
+	backoff := feedBackoff
+	failures := 0
+	for ctx.Err() == nil {
+		began := time.Now()
+		listCtx, cancel := c.options.UntilRotation(ctx)
+		w.setInterrupt(cancel)
+		err := reflector.ListAndWatchWithContext(klog.NewContext(listCtx, quiet))
+		interrupted := listCtx.Err() != nil
+		cancel()
+		if interrupted {
+			continue // the cache serves meanwhile
+		}
+		if time.Since(began) > feedBackoff.Cap {
+			backoff, failures = feedBackoff, 0
+		}
+		if err != nil {
+			failures++
+		}
+		// Only a 404 that lasts means that the kind is gone.
+		if err != nil && (!apierrors.IsNotFound(err) || failures > 4) {
+			isNews := w.fail(err)
+			if isNews {
+				log.Info("Cannot watch a resource", "cause", err.Error())
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(backoff.Step()):
+		}
+	}
+}
+
+// listWatcher makes the requests of a watch's reflector.
+type listWatcher struct {
+	client kube.Client
+	watch  *watch
+}
+
+// IsWatchListSemanticsUnSupported makes the reflector list, which reports a refusal at once.
+func (listWatcher) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (l listWatcher) collection() kube.Collection {
+	key := l.watch.key
+	collection := kube.Collection{Resource: key.Resource, Scope: key.Scope, MetadataOnly: key.metadataOnly()}
+	if key.summary {
+		collection.PageSize = 50 // a CRD can be a megabyte
+	}
+	return collection
+}
+
+func (l listWatcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	list := &metainternalversion.List{}
+	var err error
+	list.ResourceVersion, err = l.client.Each(ctx, l.collection(), func(o *kube.Object) {
+		list.Items = append(list.Items, l.watch.key.trim(o))
+	})
+	return list, err
+}
+
+func (l listWatcher) open(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+	if l.watch.key.Identity != kube.Host {
+		options.TimeoutSeconds = new(int64(accountWatchSeconds))
+	}
+	stream, err := l.client.Watch(ctx, l.collection(), options)
+	if err != nil {
+		return nil, err
+	}
+	if l.watch.mustReread() {
+		objects, err := l.client.List(ctx, l.collection())
+		if err != nil {
+			stream.Close()
+			return nil, err
+		}
+		l.watch.reread(objects)
+	}
+	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
+	return apiwatch.NewStreamWatcherWithLogger(klog.FromContext(ctx), stream, reporter), nil
+}

@@ -1,0 +1,67 @@
+package cache
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/stagehost/stagehost/host/internal/kube"
+)
+
+// However far the watch lags, a read is never older than the host's last write, and the cache ends up right.
+func TestCacheNeverGoesBackPastAWrite(t *testing.T) {
+	type event struct {
+		object  *kube.Object
+		deleted bool
+	}
+	key := types.NamespacedName{Name: "a"}
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		w := newWatch(Key{}, func() {})
+		_ = w.Replace(nil, "1")
+		var history []event // the event of version v is at v-2
+		var stored *kube.Object
+		var delivered, lastOwn int
+		deliver := func(upTo int) {
+			for ; delivered < upTo; delivered++ {
+				if e := history[delivered]; e.deleted {
+					_ = w.Delete(e.object)
+				} else {
+					_ = w.Update(e.object)
+				}
+			}
+		}
+		for range 30 {
+			next := &kube.Object{Body: []byte("{}")}
+			next.Name, next.ResourceVersion, next.UID = key.Name, strconv.Itoa(len(history)+2), types.UID(fmt.Sprint(len(history)))
+			deleted := stored != nil && random.IntN(3) == 0
+			own := random.IntN(2) == 0
+			if stored != nil {
+				next.UID = stored.UID
+			}
+			if own && deleted {
+				w.learn(stored) // the answer to a delete has no version, so the order is known only of what the host has seen
+			}
+			if history, stored = append(history, event{next, deleted}), next; deleted {
+				stored = nil
+			}
+			deliver(delivered + random.IntN(len(history)-delivered+1)*random.IntN(2)) // events may outrun the response
+			if own {
+				if lastOwn = len(history) + 1; deleted {
+					w.learnGone(key, next.UID)
+				} else {
+					w.learn(next)
+				}
+			}
+			if cached := w.objects[key].object; cached != nil && kube.CompareVersions(cached.ResourceVersion, strconv.Itoa(max(lastOwn, 1))) < 0 {
+				t.Fatalf("seed %d: version %s is read after the host's write %d", seed, cached.ResourceVersion, lastOwn)
+			}
+		}
+		if deliver(len(history)); w.objects[key].object != stored {
+			t.Fatalf("seed %d: the cache ends with %v, not %v", seed, w.objects[key].object, stored)
+		}
+	}
+}

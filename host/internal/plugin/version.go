@@ -1,0 +1,148 @@
+package plugin
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/fetch"
+	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/rollout"
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+)
+
+// Artifact is a module that has loaded.
+type Artifact struct {
+	Module *sandbox.Module
+	*Description
+}
+
+// Load compiles a module, and checks its description.
+func Load(ctx context.Context, engine *sandbox.Engine, wasm []byte, limits sandbox.Limits) (*Artifact, error) {
+	module, err := engine.Load(ctx, wasm, limits)
+	if fault, bare := err.(*sandbox.Fault); bare { //nolint:errorlint // a wrapped one has its subject
+		err = fmt.Errorf("it %w", fault)
+	}
+	if err != nil {
+		return nil, err
+	}
+	description, err := ParseDescription(module.Description())
+	if err != nil {
+		module.Retire()
+		return nil, err
+	}
+	return &Artifact{module, description}, nil
+}
+
+// Version is an artifact with the settings that it runs under. It does not change once made.
+type Version struct {
+	*Artifact
+	Revision v1alpha1.Revision
+	Limits   sandbox.Limits
+	Caller   *hostcall.Plugin
+	// Granted is nil if the plugin gets what it asks for.
+	Granted *v1alpha1.Grants
+	// Key stands for Revision, and Rights for the grants, the account and the HTTP settings.
+	Key    rollout.Version
+	Rights string
+}
+
+// ID differs between any two versions that could behave differently.
+func (v *Version) ID() string { return v.Key.Digest + v.Key.Settings + v.Rights }
+
+// String is how messages name the version.
+func (v *Version) String() string { return NameRevision(v.Revision) }
+
+// NameRevision is the version and the start of the digest.
+func NameRevision(r v1alpha1.Revision) string {
+	short := r.Digest[:min(len(r.Digest), len("sha256:")+12)]
+	if r.Version == "" {
+		return short
+	}
+	return r.Version + " (" + short + ")"
+}
+
+// Fingerprint is the digest of API values.
+func Fingerprint(values ...any) string {
+	data, _ := json.Marshal(values) // API types
+	var canonical any               // config is raw JSON, whose keys may be in any order
+	if json.Unmarshal(data, &canonical) == nil {
+		data, _ = json.Marshal(canonical)
+	}
+	return sandbox.Digest(data)
+}
+
+// RolloutKey is the zero version for a nil revision.
+func RolloutKey(r *v1alpha1.Revision) rollout.Version {
+	if r == nil {
+		return rollout.Version{}
+	}
+	return rollout.Version{Digest: r.Digest, Settings: Fingerprint(r.Config, r.Limits)}
+}
+
+// SameVersion reports whether two revisions, which may be nil, run alike.
+func SameVersion(a, b *v1alpha1.Revision) bool { return RolloutKey(a) == RolloutKey(b) }
+
+// MissingGrants is a version that asks for more than its Plugin grants.
+type MissingGrants struct{ Missing []string }
+
+func (m *MissingGrants) Error() string {
+	return "it asks for more than it is granted; add to spec.grants: " + strings.Join(m.Missing, "; ")
+}
+
+// Certificates reads a client certificate from a Secret.
+type Certificates func(ctx context.Context, secret v1alpha1.SecretReference) (*tls.Certificate, error)
+
+// Under returns the artifact with the settings of a Plugin.
+func (a *Artifact) Under(spec v1alpha1.PluginSpec, certificates Certificates) (*Version, error) {
+	if spec.Source != nil {
+		spec.Grants = grant.Explicit(spec.Grants)
+	}
+	return NewVersion(a, v1alpha1.Revision{Digest: a.Module.Digest(), Version: a.Version, Config: spec.Config, Limits: spec.Limits}, spec, certificates)
+}
+
+// NewVersion takes config and limits from the revision, but rights always from the present spec, so that falling
+// back to an older version cannot bring back a grant that was withdrawn.
+func NewVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.PluginSpec, certificates Certificates) (*Version, error) {
+	rights := RightsOf(spec)
+	limits, err := ResolveLimits(revision.Limits)
+	if err != nil {
+		return nil, err
+	}
+	if err := artifact.Module.Fits(limits.Sandbox); err != nil {
+		return nil, fmt.Errorf("it %w", err)
+	}
+	if revision.Source != "" { // only the plugin directory is trusted
+		spec.Grants = grant.Explicit(spec.Grants)
+	}
+	grants := grant.New(artifact.Name, artifact.Asked, spec.Grants)
+	if missing := grants.Missing(); len(missing) > 0 {
+		return nil, &MissingGrants{missing}
+	}
+	options := fetch.Options{Proxy: spec.HTTP.Proxy, CABundle: spec.HTTP.CABundle}
+	if secret := spec.HTTP.ClientCertificate; secret.Name != "" {
+		options.ClientCertificate = func(ctx context.Context) (*tls.Certificate, error) { return certificates(ctx, secret) }
+	}
+	client, err := fetch.New(options)
+	if err != nil {
+		return nil, fmt.Errorf("spec.http.%w", err)
+	}
+	return &Version{
+		Artifact: artifact, Revision: revision, Granted: spec.Grants, Limits: limits.Sandbox, Key: RolloutKey(&revision), Rights: rights,
+		Caller: &hostcall.Plugin{
+			Name: artifact.Name, Grants: grants, Limits: limits.Calls, Cache: hostcall.NewCache(limits.Cache), HTTP: client,
+			Identity: kube.IdentityOf(path.Join(spec.ServiceAccount.Namespace, spec.ServiceAccount.Name)),
+		},
+	}, nil
+}
+
+// RightsOf is the fingerprint of what a spec lets a plugin do.
+func RightsOf(spec v1alpha1.PluginSpec) string {
+	return Fingerprint(spec.Grants, spec.HTTP, spec.ServiceAccount)
+}
