@@ -45,7 +45,9 @@ type Catalog struct {
 	artifacts map[string]*plugin.Artifact
 	entries   map[string]*entry
 
-	serving sync.Map // plugin name to *Serving
+	serving sync.Map // plugin name to *plugin.Serving
+	// deleted holds the names of the plugins that this host has seen deleted with their files.
+	deleted sync.Map
 }
 
 // New returns a catalog that loads nothing until it is started.
@@ -80,6 +82,9 @@ func (c *Catalog) Record(name string, obj *v1alpha1.Plugin) {
 	if c.plugins[name] = obj; obj == nil {
 		delete(c.plugins, name)
 	}
+	if obj != nil {
+		c.deleted.Delete(name)
+	}
 	c.follow(name, old, obj)
 }
 
@@ -99,8 +104,24 @@ func (c *Catalog) All() map[string]*plugin.Serving {
 	return all
 }
 
-// Remove forgets a plugin whose Plugin object was deleted, and its last good version.
-func (c *Catalog) Remove(name string) {
+// HasPlugin reports whether a Plugin object exists.
+func (c *Catalog) HasPlugin(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.plugins[name] != nil
+}
+
+// WasDeleted reports whether this host has seen a plugin's Plugin deleted, and its file gone.
+func (c *Catalog) WasDeleted(name string) bool {
+	_, deleted := c.deleted.Load(name)
+	return deleted
+}
+
+// Remove forgets a plugin that has no Plugin and no file, and its last good version.
+func (c *Catalog) Remove(name string, wasDeleted bool) {
+	if wasDeleted {
+		c.deleted.Store(name, true)
+	}
 	c.mu.Lock()
 	e := c.entries[name]
 	delete(c.entries, name)

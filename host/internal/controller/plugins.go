@@ -121,7 +121,7 @@ func (p *plugins) remove(name string) {
 	if _, hadPlugin := p.lastSpecs.LoadAndDelete(name); hadPlugin {
 		p.removed.Store(name, true)
 	}
-	p.catalog.Remove(name)
+	p.catalog.Remove(name, false)
 	p.crdChecks.Delete(name)
 	forgetSeries("plugin", name)
 	p.mourned.Delete(name)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
@@ -49,6 +50,12 @@ func (o *Object) Decode(into any) error { return json.Unmarshal(o.Body, into) }
 func (o *Object) MetadataJSON() []byte {
 	data, _ := json.Marshal(o.PartialObjectMetadata) // cannot fail
 	return data
+}
+
+// Status returns the decoded status, or nil if there is none.
+func (o *Object) Status() (status map[string]any) {
+	_ = utiljson.Unmarshal([]byte(gjson.GetBytes(o.Body, "status").Raw), &status)
+	return status
 }
 
 // WithStatus returns the body with another status.

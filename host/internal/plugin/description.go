@@ -63,3 +63,12 @@ func (d *Description) Ships(kind schema.GroupKind) *crd.Shipped {
 	}
 	return nil
 }
+
+// OwnsStatus reports whether the host writes the status of an entry's objects. By default it does for a kind that is
+// bound, or whose CRD the plugin ships.
+func (d *Description) OwnsStatus(entry *abi.Provides) bool {
+	if entry.OwnsStatus != nil {
+		return *entry.OwnsStatus
+	}
+	return entry.Kind == "" || d.Ships(KeyOf(entry.APIVersion, entry.Kind, "").GroupKind) != nil
+}

@@ -1,8 +1,11 @@
 package plugin
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
@@ -45,10 +48,10 @@ func (s *Serving) For(objectLabels map[string]string) *Version {
 	return s.Current
 }
 
-// Versions returns those that objects get, the newer first.
+// Versions returns those that objects get, the newer first. s may be nil.
 func (s *Serving) Versions() []*Version {
 	switch {
-	case s.Current == nil:
+	case s == nil || s.Current == nil:
 		return nil
 	case s.Canary != nil:
 		return []*Version{s.Current, s.Previous}
@@ -69,4 +72,31 @@ func (s *Serving) Equal(other *Serving) bool {
 	a, b := *s, *other
 	a.Canary, b.Canary = nil, nil
 	return a == b
+}
+
+// Entry returns the newest provides entry for a type, and the version that has it. s may be nil.
+func (s *Serving) Entry(key TypeKey, bound bool) (*abi.Provides, *Version) {
+	for _, v := range s.Versions() {
+		if entry := v.Entry(key, bound); entry != nil {
+			return entry, v
+		}
+	}
+	return nil, nil
+}
+
+// Extends reports whether a version that objects get extends a type.
+func (s *Serving) Extends(key TypeKey) bool {
+	return slices.ContainsFunc(s.Versions(), func(v *Version) bool { return len(v.ExtensionsOf(key)) > 0 })
+}
+
+// Types returns those that the versions provide with no binding.
+func (s *Serving) Types() (keys []TypeKey) {
+	for _, v := range s.Versions() {
+		for _, entry := range v.Provides {
+			if entry.Kind != "" {
+				keys = append(keys, KeyOf(entry.APIVersion, entry.Kind, entry.Name))
+			}
+		}
+	}
+	return keys
 }

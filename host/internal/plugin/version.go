@@ -59,6 +59,14 @@ func (v *Version) ID() string { return v.Key.Digest + v.Key.Settings + v.Rights 
 // String is how messages name the version.
 func (v *Version) String() string { return NameRevision(v.Revision) }
 
+// Config is the JSON object that the version's phases are given.
+func (v *Version) Config() []byte {
+	if config := v.Revision.Config; config != nil && len(config.Raw) > 0 {
+		return config.Raw
+	}
+	return []byte("{}")
+}
+
 // NameRevision is the version and the start of the digest.
 func NameRevision(r v1alpha1.Revision) string {
 	short := r.Digest[:min(len(r.Digest), len("sha256:")+12)]

@@ -1,4 +1,3 @@
-// Package installer puts CRDs into a cluster.
 package installer
 
 import (
