@@ -1,0 +1,128 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/plan"
+)
+
+// step is what an object gets.
+type step int
+
+const (
+	// stepNone waits for the object to change.
+	stepNone step = iota
+	stepForget
+	// stepPutOff has another pass on its way.
+	stepPutOff
+	// stepHold keeps an object that only a version on trial leaves out of the selector.
+	stepHold
+	stepReconcile
+	stepDelete
+)
+
+// objectFacts is what decides the step.
+type objectFacts struct {
+	isDeleting, hasFinalizer, isThrottled bool
+	// wasServed and mayBeSelectedAgain matter only outside the selector.
+	isSelected, wasServed, mayBeSelectedAgain bool
+}
+
+func stepFor(o objectFacts) step {
+	switch {
+	case o.isDeleting && !o.hasFinalizer, !o.isSelected && !o.wasServed:
+		return stepForget
+	case o.isDeleting:
+		return stepDelete
+	case !o.isSelected && o.mayBeSelectedAgain:
+		return stepHold
+	case o.isThrottled:
+		return stepPutOff
+	case !o.isSelected:
+		return stepDelete
+	}
+	return stepReconcile
+}
+
+// admitted is what is known before a pass begins.
+type admitted struct {
+	step         step
+	requeueAfter time.Duration
+	assembly     *plan.Assembly
+	// object is set if there is to be a pass, or for stepHold.
+	object   *kube.Object
+	released bool
+}
+
+// admit reads the object, and picks its step and the versions that it gets.
+func (r *Reconciler) admit(ctx context.Context, request Request) (found admitted, err error) {
+	object, err := request.Session.Metadata(ctx, r.ref(r.Resource, request.Key))
+	if err != nil {
+		return admitted{step: stepPutOff}, nil // the ProviderType reports it, and the watch's recovery wakes the object
+	}
+	found.released, err = r.releaseIfGone(ctx, request, object)
+	if err != nil {
+		return found, err
+	}
+	if object != nil {
+		found.assembly = request.Plan.ForObject(object.Labels)
+	}
+	if found.assembly == nil {
+		found.step = stepForget
+		return found, nil
+	}
+
+	state := request.State
+	state.observe(object, found.assembly.ID)
+	facts := r.factsOf(request, found.assembly, object)
+	found.step = stepFor(facts)
+	switch found.step {
+	case stepForget:
+		return found, nil
+	case stepHold:
+		found.object = object
+		return found, nil
+	case stepPutOff:
+		found.requeueAfter = max(state.wait(time.Now()), time.Millisecond)
+		return found, nil
+	}
+	state.wasSelected = state.wasSelected || facts.isSelected
+
+	whole, err := request.Session.Get(ctx, r.ref(found.assembly.Kind.Resource, request.Key))
+	switch {
+	case err != nil || whole == nil:
+		found.step = stepNone
+	case whole.ResourceVersion != object.ResourceVersion: // what was decided above may no longer hold
+		found.step = stepPutOff
+		found.requeueAfter = time.Millisecond
+	default:
+		found.object = whole
+	}
+	return found, err
+}
+
+func (r *Reconciler) factsOf(request Request, assembly *plan.Assembly, object *kube.Object) objectFacts {
+	facts := objectFacts{
+		isDeleting:   object.DeletionTimestamp != nil,
+		hasFinalizer: object.HasAnyFinalizer(request.Plan.Finalizers),
+		isThrottled:  request.State.wait(time.Now()) > 0,
+		isSelected:   assembly.Selector.Matches(labels.Set(object.Labels)),
+	}
+	if facts.isSelected {
+		return facts
+	}
+	// A previous finalizer is no sign of having been served: the controller that is being replaced may still serve it.
+	isOwn := func(f string) bool {
+		return f == assembly.Finalizer || strings.HasPrefix(f, kube.ReservedPrefix) && slices.Contains(request.Plan.Finalizers, f)
+	}
+	facts.wasServed = request.State.wasSelected || request.HadChildren || slices.ContainsFunc(object.Finalizers, isOwn)
+	running := &versions{now: r.Plugins, plan: request.Plan, assembly: assembly}
+	facts.mayBeSelectedAgain = running.maySelectAgain(object, request.State)
+	return facts
+}

@@ -1,0 +1,267 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
+	"github.com/stagehost/stagehost/host/internal/health"
+	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/invoke"
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/metrics"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plan"
+	"github.com/stagehost/stagehost/host/internal/record"
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+)
+
+const annotationPaused = kube.ReservedPrefix + "paused"
+
+// pass is one run of the pipeline on one object. It is that object's [pipeline.World].
+type pass struct {
+	reconciler *Reconciler
+	request    Request
+	assembly   *plan.Assembly
+	// began is the object as the pass found it.
+	began     *kube.Object
+	isLeaving bool
+	started   time.Time
+
+	parent   *parent
+	children *childset.Set
+	remote   *remoteChildren
+	versions *versions
+	invoker  *invoke.Invoker
+
+	// The pipeline's calls set the rest.
+	phases []v1alpha1.PhaseReport
+	// faults holds an entry for each plugin that ran: its first fault, or nil.
+	faults map[string]*sandbox.Fault
+	// isOvertaken is set if the object changed in a way that the pass cannot go on from.
+	isOvertaken bool
+	// unseen says why a cluster or a kind could not be looked at to be pruned, if one could not.
+	unseen string
+}
+
+func newPass(r *Reconciler, request Request, assembly *plan.Assembly, object *kube.Object, isLeaving bool) *pass {
+	p := &pass{
+		reconciler: r, request: request, assembly: assembly,
+		began: object, isLeaving: isLeaving, started: time.Now(),
+		faults: map[string]*sandbox.Fault{},
+	}
+	resource := assembly.Kind.Resource
+	calls := &hostcall.Pass{
+		Cluster:    cmp.Or(r.Cluster, request.Player.Cluster()),
+		Resource:   resource,
+		Object:     object,
+		Provider:   request.Plan.Provider,
+		GetOnly:    r.IsPreview,
+		Superseded: func(author childset.Author) bool { return assembly.Pipeline.Supersedes(phaseOf(author)) },
+		Event:      func(eventType, reason, message string) { r.Events.FromPlugin(object, eventType, reason, message) },
+	}
+	p.parent = &parent{
+		session:      request.Session,
+		ref:          r.ref(resource, request.Key),
+		calls:        calls,
+		finalizer:    assembly.Finalizer,
+		finalizers:   request.Plan.Finalizers,
+		watchOrphans: !r.IsPreview,
+		log:          r.Log,
+	}
+	p.versions = &versions{now: r.Plugins, plan: request.Plan, assembly: assembly, dryRun: p.dryRun}
+	local := localInventory{stored: r.Inventory, parent: p.parent}
+	owner := childset.Parent{Session: request.Session, Resource: resource, Object: object, Provider: request.Plan.Key.Provider}
+	p.children = childset.New(owner, local, p.versions)
+	p.remote = &remoteChildren{fleet: r.Fleet, home: p.children, homeCluster: r.Cluster, inventory: local, stopping: r.Stopping}
+	calls.Children = p.children
+	calls.Fleet = p.remote
+
+	p.invoker = &invoke.Invoker{
+		Type:     r.Type,
+		Provider: request.Plan.Key.Provider,
+		Calls:    calls,
+		Stamp:    pipeline.Stamp{Generation: object.Generation, Now: p.started},
+		Player:   request.Player,
+		Tracer:   r.Tracer,
+		Log:      r.Log,
+	}
+	if request.Player != nil {
+		p.invoker.Stamp.Now = request.Player.Began()
+	}
+	return p
+}
+
+func phaseOf(author childset.Author) pipeline.PhaseID {
+	return pipeline.PhaseID{Plugin: author.Plugin, Name: author.Phase}
+}
+
+func (p *pass) isPaused() bool { return p.began.Annotations[annotationPaused] == "true" }
+
+// run gives the pass its span and its metrics, and a context that it can abandon.
+func (p *pass) run(ctx context.Context) (Result, error) {
+	r, key := p.reconciler, p.request.Key
+	ctx, span := r.Tracer.Start(ctx, "pass "+r.Type)
+	defer span.End()
+	if span.IsRecording() {
+		span.SetAttributes(
+			attribute.String("stagehost.type", r.Type),
+			attribute.String("stagehost.cluster", r.Cluster),
+			attribute.String("k8s.namespace.name", key.Namespace),
+			attribute.String("stagehost.object", key.Name),
+		)
+	}
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	p.remote.abandon = abandon
+	defer p.remote.close()
+
+	result, err := p.reconcile(ctx)
+	result.IsHeld = p.reportNotices()
+	result.Children = p.children
+	result.HeldBackHTTP = p.invoker.Calls.HeldBack
+	if report := result.Report; report != nil {
+		metrics.Passes.WithLabelValues(r.Type, report.Outcome).Inc()
+		metrics.PassSeconds.WithLabelValues(r.Type).Observe(report.Took.Seconds())
+		metrics.SetVerdict(span, report.Verdict)
+	}
+	return result, err
+}
+
+func (p *pass) reconcile(ctx context.Context) (Result, error) {
+	if p.isPaused() {
+		verdict, err := p.reportPaused(ctx)
+		return Result{Report: p.summarize(verdict, 0)}, err
+	}
+	if !p.isLeaving {
+		if err := p.holdForOrphans(ctx); err != nil {
+			return Result{}, err
+		}
+		return p.runStages(ctx)
+	}
+	policy, err := p.deletionPolicy(ctx)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case policy == policyOrphan:
+		return Result{Forget: true, Released: true}, p.orphan(ctx)
+	case policy == policyUnknown:
+		return Result{Report: p.summarize(p.askForPolicy(ctx), 0)}, nil
+	}
+	return p.runStages(ctx)
+}
+
+func (p *pass) runStages(ctx context.Context) (Result, error) {
+	if p.reconciler.Recordings != nil || p.request.Player != nil {
+		p.invoker.Tape = record.NewTape(p.began.Body)
+	}
+	ran := p.runPipeline(ctx, p)
+	if ctx.Err() != nil {
+		return Result{}, ctx.Err()
+	}
+	p.rememberApplied()
+	result := Result{Forget: ran.Finished, Tape: p.invoker.Tape}
+	if !ran.Finished {
+		settled := p.reportResult(ctx, &ran)
+		ran.Next.Backoff = ran.Next.Backoff || !settled
+		result.RequeueAfter = p.delayAfter(ran.Next)
+	}
+	result.Report = p.summarize(ran.Verdict, result.RequeueAfter)
+	p.keepRecording(ran, result.Report.Verdict)
+	p.reconciler.Log.V(1).Info("Pass ended",
+		"object", p.request.Key, "outcome", ran.Verdict.Outcome, "reason", ran.Verdict.Reason, "took", result.Report.Took.Duration)
+	return result, nil
+}
+
+func (p *pass) runPipeline(ctx context.Context, world pipeline.World) pipeline.Result {
+	defer p.invoker.Close()
+	if p.isLeaving {
+		return p.assembly.Pipeline.Delete(ctx, world)
+	}
+	return p.assembly.Pipeline.Reconcile(ctx, world)
+}
+
+func (p *pass) delayAfter(next pipeline.Next) time.Duration {
+	if p.unseen != "" && next.After == nil { // a slow cluster sends no word when it recovers
+		next.After = new(pipeline.WaitDelay)
+	}
+	if generation := p.parent.object().Generation; p.isOvertaken || generation != p.began.Generation {
+		// The pass's own change to the spec is no reason to forgive its failures, or to run at full speed.
+		p.request.State.generation = generation
+		next.After = new(time.Duration(0))
+	}
+	return p.request.State.delay(next)
+}
+
+// RunPhase is part of [pipeline.World].
+func (p *pass) RunPhase(ctx context.Context, step pipeline.Step, status *pipeline.Status, previous *abi.Previous) pipeline.PhaseResult {
+	version := p.assembly.Versions[step.Plugin]
+	request := invoke.Request{Step: step, Version: version, Config: version.Config(), Status: status, Previous: previous}
+	if step.Plugin == p.request.Plan.Provider {
+		request.Config = p.assembly.ProviderConfig
+	}
+	result := p.invoker.Run(ctx, request)
+	p.children.SetParent(p.parent.object())
+	p.faults[step.Plugin] = cmp.Or(p.faults[step.Plugin], result.Fault)
+	p.phases = append(p.phases, result.Report)
+	return result.Phase
+}
+
+// Admit is part of [pipeline.World].
+func (p *pass) Admit(ctx context.Context) *pipeline.Verdict {
+	found, _ := p.children.Children(ctx) // Prune reports a kind that cannot be read
+	object := p.parent.object()
+	// Owner references would delete the children that are to be orphaned, and do not cover all others.
+	needsFinalizer := p.assembly.Pipeline.HasDeletePhases() ||
+		object.HasAnyFinalizer(p.request.Plan.Finalizers) ||
+		annotatedPolicy(object) == policyOrphan ||
+		slices.ContainsFunc(found, childset.Child.NeedsFinalizer)
+	if needsFinalizer {
+		if err := p.parent.addFinalizer(ctx); err != nil {
+			return p.verdictOn(fmt.Errorf("storing finalizer %s: %w", p.assembly.Finalizer, err), "FinalizerFailed")
+		}
+	}
+	return p.verdictOn(p.children.Repair(ctx, found), "RepairFailed")
+}
+
+// Finish is part of [pipeline.World].
+func (p *pass) Finish(ctx context.Context) *pipeline.Verdict {
+	const named = 5
+	remaining, err := p.children.DeleteAll(ctx)
+	names, remoteErr := p.remote.deleteAll(ctx)
+	if err := errors.Join(err, remoteErr); err != nil {
+		return p.verdictOn(err, "DeleteFailed")
+	}
+	for _, child := range remaining {
+		names = append(names, child.String())
+	}
+	if len(names) == 0 {
+		return p.verdictOn(p.parent.removeFinalizer(ctx), "FinalizerFailed")
+	}
+	if len(names) > named {
+		names = append(names[:named], "others")
+	}
+	message := "waiting for children to go: " + strings.Join(names, ", ")
+	return &pipeline.Verdict{Outcome: abi.OutcomeWait, Reason: health.ReasonDeleting, Message: message}
+}
+
+// verdictOn turns the failure of a step of the host's own into a verdict.
+func (p *pass) verdictOn(err error, reason string) *pipeline.Verdict {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, childset.ErrParentChanged):
+		p.isOvertaken = true
+		return &pipeline.Verdict{Outcome: abi.OutcomeSkip}
+	}
+	return &pipeline.Verdict{Outcome: abi.OutcomeRetry, Reason: reason, Message: err.Error()}
+}
