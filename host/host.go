@@ -24,11 +24,11 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/app"
 	"github.com/stagehost/stagehost/host/internal/clusters"
-	"github.com/stagehost/stagehost/host/internal/controller"
-	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/record"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
+	"github.com/stagehost/stagehost/host/internal/shard"
 	"github.com/stagehost/stagehost/host/internal/source"
 )
 
@@ -93,8 +93,8 @@ type Shard struct {
 type Host struct {
 	options Options
 	policy  source.Policy
-	// controller is nil until the host is set up.
-	controller *controller.Controller
+	// app is nil until the host is set up.
+	app *app.Host
 }
 
 // New checks the options, and starts nothing.
@@ -126,7 +126,7 @@ func (o Options) directory(log logr.Logger) (*source.Directory, error) {
 // Ready is a check for the manager's readiness probe. It passes once the host has read its Plugins, on a standby too,
 // however any of them fares.
 func (h *Host) Ready(*http.Request) error {
-	if h.controller == nil || !h.controller.IsConnected() {
+	if h.app == nil || !h.app.IsConnected() {
 		return errors.New("the host has not reached the API server")
 	}
 	return nil
@@ -158,7 +158,7 @@ func (h *Host) SetupWithMultiClusterManager(mgr mcmanager.Manager) error {
 }
 
 func (h *Host) setUp(mgr manager.Manager, fleet *clusters.Fleet) error {
-	if h.controller != nil {
+	if h.app != nil {
 		return errors.New("the host is already set up with a manager")
 	}
 	log := mgr.GetLogger().WithName("stagehost")
@@ -173,28 +173,31 @@ func (h *Host) setUp(mgr manager.Manager, fleet *clusters.Fleet) error {
 	if config.QPS == 0 && config.RateLimiter == nil {
 		config.QPS = -1 // the API server's own fairness does this better than client-go's 5 a second
 	}
-	var recordings *record.Store
-	if h.options.RecordDir != "" {
-		recordings = record.NewStore(record.Options{Dir: h.options.RecordDir, MaxBytes: h.options.RecordSize, KeepSecrets: h.options.RecordSecrets, Log: log})
+	options := app.Options{
+		Config:    config,
+		Directory: directory,
+		Policy:    h.policy,
+		Sandbox: sandbox.Options{
+			CacheDir: h.options.CacheDir, MemoryBudget: h.options.MemoryBudget, CompileConcurrency: h.options.CompileConcurrency,
+		},
+		KeepModules:    true,
+		Workers:        cmp.Or(h.options.Workers, 4),
+		DrainTimeout:   cmp.Or(h.options.DrainTimeout, 10*time.Second),
+		Recordings:     record.Options{Dir: h.options.RecordDir, MaxBytes: h.options.RecordSize, KeepSecrets: h.options.RecordSecrets},
+		Fleet:          fleet,
+		TracerProvider: h.options.TracerProvider,
+		Log:            log,
 	}
-	var shard controller.Shard
 	if s := h.options.Shard; s != nil {
-		shard = controller.Shard{Name: s.Name, Selector: s.Selector, Lease: path.Join(s.Lease.Namespace, s.Lease.Name)}
+		options.Shard = shard.Shard{Name: s.Name, Selector: s.Selector, Lease: path.Join(s.Lease.Namespace, s.Lease.Name)}
 	}
-	h.controller = controller.New(controller.Options{
-		Policy: h.policy, Shard: shard, DrainTimeout: cmp.Or(h.options.DrainTimeout, 10*time.Second), TracerProvider: h.options.TracerProvider,
-		Config: config, Directory: directory, CacheDir: h.options.CacheDir, Recordings: recordings, Fleet: fleet, Workers: cmp.Or(h.options.Workers, 4), Log: log,
-		Engine: sandbox.NewEngine(sandbox.Options{
-			Imports: hostcall.Imports(), CacheDir: h.options.CacheDir, Log: log,
-			MemoryBudget: h.options.MemoryBudget, CompileConcurrency: h.options.CompileConcurrency,
-		}),
-	})
-	return errors.Join(mgr.Add(loader{h.controller}), mgr.Add(manager.RunnableFunc(h.controller.Run)))
+	h.app = app.New(options)
+	return errors.Join(mgr.Add(loader{h.app}), mgr.Add(manager.RunnableFunc(h.app.Run)))
 }
 
 // loader runs on every replica, so that a standby has its modules compiled.
-type loader struct{ controller *controller.Controller }
+type loader struct{ app *app.Host }
 
 func (loader) NeedLeaderElection() bool { return false }
 
-func (l loader) Start(ctx context.Context) error { return l.controller.Load(ctx) }
+func (l loader) Start(ctx context.Context) error { return l.app.Load(ctx) }

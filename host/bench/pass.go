@@ -10,8 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/stagehost/stagehost/host/internal/controller"
-	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/app"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
 )
@@ -32,9 +31,9 @@ func (b *bench) pass() {
 			var running sync.WaitGroup
 			defer running.Wait()
 			defer cancel()
-			c := controller.New(controller.Options{
+			c := app.New(app.Options{
 				Config: w.cluster.Config, Directory: get(source.NewDirectory(w.plugins, logr.Discard())), Workers: 1,
-				Engine: sandbox.NewEngine(sandbox.Options{Imports: hostcall.Imports(), CacheDir: w.dir + "/cache", Reset: mode}),
+				Sandbox: sandbox.Options{CacheDir: w.dir + "/cache", Reset: mode},
 			})
 			running.Go(func() { _ = c.Load(ctx) })
 			running.Go(func() { _ = c.Run(ctx) })
@@ -89,7 +88,7 @@ func (b *bench) reload() {
 	const rounds, first = 5, 64
 	var compile, cold, warm runs
 	for build := first; build < first+rounds; build++ {
-		engine := sandbox.NewEngine(sandbox.Options{Imports: hostcall.Imports()})
+		engine := app.NewEngine(sandbox.Options{})
 		began := time.Now()
 		get(engine.Load(b.ctx, b.variant(0, build), defaultLimits))
 		compile = append(compile, time.Since(began))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/app"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
@@ -51,7 +51,7 @@ func repeated(work func()) func() time.Duration {
 
 // sandboxed returns a function that runs the stock guest with fresh memory, and one to call when done.
 func (b *bench) sandboxed(mode sandbox.ResetMode) (run func(input []byte), done func()) {
-	engine := sandbox.NewEngine(sandbox.Options{Imports: hostcall.Imports(), Reset: mode})
+	engine := app.NewEngine(sandbox.Options{Reset: mode})
 	module := get(engine.Load(b.ctx, b.stock, defaultLimits))
 	return func(input []byte) {
 		instance := get(module.Instance(b.ctx, defaultLimits))

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
@@ -23,6 +24,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/cache"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/loop"
 )
 
 const (
@@ -67,30 +69,19 @@ func (f *Fleet) run(ctx context.Context) error {
 	f.events = broadcaster.NewRecorder(f.manager.GetScheme(), corev1.EventSource{Component: kube.FieldManager})
 	var members sync.WaitGroup
 	defer members.Wait()
-	wake := make(chan struct{}, 1)
-	tracker := objects.NewTracker(func() { signal(wake) })
-	defer tracker.Close()
-	for reported := ""; ctx.Err() == nil; {
-		s := session.Begin(tracker, kube.Host)
-		entries, complete, err := f.list(ctx, s)
-		s.End()
-		if err == nil {
+	var reported string
+	loop.Follow(ctx, objects, loop.NewSignal(), wait.Backoff{Duration: time.Second}, func(sess *session.Session) bool {
+		entries, complete, err := f.list(ctx, sess)
+		switch {
+		case err == nil:
 			reported = ""
 			f.take(ctx, entries, &members)
-		} else if ctx.Err() == nil && err.Error() != reported {
+		case ctx.Err() == nil && err.Error() != reported:
 			reported = err.Error()
 			f.log.Error(err, "Cannot list the fleet's clusters; they stay as they are")
 		}
-		var again <-chan time.Time
-		if !complete {
-			again = time.After(time.Second)
-		}
-		select {
-		case <-ctx.Done():
-		case <-wake:
-		case <-again:
-		}
-	}
+		return complete
+	})
 	return nil
 }
 

@@ -5,12 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stagehost/stagehost/host/internal/controller"
+	plugincontroller "github.com/stagehost/stagehost/host/internal/controller/plugin"
 )
 
 func approveCommand() *cobra.Command {
 	var c connection
-	var approval controller.Approval
+	var approval plugincontroller.Approval
 	cmd := &cobra.Command{
 		Use:   "approve NAME",
 		Short: "Let a plugin's new version delete children or drop stored fields",
@@ -21,12 +21,12 @@ What is then deleted cannot be brought back, so look first with --dry-run. To re
 put the old version back.`,
 		Example: "  stagehost approve website --dry-run\n  stagehost approve website",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			config, err := c.config()
+			sess, err := c.session(cmd.Context())
 			if err != nil {
 				return err
 			}
 			approval.Plugin = args[0]
-			err = approval.Run(cmd.Context(), config, func(version string, losses []string) {
+			err = approval.Run(cmd.Context(), sess, func(version string, losses []string) {
 				fmt.Println(plain("Version " + version + " of plugin " + approval.Plugin + " would:"))
 				for _, loss := range losses {
 					fmt.Println(plain("  " + loss))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -17,6 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/app"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 )
 
 // completionTimeout keeps a shell from hanging on a cluster that does not answer.
@@ -116,4 +119,13 @@ func (c *connection) completeType(cmd *cobra.Command, args []string, _ string) (
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// session lasts until ctx ends.
+func (c *connection) session(ctx context.Context) (*session.Session, error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, err
+	}
+	return app.Connect(ctx, config, logr.Discard())
 }

@@ -15,8 +15,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/controller"
-	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/app"
 	"github.com/stagehost/stagehost/host/internal/project"
 	"github.com/stagehost/stagehost/host/internal/record"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
@@ -211,10 +210,15 @@ func (d *dev) startHost(ctx context.Context, running *sync.WaitGroup, fail func(
 	if err != nil {
 		return err
 	}
-	host := controller.New(controller.Options{
-		Config: config, Directory: directory, Workers: 4, NoTrials: true, Log: log, Observe: func(pass v1alpha1.PassReport) { say("%s", passLine(pass)) },
-		Engine:     sandbox.NewEngine(sandbox.Options{Imports: hostcall.Imports(), CacheDir: d.cacheDir, Log: log}),
-		Recordings: record.NewStore(record.Options{Dir: d.state("recordings"), KeepSecrets: d.recordSecrets, Log: log}),
+	host := app.New(app.Options{
+		Config:     config,
+		Directory:  directory,
+		Sandbox:    sandbox.Options{CacheDir: d.cacheDir},
+		Workers:    4,
+		Recordings: record.Options{Dir: d.state("recordings"), KeepSecrets: d.recordSecrets},
+		NoTrials:   true,
+		Observe:    func(pass v1alpha1.PassReport) { say("%s", passLine(pass)) },
+		Log:        log,
 	})
 	running.Go(func() { fail(host.Load(ctx)) })
 	running.Go(func() { fail(host.Run(ctx)) })

@@ -83,7 +83,7 @@ func pipelinesOf(ctx context.Context, render preview.Render) (all []typePipeline
 		for _, plugin := range slices.Sorted(maps.Keys(t.Refused)) {
 			note("Note: plugin %s is left out of %s: %v", plugin, t.Name, t.Refused[plugin])
 		}
-		all = append(all, typePipeline{t.Name, t.Key.Kind, t.Pipeline, t.Key.Group})
+		all = append(all, typePipeline{t.Name, t.Key.Kind, t.Plan.Newest().Phases(), t.Key.Group})
 	}
 	return all, err
 }

@@ -3,12 +3,12 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/stagehost/stagehost/host/internal/controller"
+	"github.com/stagehost/stagehost/host/internal/controller/providertype"
 )
 
 func releaseCommand() *cobra.Command {
 	var c connection
-	var release controller.Release
+	var release providertype.Release
 	cmd := &cobra.Command{
 		Use:   "release TYPE [NAME...]",
 		Short: "Drop a removed provider's finalizer from its objects",
@@ -18,7 +18,7 @@ TYPE is the name of a ProviderType. No delete phase runs, so whatever the plugin
 made outside the cluster stays, and so do children that have no owner reference.`,
 		Example: "  stagehost release websites.examples.stagehost.dev --dry-run\n  stagehost release websites.examples.stagehost.dev hello -n default",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			config, err := c.config()
+			sess, err := c.session(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -28,7 +28,7 @@ made outside the cluster stays, and so do children that have no owner reference.
 			if release.DryRun {
 				verb = "would be released"
 			}
-			err = release.Run(cmd.Context(), config, func(object string) {
+			err = release.Run(cmd.Context(), sess, func(object string) {
 				cmd.Println(object, verb)
 				none = false
 			})

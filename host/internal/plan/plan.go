@@ -12,6 +12,7 @@ import (
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/lists"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
@@ -83,6 +84,14 @@ func (p *Plan) APIVersionOf(entry *abi.Provides) string {
 		return p.Binding.APIVersion
 	}
 	return entry.APIVersion
+}
+
+// Plugins returns those that have a part in the type, or are on record as its extensions. A nil plan has none.
+func (p *Plan) Plugins() []string {
+	if p == nil {
+		return nil
+	}
+	return lists.Union(slices.Sorted(maps.Keys(p.Serving)), slices.Sorted(maps.Keys(p.Stored))...)
 }
 
 // AddExtensions adds those that run, and holds the places of the members on record that cannot. servingOf is nil only for

@@ -154,3 +154,8 @@ func NewVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.Pl
 func RightsOf(spec v1alpha1.PluginSpec) string {
 	return Fingerprint(spec.Grants, spec.HTTP, spec.ServiceAccount)
 }
+
+// IsRestricted reports whether a spec gives fewer rights than a file in the plugin directory has by default.
+func IsRestricted(spec v1alpha1.PluginSpec) bool {
+	return spec.Grants != nil || spec.Source != nil || spec.ServiceAccount.Name != ""
+}

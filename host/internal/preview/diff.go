@@ -11,8 +11,9 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/app"
 	"github.com/stagehost/stagehost/host/internal/catalog"
-	"github.com/stagehost/stagehost/host/internal/controller"
+	"github.com/stagehost/stagehost/host/internal/controller/providertype"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
@@ -68,7 +69,7 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, err := controller.NewPreview(ctx, d.Config, true, d.Log)
+	v, err := app.NewPreview(ctx, d.Config, true, d.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +92,8 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 	if err != nil {
 		return nil, err
 	}
-	types = slices.DeleteFunc(types, func(t *controller.PreviewType) bool {
-		return candidate.Entry(t.Key, false) == nil && !slices.Contains(t.Plugins, candidate.Name) && !slices.Contains(t.Former, candidate.Name)
+	types = slices.DeleteFunc(types, func(t *providertype.Preview) bool {
+		return candidate.Entry(t.Key, false) == nil && !slices.Contains(t.Plan.Plugins(), candidate.Name)
 	})
 	for _, t := range types {
 		isNew := slices.ContainsFunc(crds, func(w session.Write) bool {
@@ -106,7 +107,7 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 		result.Notes = append(result.Notes, "the cluster serves no type that plugin "+candidate.Name+" has a part in")
 	}
 	var children rollout.Children
-	err = eachPass(ctx, v, types, d.Namespace, func(s subject, pass *controller.PreviewPass) error {
+	err = eachPass(ctx, v, types, d.Namespace, func(s subject, pass *app.PreviewPass) error {
 		result.judge(s.Ref, pass)
 		children.Add(pass.Counts[candidate.Name])
 		return result.add(ctx, v, s.String(), pass.Changes)
@@ -124,7 +125,7 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 }
 
 // serve puts the candidate into service, and the plugins that share a type with it.
-func (d Diff) serve(ctx context.Context, v *controller.Preview, engine *sandbox.Engine, candidate module, result *Differences) error {
+func (d Diff) serve(ctx context.Context, v *app.Preview, engine *sandbox.Engine, candidate module, result *Differences) error {
 	plugins, err := v.Plugins(ctx)
 	if err != nil {
 		return err
@@ -186,7 +187,7 @@ func companions(candidate module, stored []*v1alpha1.ProviderType) (plugins, dro
 
 var crashReasons = []string{pipeline.ReasonCrashed, pipeline.ReasonTimeout, pipeline.ReasonLimitExceeded}
 
-func (d *Differences) judge(object kube.Ref, pass *controller.PreviewPass) {
+func (d *Differences) judge(object kube.Ref, pass *app.PreviewPass) {
 	if d.Objects++; pass.HeldBack {
 		d.Notes = append(d.Notes, heldBackNote(object))
 	}
@@ -205,7 +206,7 @@ func Failed(v v1alpha1.Verdict) bool {
 }
 
 // add compares the last write of each object with what is stored.
-func (d *Differences) add(ctx context.Context, v *controller.Preview, by string, writes []session.Write) error {
+func (d *Differences) add(ctx context.Context, v *app.Preview, by string, writes []session.Write) error {
 	slices.SortStableFunc(writes, func(a, b session.Write) int { return byName(a.Ref, b.Ref) })
 	for i, write := range writes {
 		if i+1 < len(writes) && byName(write.Ref, writes[i+1].Ref) == 0 && write.Ref.Resource.Group == writes[i+1].Ref.Resource.Group {

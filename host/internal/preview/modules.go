@@ -15,7 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/app"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
@@ -32,7 +32,7 @@ type Options struct {
 func (o Options) engine() *sandbox.Engine { return o.engineStarting(sandbox.Readings{}) }
 
 func (o Options) engineStarting(startUp sandbox.Readings) *sandbox.Engine {
-	return sandbox.NewEngine(sandbox.Options{Imports: hostcall.Imports(), CacheDir: o.CacheDir, StartUp: startUp, Log: o.Log})
+	return app.NewEngine(sandbox.Options{CacheDir: o.CacheDir, StartUp: startUp, Log: o.Log})
 }
 
 // module is a loaded file.

@@ -11,7 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/controller"
+	"github.com/stagehost/stagehost/host/internal/app"
+	"github.com/stagehost/stagehost/host/internal/controller/providertype"
 	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/offline"
@@ -49,7 +50,7 @@ type Rendering struct {
 }
 
 // open puts the plugins into service on an offline cluster, until ctx ends.
-func (r Render) open(ctx context.Context, cluster *offline.Cluster) (*controller.Preview, error) {
+func (r Render) open(ctx context.Context, cluster *offline.Cluster) (*app.Preview, error) {
 	engine := r.engine()
 	context.AfterFunc(ctx, engine.Close)
 	objects, err := r.read()
@@ -66,7 +67,7 @@ func (r Render) open(ctx context.Context, cluster *offline.Cluster) (*controller
 	for _, kind := range cluster.Guessed() {
 		r.Log.Info("Note: no CRD defines " + kind + ", so it is taken to be namespaced")
 	}
-	v, err := controller.NewPreview(ctx, cluster.Config(), false, r.Log)
+	v, err := app.NewPreview(ctx, cluster.Config(), false, r.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +100,7 @@ func (r Render) read() (objects []fileObject, _ error) {
 
 // fill adds CRDs before their objects. A plugin's own CRD takes the place of one in the files.
 func (r Render) fill(cluster *offline.Cluster, modules []module, objects []fileObject) error {
-	crds, err := controller.OwnCRDs()
+	crds, err := app.OwnCRDs()
 	if err != nil {
 		return err
 	}
@@ -132,7 +133,7 @@ func (r Render) fill(cluster *offline.Cluster, modules []module, objects []fileO
 }
 
 // Types returns the types that the plugins would serve.
-func (r Render) Types(ctx context.Context) ([]*controller.PreviewType, error) {
+func (r Render) Types(ctx context.Context) ([]*providertype.Preview, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	v, err := r.open(ctx, offline.New())
@@ -149,7 +150,7 @@ type subject struct {
 }
 
 type rendered struct {
-	last    *controller.PreviewPass
+	last    *app.PreviewPass
 	touched []kube.Ref
 }
 
@@ -164,7 +165,7 @@ func (r Render) Run(ctx context.Context) (*Rendering, error) {
 	}
 	var result Rendering
 	var order []subject
-	var types []*controller.PreviewType
+	var types []*providertype.Preview
 	passes := map[subject]*rendered{}
 	for round, writes := 1, -1; writes != cluster.Writes(); round++ {
 		if writes = cluster.Writes(); round > maxRounds {
@@ -174,7 +175,7 @@ func (r Render) Run(ctx context.Context) (*Rendering, error) {
 		if types, err = v.Types(ctx); err != nil {
 			return nil, err
 		}
-		err = eachPass(ctx, v, types, "", func(s subject, pass *controller.PreviewPass) error {
+		err = eachPass(ctx, v, types, "", func(s subject, pass *app.PreviewPass) error {
 			if passes[s] == nil {
 				passes[s], order = &rendered{}, append(order, s)
 			}
@@ -195,7 +196,7 @@ func (r Render) Run(ctx context.Context) (*Rendering, error) {
 	return &result, result.gather(ctx, v, order, passes)
 }
 
-func eachPass(ctx context.Context, v *controller.Preview, types []*controller.PreviewType, namespace string, take func(subject, *controller.PreviewPass) error) error {
+func eachPass(ctx context.Context, v *app.Preview, types []*providertype.Preview, namespace string, take func(subject, *app.PreviewPass) error) error {
 	for _, t := range types {
 		if t.Problem != nil {
 			continue
@@ -217,7 +218,7 @@ func eachPass(ctx context.Context, v *controller.Preview, types []*controller.Pr
 	return nil
 }
 
-func refusals(types []*controller.PreviewType) (notes []string) {
+func refusals(types []*providertype.Preview) (notes []string) {
 	for _, t := range types {
 		for _, plugin := range slices.Sorted(maps.Keys(t.Refused)) {
 			notes = append(notes, fmt.Sprintf("plugin %s is left out of %s: %v", plugin, t.Name, t.Refused[plugin]))
@@ -226,7 +227,7 @@ func refusals(types []*controller.PreviewType) (notes []string) {
 	return notes
 }
 
-func nothingToRender(types []*controller.PreviewType) error {
+func nothingToRender(types []*providertype.Preview) error {
 	if len(types) == 0 {
 		return errors.New("the plugins provide no type; an extension needs its provider beside it")
 	}
@@ -237,7 +238,7 @@ func nothingToRender(types []*controller.PreviewType) error {
 	return fmt.Errorf("the files hold no object that the plugins reconcile; they serve %s", strings.Join(kinds, ", "))
 }
 
-func (r *Rendering) gather(ctx context.Context, v *controller.Preview, order []subject, passes map[subject]*rendered) error {
+func (r *Rendering) gather(ctx context.Context, v *app.Preview, order []subject, passes map[subject]*rendered) error {
 	seen := map[string]bool{}
 	for _, s := range order {
 		pass := passes[s].last

@@ -15,7 +15,8 @@ import (
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
-	"github.com/stagehost/stagehost/host/internal/controller"
+	"github.com/stagehost/stagehost/host/internal/app"
+	"github.com/stagehost/stagehost/host/internal/controller/providertype"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/offline"
 	"github.com/stagehost/stagehost/host/internal/plugin"
@@ -48,7 +49,7 @@ func (r Replay) Run(ctx context.Context) (*Replayed, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the recording's objects cannot be used: %w", err)
 	}
-	v, err := controller.NewPreview(ctx, cluster.Config(), false, r.Log)
+	v, err := app.NewPreview(ctx, cluster.Config(), false, r.Log)
 	if err == nil {
 		err = r.serve(ctx, v)
 	}
@@ -60,7 +61,7 @@ func (r Replay) Run(ctx context.Context) (*Replayed, error) {
 		return nil, err
 	}
 	kind := r.Recording.Kinds[0]
-	i := slices.IndexFunc(types, func(t *controller.PreviewType) bool {
+	i := slices.IndexFunc(types, func(t *providertype.Preview) bool {
 		return t.Key == plugin.KeyOf(kind.APIVersion, kind.Kind, r.Recording.Provider)
 	})
 	if i < 0 {
@@ -104,7 +105,7 @@ func (r Replay) cluster() (*offline.Cluster, error) {
 	return cluster, err
 }
 
-func (r Replay) serve(ctx context.Context, v *controller.Preview) error {
+func (r Replay) serve(ctx context.Context, v *app.Preview) error {
 	mended := map[string][]byte{}
 	if len(r.Modules) > 0 { // a module's name is not known until it has started, and it must start as it did then
 		engine := r.engine()

@@ -112,6 +112,9 @@ func (s *Set) isRemote() bool { return s.cluster != "" }
 
 func (p *Parent) ref() kube.Ref { return kube.Ref{Resource: p.Resource, Key: p.Object.Key()} }
 
+// Parent is the object as the set knows it.
+func (s *Set) Parent() *kube.Object { return s.parent.Object }
+
 // SetParent tells the set of the pass's own changes to the parent.
 func (s *Set) SetParent(parent *kube.Object) { s.parent.Object = parent }
 

@@ -1,0 +1,262 @@
+// Package app builds the host from its packages, once: a [Host] for run, dev and an embedding program, and a [Preview]
+// for render, diff and replay. It decides nothing, and no package of the host's own calls it but package preview.
+package app
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
+	"k8s.io/client-go/rest"
+
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/clusters"
+	"github.com/stagehost/stagehost/host/internal/controller/object"
+	plugincontroller "github.com/stagehost/stagehost/host/internal/controller/plugin"
+	"github.com/stagehost/stagehost/host/internal/controller/providertype"
+	"github.com/stagehost/stagehost/host/internal/events"
+	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/typed"
+	"github.com/stagehost/stagehost/host/internal/reconcile"
+	"github.com/stagehost/stagehost/host/internal/record"
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+	"github.com/stagehost/stagehost/host/internal/shard"
+	"github.com/stagehost/stagehost/host/internal/source"
+)
+
+// Options configure a [Host].
+type Options struct {
+	Config *rest.Config
+	// Directory may be nil.
+	Directory *source.Directory
+	Policy    source.Policy
+	// Sandbox has the cache directory. Its imports and its log are filled in.
+	Sandbox sandbox.Options
+	// KeepModules keeps last good and pulled modules in that directory too.
+	KeepModules bool
+	// Workers is the default for each type.
+	Workers int
+	// DrainTimeout is how long running passes may go on once the host is told to stop.
+	DrainTimeout time.Duration
+	Shard        shard.Shard
+	// Recordings says where failed and annotated passes are kept. With no directory, none is.
+	Recordings record.Options
+	// Fleet is nil if the host reaches only its own cluster.
+	Fleet *clusters.Fleet
+	// NoTrials is as in [catalog.Options].
+	NoTrials bool
+	// Observe, if set, is told of every pass by its worker.
+	Observe func(v1alpha1.PassReport)
+	// TracerProvider defaults to the global one.
+	TracerProvider trace.TracerProvider
+	Log            logr.Logger
+}
+
+// Host is the whole running host.
+type Host struct {
+	options Options
+	// life is the context of the caches and the passes. It outlasts that of Run by the drain.
+	life context.Context
+	end  context.CancelFunc
+	// leading is held by Run, and by whatever then closes the host.
+	leading sync.Mutex
+	// connected is closed once Load has built the parts and read the host's own objects.
+	connected chan struct{}
+	parts     *parts
+}
+
+// parts are what a host is made of.
+type parts struct {
+	engine     *sandbox.Engine
+	cache      *cache.Cache
+	objects    *typed.Plugins
+	catalog    *catalog.Catalog
+	recordings *record.Store
+	plugins    *plugincontroller.Controller
+	types      *providertype.Controller
+}
+
+// NewEngine returns a sandbox that offers the host's imports.
+func NewEngine(options sandbox.Options) *sandbox.Engine {
+	options.Imports = hostcall.Imports()
+	return sandbox.NewEngine(options)
+}
+
+// New returns a host that does nothing until it is loaded and run.
+func New(options Options) *Host {
+	h := &Host{options: options, connected: make(chan struct{})}
+	h.life, h.end = context.WithCancel(context.Background())
+	return h
+}
+
+func build(life context.Context, options Options) (_ *parts, err error) {
+	log := options.Log
+	p := &parts{objects: &typed.Plugins{}}
+	p.cache, err = cache.New(life, options.Config, cache.Options{Log: log})
+	if err != nil {
+		return nil, err
+	}
+	recorder, err := events.NewRecorder(life, options.Config)
+	if err != nil {
+		return nil, err
+	}
+	options.Sandbox.Log = log
+	p.engine = NewEngine(options.Sandbox)
+	if options.Recordings.Dir != "" {
+		options.Recordings.Log = log
+		p.recordings = record.NewStore(options.Recordings)
+	}
+
+	var moduleDir string
+	if options.KeepModules {
+		moduleDir = options.Sandbox.CacheDir
+	}
+	secrets := secrets{p.cache.Connection().As(kube.Host)}
+	wakePlugin := func(name string) { p.plugins.Wake(name) }
+	p.catalog = catalog.New(catalog.Options{
+		Directory:    options.Directory,
+		Puller:       &source.Puller{Policy: options.Policy, CacheDir: moduleDir, Credentials: secrets.pullCredentials, Log: log},
+		Engine:       p.engine,
+		CacheDir:     moduleDir,
+		Certificates: secrets.certificate,
+		NoTrials:     options.NoTrials,
+		Changed:      wakePlugin,
+		Log:          log,
+	})
+	reconciler := reconcile.Reconciler{
+		Plugins:    p.catalog,
+		Shard:      options.Shard,
+		Fleet:      options.Fleet,
+		Recordings: p.recordings,
+		Events:     recorder,
+		Tracer:     tracerOf(options.TracerProvider),
+		Log:        log,
+	}
+	p.types = providertype.New(providertype.Options{
+		Catalog:    p.catalog,
+		Plugins:    p.objects,
+		Objects:    object.Options{Cache: p.cache, Reconciler: reconciler, Life: life, Observe: options.Observe},
+		Workers:    options.Workers,
+		WakePlugin: wakePlugin,
+		Log:        log,
+	})
+	p.plugins = plugincontroller.New(plugincontroller.Options{
+		Cache: p.cache, Plugins: p.objects, Catalog: p.catalog, Types: p.types, Shard: options.Shard, Events: recorder, Log: log,
+	})
+	return p, nil
+}
+
+func tracerOf(provider trace.TracerProvider) trace.Tracer {
+	if provider == nil {
+		provider = otel.GetTracerProvider()
+	}
+	return provider.Tracer("stagehost")
+}
+
+// Load follows the plugin directory and the Plugins, and pulls and compiles their modules, until ctx ends. Every
+// replica runs it, so that a standby is ready to take over.
+func (h *Host) Load(ctx context.Context) (err error) {
+	h.parts, err = build(h.life, h.options)
+	if err != nil {
+		h.end()
+		return err
+	}
+	defer h.closeAfterRun()
+	unregister := registerGauges(h.parts, h.options.Shard)
+	defer unregister()
+	h.parts.catalog.Start(ctx)
+	if err := h.setUp(ctx, h.open); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// closeAfterRun does not wait for Run, since a manager tells that to stop only once Load has returned.
+func (h *Host) closeAfterRun() {
+	closeParts := func() {
+		defer h.leading.Unlock()
+		h.end()
+		h.parts.plugins.Close()
+		h.parts.types.Close()
+		h.parts.engine.Close()
+	}
+	if h.leading.TryLock() {
+		closeParts()
+		return
+	}
+	go func() {
+		h.leading.Lock()
+		closeParts()
+	}()
+}
+
+// IsConnected reports whether Load has reached the API server.
+func (h *Host) IsConnected() bool {
+	select {
+	case <-h.connected:
+		return true
+	default:
+		return false
+	}
+}
+
+// Run reconciles until ctx ends, and then lets the running passes finish. Only the leader may run it, and only once.
+func (h *Host) Run(ctx context.Context) error {
+	select {
+	case <-h.connected:
+	case <-ctx.Done():
+		return nil
+	}
+	h.leading.Lock()
+	defer h.leading.Unlock()
+	if h.life.Err() != nil {
+		return nil
+	}
+	defer h.end()
+	context.AfterFunc(ctx, func() {
+		h.options.Log.Info("Host is draining", "timeout", h.options.DrainTimeout.String())
+		time.AfterFunc(h.options.DrainTimeout, h.end)
+	})
+	if err := h.setUp(ctx, h.updateOwnCRDs); err != nil || ctx.Err() != nil {
+		return err
+	}
+	h.options.Log.Info("Host is running", "workers", h.options.Workers)
+
+	finishRecording := h.startRecording()
+	var group sync.WaitGroup
+	explainer := object.Explainer{Cache: h.parts.cache, Controllers: h.parts.types.ClusterControllers, Shard: h.options.Shard, Log: h.options.Log}
+	group.Go(func() { h.parts.plugins.Run(ctx) })
+	group.Go(func() { h.parts.types.Run(ctx) })
+	group.Go(func() { explainer.Run(ctx) })
+	group.Wait()
+	finishRecording()
+	h.options.Log.Info("Host has stopped", "drained", h.life.Err() == nil)
+	return nil
+}
+
+// startRecording writes recordings in the background. finish waits for those that are queued, but not past the drain.
+func (h *Host) startRecording() (finish func()) {
+	if h.parts.recordings == nil {
+		return func() {}
+	}
+	ctx, stop := context.WithCancel(h.life)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		h.parts.recordings.Run(ctx)
+	}()
+	return func() {
+		stop()
+		select {
+		case <-done:
+		case <-h.life.Done():
+		}
+	}
+}
