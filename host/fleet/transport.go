@@ -3,22 +3,21 @@ package fleet
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+
+	"github.com/stagehost/stagehost/host/internal/egress"
 )
 
 const (
@@ -55,7 +54,7 @@ func newTransport(config *rest.Config, suspect func()) (*transport, error) {
 	server, _ := url.Parse(config.Host) // it was checked
 	t := &transport{
 		suspect: suspect, prefix: server.EscapedPath(), open: map[*http.Request]string{},
-		dialer: connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, Control: refuseLinkLocal}).DialContext),
+		dialer: connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, Control: egress.NoLinkLocal}).DialContext),
 	}
 	t.ctx, t.abort = context.WithCancel(context.Background())
 	t.next, err = rest.HTTPWrappersForConfig(config, utilnet.SetTransportDefaults(&http.Transport{Proxy: config.Proxy, TLSClientConfig: tlsConfig, DialContext: t.dial}))
@@ -69,14 +68,6 @@ func (t *transport) dial(_ context.Context, network, address string) (net.Conn, 
 		return nil, errors.Join(errClosed, conn.Close())
 	}
 	return conn, err
-}
-
-// refuseLinkLocal keeps a kubeconfig from reaching where clouds serve credentials.
-func refuseLinkLocal(_, address string, _ syscall.RawConn) error {
-	if target, err := netip.ParseAddrPort(address); err != nil || target.Addr().Unmap().IsLinkLocalUnicast() {
-		return fmt.Errorf("%s is a link-local address, which is never dialled", address)
-	}
-	return nil
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {

@@ -12,7 +12,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -21,12 +20,10 @@ import (
 	"unicode"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/egress"
 )
 
-const (
-	maxRedirects = 10
-	dialTimeout  = 15 * time.Second
-)
+const maxRedirects = 10
 
 var (
 	// portableHeaders may follow a redirect to another origin. Any other could be a credential.
@@ -44,8 +41,7 @@ type Options struct {
 	// ClientCertificate is asked for at each handshake that wants one.
 	ClientCertificate func(ctx context.Context) (*tls.Certificate, error)
 
-	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
-	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
+	Dialer egress.Dialer
 }
 
 // Policy is what one request may do.
@@ -56,14 +52,7 @@ type Policy struct {
 	Timeout time.Duration
 }
 
-// Refused is a request that the address rules forbid.
-type Refused struct{ message string }
-
-func (r *Refused) Error() string { return r.message }
-
-func refuse(format string, args ...any) error { return &Refused{fmt.Sprintf(format, args...)} }
-
-// The errors that callers tell apart, besides [Refused] and those of [Policy.Allow].
+// The errors that callers tell apart, besides [egress.Refused] and those of [Policy.Allow].
 var (
 	ErrBadRequest = errors.New("bad request")
 	ErrTooLarge   = errors.New("the body is too large")
@@ -85,14 +74,6 @@ type route struct{ named, proxied, anonymous bool }
 // New returns a client.
 func New(options Options) (*Client, error) {
 	c := &Client{options: options, proxy: http.ProxyFromEnvironment, transports: map[route]*http.Transport{}}
-	if options.Resolve == nil {
-		c.options.Resolve = func(ctx context.Context, host string) ([]netip.Addr, error) {
-			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-		}
-	}
-	if options.Dial == nil {
-		c.options.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	}
 	if options.Proxy != "" {
 		proxy, err := url.Parse(options.Proxy)
 		if err != nil || proxy.Host == "" {
@@ -200,7 +181,7 @@ func (h *hop) follow(response abi.FetchResult) bool {
 func (c *Client) send(ctx context.Context, h *hop, policy Policy) (result abi.FetchResult, err error) {
 	// The grants would read an IPv6 zone as labels of a name, and fold Unicode otherwise than the dialer does.
 	if strings.ContainsFunc(h.url.Host, func(r rune) bool { return r == '%' || r > unicode.MaxASCII }) {
-		return result, refuse("a host must be ASCII, with no IPv6 zone; write an international name in its xn-- form")
+		return result, egress.Refuse("a host must be ASCII, with no IPv6 zone; write an international name in its xn-- form")
 	}
 	way := route{anonymous: h.anonymous}
 	if way.named, err = policy.Allow(h.url); err != nil {
@@ -217,7 +198,7 @@ func (c *Client) send(ctx context.Context, h *hop, policy Policy) (result abi.Fe
 	}
 	if proxy, _ := c.proxy(request); proxy != nil {
 		way.proxied = true
-		if err := c.vetProxied(ctx, h.url.Hostname(), way.named); err != nil {
+		if err := c.options.Dialer.VetProxied(ctx, h.url.Hostname(), way.named); err != nil {
 			return result, err
 		}
 	}
@@ -249,14 +230,14 @@ func (c *Client) transport(way route) *http.Transport {
 	}
 	t := &http.Transport{
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			return c.dialVetted(ctx, address, way.named)
+			return c.options.Dialer.Dial(ctx, address, way.named)
 		},
 		TLSClientConfig:   &tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12},
 		ForceAttemptHTTP2: true, MaxIdleConns: 16, MaxIdleConnsPerHost: 4, IdleConnTimeout: time.Minute,
-		TLSHandshakeTimeout: dialTimeout, MaxResponseHeaderBytes: 256 << 10,
+		TLSHandshakeTimeout: egress.DialTimeout, MaxResponseHeaderBytes: 256 << 10,
 	}
 	if way.proxied {
-		t.Proxy, t.DialContext = c.proxy, c.options.Dial // the administrator chose the proxy
+		t.Proxy, t.DialContext = c.proxy, c.options.Dialer.DialUnchecked
 	}
 	if c.options.ClientCertificate != nil && !way.anonymous {
 		t.TLSClientConfig.GetClientCertificate = func(info *tls.CertificateRequestInfo) (*tls.Certificate, error) {

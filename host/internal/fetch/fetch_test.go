@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/egress"
 )
 
 // network is a fake resolver and dialer. Whatever address is dialled, the connection goes to the one local server.
@@ -30,13 +31,13 @@ type network struct {
 func (n *network) client(t *testing.T, options Options) *Client {
 	t.Helper()
 	t.Cleanup(n.server.Close)
-	options.Resolve = func(_ context.Context, host string) ([]netip.Addr, error) {
+	options.Dialer.Resolve = func(_ context.Context, host string) ([]netip.Addr, error) {
 		if address, known := n.hosts[host]; known {
 			return []netip.Addr{netip.MustParseAddr(address)}, nil
 		}
 		return []netip.Addr{netip.MustParseAddr("203.0.113.1")}, nil
 	}
-	options.Dial = func(ctx context.Context, _, address string) (net.Conn, error) {
+	options.Dialer.Connect = func(ctx context.Context, _, address string) (net.Conn, error) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.dialed = append(n.dialed, address)
@@ -91,7 +92,7 @@ func TestAddresses(t *testing.T) {
 		// Named goes first, so that its connection is there to be misused.
 		for _, named := range []bool{true, false} {
 			_, err := c.Do(t.Context(), abi.FetchRequest{URL: "http://a.test/"}, policy(named))
-			if allowed := want == always || want == ifNamed && named; allowed && err != nil || !allowed && !errors.As(err, new(*Refused)) {
+			if allowed := want == always || want == ifNamed && named; allowed && err != nil || !allowed && !errors.As(err, new(*egress.Refused)) {
 				t.Errorf("%s, named %t: %v", address, named, err)
 			}
 		}
@@ -158,7 +159,7 @@ func TestProxy(t *testing.T) {
 	if result, err := c.Do(t.Context(), abi.FetchRequest{URL: "http://a.test/"}, policy(false)); string(result.Body) != "GET a.test " || n.dialed[0] != "proxy.test:3128" {
 		t.Errorf("got %q, %v, by way of %v", result.Body, err, n.dialed)
 	}
-	if _, err := c.Do(t.Context(), abi.FetchRequest{URL: "http://inside.test/"}, policy(false)); !errors.As(err, new(*Refused)) {
+	if _, err := c.Do(t.Context(), abi.FetchRequest{URL: "http://inside.test/"}, policy(false)); !errors.As(err, new(*egress.Refused)) {
 		t.Errorf("a private address through the proxy: %v", err)
 	}
 }
@@ -169,7 +170,7 @@ func TestHostsThatReadTwoWays(t *testing.T) {
 	c := n.client(t, Options{})
 	for _, target := range []string{"http://[2001:db8::1%25.a.test]/", "http://ap\u0130.test/", "http://b\u3002c.a.test/"} {
 		for _, address := range []string{target, "http://a.test/?to=" + url.QueryEscape(target)} {
-			if result, err := c.Do(t.Context(), abi.FetchRequest{URL: address}, policy(false)); !errors.As(err, new(*Refused)) {
+			if result, err := c.Do(t.Context(), abi.FetchRequest{URL: address}, policy(false)); !errors.As(err, new(*egress.Refused)) {
 				t.Errorf("%s: got %q, %v", address, result.Body, err)
 			}
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/children/childset"
+	"github.com/stagehost/stagehost/host/internal/egress"
 	"github.com/stagehost/stagehost/host/internal/fetch"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/kube"
@@ -240,7 +241,7 @@ func (p *Phase) explain(err error) *abi.Error {
 		return own
 	}
 	_, denied := errors.AsType[*grant.Denied](err)
-	_, refused := errors.AsType[*fetch.Refused](err)
+	_, refused := errors.AsType[*egress.Refused](err)
 	if denied || refused {
 		return &abi.Error{Reason: abi.ReasonForbidden, Message: err.Error()}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -20,6 +21,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/egress"
 )
 
 const (
@@ -130,6 +132,7 @@ func ParseCredentials(ctx context.Context, config []byte) (credentials.Store, er
 func NewClient(caBundle string) (*http.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout, transport.IdleConnTimeout = answerTimeout, time.Second
+	transport.DialContext = (&net.Dialer{Timeout: egress.DialTimeout, Control: egress.NoLinkLocal}).DialContext
 	if caBundle != "" {
 		roots, err := x509.SystemCertPool()
 		if err != nil {
