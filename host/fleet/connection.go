@@ -46,7 +46,7 @@ type connection struct {
 // ends, which the connection outlasts.
 func (m *member) dial(ctx context.Context, e *endpoint, collections []string) (_ *connection, err error) {
 	config := e.config()
-	t, err := newTransport(config, func() { signal(m.suspect) })
+	t, err := newTransport(config, func() { m.suspect.Send() })
 	if err != nil {
 		return nil, fmt.Errorf("its certificates cannot be used: %w", err)
 	}
@@ -156,7 +156,8 @@ func (c *connection) engage(a *aware) <-chan struct{} {
 	markTried := sync.OnceFunc(func() { close(tried) })
 	go func() {
 		defer markTried()
-		for retry := firstRetry; c.ctx.Err() == nil && a.ctx.Err() == nil; retry = min(2*retry, time.Minute) {
+		retryDelay := backoffUpTo(time.Minute)
+		for c.ctx.Err() == nil && a.ctx.Err() == nil {
 			ctx, cancel := context.WithCancel(c.ctx)
 			stop := context.AfterFunc(a.ctx, cancel)
 			err := a.Engage(ctx, c.name, c.cluster)
@@ -168,7 +169,7 @@ func (c *connection) engage(a *aware) <-chan struct{} {
 				c.log.Error(err, "A component cannot engage a cluster; trying again")
 			}
 			cancel()
-			await(c.ctx, retry, nil)
+			await(c.ctx, retryDelay(), nil)
 		}
 	}()
 	return tried

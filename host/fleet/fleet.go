@@ -23,6 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+
+	"github.com/stagehost/stagehost/host/internal/loop"
 )
 
 // Source is where a fleet finds its clusters. Each is named <namespace>/<name>.
@@ -60,7 +62,7 @@ type Fleet struct {
 	members  map[multicluster.ClusterName]*member
 	indexes  []*index
 	awares   map[*aware]struct{}
-	watchers map[chan struct{}]struct{}
+	watchers map[loop.Signal]struct{}
 }
 
 var (
@@ -73,7 +75,7 @@ func New(options Options) (*Fleet, error) {
 	if options.Source != ClusterAPI && options.Source != Secrets {
 		return nil, fmt.Errorf("the fleet's source is %q, and must be %s or %s", options.Source, ClusterAPI, Secrets)
 	}
-	return &Fleet{options: options, members: map[multicluster.ClusterName]*member{}, awares: map[*aware]struct{}{}, watchers: map[chan struct{}]struct{}{}}, nil
+	return &Fleet{options: options, members: map[multicluster.ClusterName]*member{}, awares: map[*aware]struct{}{}, watchers: map[loop.Signal]struct{}{}}, nil
 }
 
 // SetupWithManager makes the fleet run while the manager of the management cluster is the leader. Call it once.
@@ -196,8 +198,8 @@ type Status struct {
 // Watch reports all the clusters, connected or not, once they are first listed and after each change, until ctx ends.
 // Changes during a report are merged into the next.
 func (f *Fleet) Watch(ctx context.Context, report func([]Status)) {
-	changed := make(chan struct{}, 1)
-	signal(changed)
+	changed := loop.NewSignal()
+	changed.Send()
 	f.mu.Lock()
 	f.watchers[changed] = struct{}{}
 	f.mu.Unlock()
@@ -231,14 +233,7 @@ func (f *Fleet) statuses() (all []Status, listed bool) {
 // announce needs the lock.
 func (f *Fleet) announce() {
 	for watcher := range f.watchers {
-		signal(watcher)
-	}
-}
-
-func signal(to chan struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
+		watcher.Send()
 	}
 }
 

@@ -5,14 +5,17 @@ import (
 	"crypto/sha256"
 	"errors"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
+	"github.com/stagehost/stagehost/host/internal/loop"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 )
 
@@ -31,7 +34,7 @@ type member struct {
 	ctx   context.Context
 	stop  context.CancelFunc
 	// rotated says that the kubeconfig has changed, and suspect that a request has failed or hangs.
-	rotated, suspect chan struct{}
+	rotated, suspect loop.Signal
 
 	// The fleet's lock guards these. Only the member's goroutine sets current.
 	entry   entry
@@ -52,7 +55,7 @@ type member struct {
 
 func (f *Fleet) newMember(ctx context.Context, name multicluster.ClusterName) *member {
 	m := &member{
-		fleet: f, log: f.log.WithValues("cluster", name), rotated: make(chan struct{}, 1), suspect: make(chan struct{}, 1),
+		fleet: f, log: f.log.WithValues("cluster", name), rotated: loop.NewSignal(), suspect: loop.NewSignal(),
 		status: Status{Name: name, Reason: reasonConnecting, Message: "the host is connecting to it"},
 	}
 	m.ctx, m.stop = context.WithCancel(ctx)
@@ -66,22 +69,28 @@ func (m *member) tell(e entry) (changed bool) {
 	if digest != m.digest || e.absent != nil && (m.entry.absent == nil || *e.absent != *m.entry.absent) {
 		m.outdate()
 		m.fresh, m.outdate = context.WithCancel(m.ctx)
-		signal(m.rotated)
+		m.rotated.Send()
 	}
 	changed = !maps.Equal(m.status.Labels, e.labels) || m.status.Deleting != e.deleting
 	m.entry, m.digest, m.status.Labels, m.status.Deleting = e, digest, e.labels, e.deleting
 	return changed
 }
 
+func backoffUpTo(most time.Duration) wait.DelayFunc {
+	return wait.Backoff{Duration: firstRetry, Factor: 2, Steps: math.MaxInt, Cap: most}.DelayFunc()
+}
+
 func (m *member) run() {
 	defer func() { m.replace(nil, nil) }()
 	var probed time.Time
-	for retry, due := firstRetry, (<-chan time.Time)(nil); ; {
+	var due <-chan time.Time
+	retryDelay := backoffUpTo(probeInterval)
+	for {
 		select {
 		case <-m.ctx.Done():
 			return
 		case <-m.rotated:
-			retry = firstRetry
+			retryDelay = backoffUpTo(probeInterval)
 		case <-m.suspect:
 			if m.current == nil {
 				continue
@@ -92,9 +101,10 @@ func (m *member) run() {
 			probed = m.checkHealth()
 		}
 		if m.connect() {
-			retry, due = firstRetry, time.After(probeInterval)
+			retryDelay = backoffUpTo(probeInterval)
+			due = time.After(probeInterval)
 		} else {
-			retry, due = min(2*retry, probeInterval), time.After(retry)
+			due = time.After(retryDelay())
 		}
 	}
 }
@@ -174,7 +184,7 @@ func (m *member) noteRefusal(refused bool) {
 		m.refusedSince = time.Now()
 	case time.Since(m.refusedSince) >= probeInterval:
 		m.lastGood, m.inUse, m.refusedSince = nil, nil, time.Time{}
-		signal(m.rotated) // nothing holds the present one back now
+		m.rotated.Send() // nothing holds the present one back now
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -76,7 +77,9 @@ func (c *Catalog) poll(ctx context.Context, r *remote, obj *v1alpha1.Plugin) {
 		interval = from.OCI.Interval.Duration
 	}
 	var offer Offer
-	for retry := time.Second; ; {
+	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.1, Steps: math.MaxInt, Cap: interval}
+	retryDelay := backoff.DelayFunc()
+	for {
 		offer = c.look(ctx, obj, offer)
 		if obj = c.take(ctx, r, obj.Name, &offer); obj == nil {
 			return
@@ -87,9 +90,10 @@ func (c *Catalog) poll(ctx context.Context, r *remote, obj *v1alpha1.Plugin) {
 		var again <-chan time.Time
 		switch {
 		case offer.PullErr != nil: // a signature comes a moment after its module
-			again, retry = time.After(wait.Jitter(retry, 0.1)), min(2*retry, interval)
+			again = time.After(retryDelay())
 		case source.IsPolled(from):
-			again, retry = time.After(wait.Jitter(interval, 0.1)), time.Second
+			again = time.After(wait.Jitter(interval, 0.1))
+			retryDelay = backoff.DelayFunc()
 		}
 		select {
 		case <-ctx.Done():
