@@ -56,16 +56,12 @@ func (p *Phase) siteOf(cluster string) (s site, err error) {
 	return site{cluster, remote.Session().As(p.plugin.Identity), remote}, nil
 }
 
-// spare keeps the children in the cluster of the running call, and reports whether that is another.
-func (p *Phase) spare() bool {
-	if p.reaching == "" {
-		return false
-	}
+// spare keeps the children in another cluster from being pruned.
+func (p *Phase) spare(cluster string) {
 	if p.pass.Spared == nil {
 		p.pass.Spared = map[string]bool{}
 	}
-	p.pass.Spared[p.reaching] = true
-	return true
+	p.pass.Spared[cluster] = true
 }
 
 func (p *Phase) clusters(_ context.Context, request abi.ClustersRequest) (json.RawMessage, error) {

@@ -1,5 +1,7 @@
 // Package hostcall answers the calls that a guest can make. Every one of them goes through [Phase.Call], and every
-// kube access through one grant check.
+// kube access through one grant check. imports.go has the one table of them.
+//
+// It calls packages grant, childset, session, fetch and expression. Its one lock, that of a [Cache], is never held during a call.
 package hostcall
 
 import (
@@ -116,71 +118,16 @@ func (p *Pass) Begin(plugin *Plugin, stage abi.Stage, name string) *Phase {
 // DiscardState undoes the phase's state changes.
 func (p *Phase) DiscardState() { p.pass.state = maps.Clone(p.stateBefore) }
 
-// call is a request that has been decoded.
-type call func(*Phase, context.Context) (json.RawMessage, error)
-
-type handler struct {
-	// barred are the stages that may not make the call.
-	barred     []abi.Stage
-	repetition repetition
-	decode     func(request []byte) call
-}
-
-var (
-	notInPreflight = []abi.Stage{abi.StagePreflight}
-	empty          = json.RawMessage("{}")
-
-	handlers = map[string]handler{
-		abi.ImportRequeue:      {nil, repeated, typed((*Phase).requeue)},
-		abi.ImportKubeGet:      {nil, repeated, typed((*Phase).get)},
-		abi.ImportKubeList:     {nil, repeated, typed((*Phase).list)},
-		abi.ImportKubeChildren: {nil, repeated, typed((*Phase).children)},
-		abi.ImportKubeDiscover: {nil, repeated, typed((*Phase).discover)},
-		abi.ImportKubeClusters: {nil, repeated, typed((*Phase).clusters)},
-		abi.ImportKubeApply:    {[]abi.Stage{abi.StagePreflight, abi.StageStatus}, repeated, typed((*Phase).apply)},
-		abi.ImportKubeCreate:   {notInPreflight, unrepeatable, typed((*Phase).create)},
-		abi.ImportKubePatch:    {notInPreflight, unrepeatable, typed((*Phase).patch)},
-		abi.ImportKubeDelete:   {notInPreflight, unrepeatable, typed((*Phase).delete)},
-		abi.ImportEvent:        {nil, omitted, typed((*Phase).event)},
-		abi.ImportStateGet:     {nil, repeated, typed((*Phase).stateGet)},
-		abi.ImportStateSet:     {nil, repeated, typed((*Phase).stateSet)},
-		abi.ImportCacheGet:     {nil, repeated, typed((*Phase).cacheGet)},
-		abi.ImportCacheSet:     {nil, unrepeatable, typed((*Phase).cacheSet)},
-		abi.ImportHTTPFetch:    {nil, unrepeatable, typed((*Phase).fetch)},
-		abi.ImportYAMLDecode:   {nil, omitted, typed((*Phase).yamlDecode)},
-		abi.ImportGzipDecode:   {nil, omitted, typed((*Phase).gzipDecode)},
-		abi.ImportGzipEncode:   {nil, omitted, typed((*Phase).gzipEncode)},
-		abi.ImportCELCheck:     {nil, omitted, typed((*Phase).celCheck)},
-		abi.ImportCELEval:      {nil, omitted, typed((*Phase).celEval)},
-	}
-)
-
-// Imports returns the names of the calls.
-func Imports() []string { return slices.Sorted(maps.Keys(handlers)) }
-
-func typed[Request any](do func(*Phase, context.Context, Request) (json.RawMessage, error)) func([]byte) call {
-	return func(data []byte) call {
-		var request Request
-		if len(data) > 0 {
-			if err := json.Unmarshal(data, &request); err != nil {
-				return failing(badRequest("the request is not what docs/abi.md describes: %v", err))
-			}
-		}
-		return func(p *Phase, ctx context.Context) (json.RawMessage, error) { return do(p, ctx, request) }
-	}
-}
-
-func failing(err error) call {
-	return func(*Phase, context.Context) (json.RawMessage, error) { return nil, err }
-}
+var empty = json.RawMessage("{}")
 
 // Call answers one call. It fails only if the pass must end: on a broken limit, or with its context.
 func (p *Phase) Call(ctx context.Context, name string, request []byte) ([]byte, error) {
 	var c call
-	switch h, known := handlers[name]; {
+	h, known := imports[name]
+	switch {
 	case !known:
 		c = failing(badRequest("there is no import %s", name))
-	case slices.Contains(h.barred, p.stage):
+	case h.Effect.isBarredIn(p.stage):
 		c = failing(forbidden("the %s stage may not call %s; move the call to a normal phase", p.stage, name))
 	default:
 		c = h.decode(request)
@@ -214,8 +161,12 @@ func (p *Phase) answer(ctx context.Context, name string, c call) (answer, error)
 	if err == nil {
 		return answer{"result", result}, nil
 	}
-	isAnswer := (apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err)) && name != abi.ImportKubeApply
-	if spared := !isAnswer && p.spare(); name == abi.ImportKubeApply && (!spared || !p.independent) {
+	isApply := name == abi.ImportKubeApply
+	isAnswer := (apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err)) && !isApply
+	if !isAnswer && p.reaching != "" {
+		p.spare(p.reaching)
+	}
+	if isApply && (p.reaching == "" || !p.independent) {
 		p.ApplyFailed = true
 	}
 	if fault, isFault := errors.AsType[*sandbox.Fault](err); isFault {

@@ -7,17 +7,6 @@ import (
 	"github.com/stagehost/stagehost/api/abi"
 )
 
-// repetition is what becomes of a call when its phase is replayed.
-type repetition int
-
-const (
-	repeated repetition = iota
-	// omitted calls are pure, or are news only once.
-	omitted
-	// unrepeatable calls keep the run that made them from being remembered.
-	unrepeatable
-)
-
 // callCost is what a remembered call takes beyond its request.
 const callCost = 256
 
@@ -75,7 +64,8 @@ func (p *Phase) answersAgree(ctx context.Context, m *memo, made func(name string
 }
 
 func (p *Phase) record(name string, c call, request []byte, a answer) {
-	switch repetition := handlers[name].repetition; {
+	repetition := imports[name].repetition
+	switch {
 	case p.recording == nil || repetition == omitted:
 	case repetition == unrepeatable || p.recording.size > p.plugin.Cache.maxBytes:
 		p.recording = nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -103,7 +104,7 @@ func (p *Player) Call(name string, request []byte, live func() ([]byte, error)) 
 	}
 	call := Call{Import: name, Target: targetOf(name, request), Request: request}
 	recorded, isSame := p.match(call)
-	if name == abi.ImportHTTPFetch {
+	if hostcall.Lookup(name).Effect == hostcall.Sends {
 		live = func() ([]byte, error) {
 			return []byte(`{"error":{"reason":"ServiceUnavailable","message":"a replay sends no request, and the recording has no answer to this one"}}`), nil
 		}

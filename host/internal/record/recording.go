@@ -4,7 +4,6 @@ package record
 import (
 	"encoding/json"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
@@ -96,16 +96,10 @@ type Call struct {
 func (c Call) String() string { return strings.TrimSpace(c.Import + " " + c.Target) }
 
 // isLocal reports whether a call's answer depends on nothing outside the pass.
-func isLocal(name string) bool {
-	return !strings.HasPrefix(name, "kube_") && name != abi.ImportCacheGet && name != abi.ImportHTTPFetch
-}
+func isLocal(name string) bool { return isPure(name) || hostcall.Lookup(name).Effect == hostcall.Local }
 
 // isPure reports whether a call has no effect either.
-func isPure(name string) bool {
-	return slices.Contains([]string{
-		abi.ImportStateGet, abi.ImportYAMLDecode, abi.ImportGzipDecode, abi.ImportGzipEncode, abi.ImportCELCheck, abi.ImportCELEval,
-	}, name)
-}
+func isPure(name string) bool { return hostcall.Lookup(name).Effect == hostcall.Computes }
 
 var urlOrigin = regexp.MustCompile(`^(\w+://)(?:[^/?#]*@)?([^/?#]*)`)
 

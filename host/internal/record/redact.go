@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -289,13 +290,12 @@ func (x *redactor) maskResponse(name string, value any) any {
 		return response
 	}
 	result, _ := response["result"].(fields)
-	switch name {
-	case abi.ImportCacheGet:
-		response["result"] = mask(response["result"])
-	case abi.ImportHTTPFetch:
+	redaction := hostcall.Lookup(name).Redaction
+	switch redaction {
+	case hostcall.KeepAll:
+	case hostcall.MaskHTTP:
 		x.maskFetch(result)
-	case abi.ImportKubeDelete, abi.ImportKubeDiscover:
-	default:
+	case hostcall.MaskChildren, hostcall.MaskObject:
 		items, _ := result["items"].([]any)
 		applied, _ := result["objects"].([]any)
 		for _, object := range slices.Concat(items, applied, []any{result}) {
@@ -303,9 +303,10 @@ func (x *redactor) maskResponse(name string, value any) any {
 			if id.kind == x.parent.kind {
 				x.maskParent(object)
 			}
-			isWrite := name == abi.ImportKubeCreate || name == abi.ImportKubePatch
-			maskObject(object, id != x.parent && (isWrite || id.name != "" && x.written[id]))
+			maskObject(object, id != x.parent && (redaction == hostcall.MaskObject || id.name != "" && x.written[id]))
 		}
+	default:
+		response["result"] = mask(response["result"])
 	}
 	return response
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -52,7 +53,7 @@ func (t *Tape) Begin(stage abi.Stage, plugin, name string, object []byte) {
 
 // Call adds a call. The response is nil if the call ended the phase.
 func (t *Tape) Call(name string, request, response []byte) {
-	if isLocal(name) {
+	if hostcall.Lookup(name).Redaction == hostcall.KeepNothing {
 		response = nil
 	}
 	if !isPure(name) && t.takes(len(request)+len(response)+64) {

@@ -1,0 +1,136 @@
+package hostcall
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/grant"
+)
+
+// Import is all that the host knows of one import. The table gives the fields by position, so that a row which leaves
+// one out does not compile.
+type Import struct {
+	// grant is the kube verb that it needs, or one of the constants below.
+	grant      string
+	Effect     Effect
+	dryRun     dryRun
+	repetition repetition
+	Redaction  Redaction
+	decode     func(request []byte) call
+}
+
+var imports = map[string]Import{
+	abi.ImportRequeue:      {noGrant, Local, runs, repeated, KeepNothing, typed((*Phase).requeue)},
+	abi.ImportKubeGet:      {grant.Get, Reads, runs, repeated, MaskChildren, typed((*Phase).get)},
+	abi.ImportKubeList:     {grant.List, Reads, runs, repeated, MaskChildren, typed((*Phase).list)},
+	abi.ImportKubeChildren: {noGrant, Reads, runs, repeated, MaskChildren, typed((*Phase).children)},
+	abi.ImportKubeDiscover: {noGrant, Reads, runs, repeated, KeepAll, typed((*Phase).discover)},
+	abi.ImportKubeClusters: {clustersGrant, Reads, runs, repeated, KeepAll, typed((*Phase).clusters)},
+	abi.ImportKubeApply:    {grant.Apply, Applies, serverChecks, repeated, MaskChildren, typed((*Phase).apply)},
+	abi.ImportKubeCreate:   {grant.Create, Writes, serverChecks, unrepeatable, MaskObject, typed((*Phase).create)},
+	abi.ImportKubePatch:    {grant.Patch, Writes, serverChecks, unrepeatable, MaskObject, typed((*Phase).patch)},
+	abi.ImportKubeDelete:   {grant.Delete, Writes, serverChecks, unrepeatable, KeepAll, typed((*Phase).delete)},
+	abi.ImportEvent:        {noGrant, Local, heldBack, omitted, KeepNothing, typed((*Phase).event)},
+	abi.ImportStateGet:     {stateGrant, Computes, runs, repeated, KeepNothing, typed((*Phase).stateGet)},
+	abi.ImportStateSet:     {stateGrant, Local, runs, repeated, KeepNothing, typed((*Phase).stateSet)},
+	abi.ImportCacheGet:     {noGrant, Reads, runs, repeated, MaskAll, typed((*Phase).cacheGet)},
+	abi.ImportCacheSet:     {noGrant, Local, heldBack, unrepeatable, KeepNothing, typed((*Phase).cacheSet)},
+	abi.ImportHTTPFetch:    {httpGrant, Sends, heldBack, unrepeatable, MaskHTTP, typed((*Phase).fetch)},
+	abi.ImportYAMLDecode:   {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).yamlDecode)},
+	abi.ImportGzipDecode:   {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).gzipDecode)},
+	abi.ImportGzipEncode:   {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).gzipEncode)},
+	abi.ImportCELCheck:     {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).celCheck)},
+	abi.ImportCELEval:      {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).celEval)},
+}
+
+const (
+	noGrant       = "none"
+	clustersGrant = "clusters"
+	stateGrant    = "state"
+	httpGrant     = "http"
+)
+
+// Effect is how far a call reaches.
+type Effect int
+
+// The effects.
+const (
+	// Computes has no effect, and Local has an answer that depends on nothing outside the pass.
+	Computes Effect = iota + 1
+	Local
+	Reads
+	// Sends reaches a server other than the API server. A replay does not send it again.
+	Sends
+	// Writes is barred in preflight, and Applies in the status stage too.
+	Writes
+	Applies
+)
+
+func (e Effect) isBarredIn(stage abi.Stage) bool {
+	return e >= Writes && stage == abi.StagePreflight || e == Applies && stage == abi.StageStatus
+}
+
+// dryRun is what becomes of a call in a dry run.
+type dryRun int
+
+const (
+	runs dryRun = iota + 1
+	// serverChecks has the API server check the write, and not store it.
+	serverChecks
+	// heldBack checks the request, and has no effect. A GET of http_fetch is sent all the same.
+	heldBack
+)
+
+// repetition is what becomes of a call when its phase is replayed.
+type repetition int
+
+const (
+	repeated repetition = iota + 1
+	// omitted calls are pure, or are news only once.
+	omitted
+	// unrepeatable calls keep the run that made them from being remembered.
+	unrepeatable
+)
+
+// Redaction is what a recording keeps of an answer, once the pass may have met a secret.
+type Redaction int
+
+// The redactions.
+const (
+	// KeepNothing is for an answer that a replay works out again.
+	KeepNothing Redaction = iota + 1
+	KeepAll
+	// MaskChildren masks the objects that a plugin may have written, and MaskObject any.
+	MaskChildren
+	MaskObject
+	MaskHTTP
+	MaskAll
+)
+
+// Imports returns the names of the calls.
+func Imports() []string { return slices.Sorted(maps.Keys(imports)) }
+
+// Lookup returns the zero value for an import that the host does not have.
+func Lookup(name string) Import { return imports[name] }
+
+// call is a request that has been decoded.
+type call func(*Phase, context.Context) (json.RawMessage, error)
+
+func typed[Request any](do func(*Phase, context.Context, Request) (json.RawMessage, error)) func([]byte) call {
+	return func(data []byte) call {
+		var request Request
+		if len(data) > 0 {
+			if err := json.Unmarshal(data, &request); err != nil {
+				return failing(badRequest("the request is not what docs/abi.md describes: %v", err))
+			}
+		}
+		return func(p *Phase, ctx context.Context) (json.RawMessage, error) { return do(p, ctx, request) }
+	}
+}
+
+func failing(err error) call {
+	return func(*Phase, context.Context) (json.RawMessage, error) { return nil, err }
+}
