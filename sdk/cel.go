@@ -15,7 +15,7 @@ type CEL struct{ host bridge.Host }
 // Check finds each expression's type, and the variables that it uses.
 func (c CEL) Check(expressions []string, variables ...abi.CELVariable) (abi.CELChecked, error) {
 	var checked abi.CELChecked
-	result, err := askJSON(c.host, abi.ImportCELCheck, celRequest(expressions, variables))
+	result, err := askJSON(c.host, celCheckImport, celRequest(expressions, variables))
 	if err != nil {
 		return checked, err
 	}
@@ -24,7 +24,7 @@ func (c CEL) Check(expressions []string, variables ...abi.CELVariable) (abi.CELC
 
 // Eval returns the value of each expression.
 func (c CEL) Eval(expressions []string, variables ...abi.CELVariable) (values []abi.CELValue, err error) {
-	result, err := askJSON(c.host, abi.ImportCELEval, celRequest(expressions, variables))
+	result, err := askJSON(c.host, celEvalImport, celRequest(expressions, variables))
 	result.Get("results").ForEach(func(_, item gjson.Result) bool {
 		values = append(values, abi.CELValue{Value: json.RawMessage(item.Get("value").Raw), Error: item.Get("error").Str, Missing: item.Get("missing").Bool()})
 		return true

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/sdk/internal/bridge"
 )
 
@@ -15,7 +14,7 @@ type Codec struct{ host bridge.Host }
 
 // DecodeYAML returns each document of a text as JSON, and leaves out empty ones. An error names the line.
 func (c Codec) DecodeYAML(text []byte) (documents []json.RawMessage, err error) {
-	result, err := c.ask(abi.ImportYAMLDecode, text)
+	result, err := c.ask(yamlDecodeImport, text)
 	if err != nil {
 		return nil, err
 	}
@@ -23,14 +22,14 @@ func (c Codec) DecodeYAML(text []byte) (documents []json.RawMessage, err error) 
 }
 
 // Gunzip decompresses data.
-func (c Codec) Gunzip(data []byte) ([]byte, error) { return bytesOf(c.ask(abi.ImportGzipDecode, data)) }
+func (c Codec) Gunzip(data []byte) ([]byte, error) { return bytesOf(c.ask(gzipDecodeImport, data)) }
 
 // Gzip compresses data.
-func (c Codec) Gzip(data []byte) ([]byte, error) { return bytesOf(c.ask(abi.ImportGzipEncode, data)) }
+func (c Codec) Gzip(data []byte) ([]byte, error) { return bytesOf(c.ask(gzipEncodeImport, data)) }
 
-func (c Codec) ask(name string, data []byte) (gjson.Result, error) {
+func (c Codec) ask(to hostImport, data []byte) (gjson.Result, error) {
 	request := append(make([]byte, 0, base64.StdEncoding.EncodedLen(len(data))+16), `{"data":"`...)
-	return askJSON(c.host, name, append(base64.StdEncoding.AppendEncode(request, data), `"}`...))
+	return askJSON(c.host, to, append(base64.StdEncoding.AppendEncode(request, data), `"}`...))
 }
 
 func bytesOf(result gjson.Result, err error) ([]byte, error) {

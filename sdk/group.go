@@ -120,7 +120,7 @@ func (g *Group[P]) SetConditionUnknown(conditionType, reason, message string) {
 // takes the place of its outcome's.
 func (g *Group[P]) RequeueAfter(delay time.Duration) {
 	millis := (max(delay, 0) + time.Millisecond - 1).Milliseconds()
-	g.logFailure(invoke(g.call.host, abi.ImportRequeue, abi.RequeueRequest{AfterMillis: millis}, nil))
+	g.logFailure(invoke(g.call.host, requeueImport, abi.RequeueRequest{AfterMillis: millis}, nil))
 }
 
 // Event records a Normal Event on the object.
@@ -134,7 +134,7 @@ func (g *Group[P]) Warning(reason, format string, args ...any) {
 }
 
 func (g *Group[P]) event(eventType, reason, message string) {
-	g.logFailure(invoke(g.call.host, abi.ImportEvent, abi.EventRequest{Type: eventType, Reason: reason, Message: message}, nil))
+	g.logFailure(invoke(g.call.host, eventImport, abi.EventRequest{Type: eventType, Reason: reason, Message: message}, nil))
 }
 
 func (g *Group[P]) logFailure(err error) {
@@ -146,6 +146,6 @@ func (g *Group[P]) logFailure(err error) {
 // Fetch sends an HTTP request to a granted origin. A response with any status code is not an error.
 func (g *Group[P]) Fetch(_ context.Context, request abi.FetchRequest) (abi.FetchResult, error) {
 	var result abi.FetchResult
-	err := invoke(g.call.host, abi.ImportHTTPFetch, request, &result)
+	err := invoke(g.call.host, httpFetchImport, request, &result)
 	return result, err
 }

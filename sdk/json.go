@@ -12,29 +12,29 @@ import (
 )
 
 // ask makes a host call, and returns its result undecoded.
-func ask(host bridge.Host, name string, request any) (gjson.Result, error) {
+func ask(host bridge.Host, to hostImport, request any) (gjson.Result, error) {
 	encoded, err := json.Marshal(request)
 	if err != nil {
-		return gjson.Result{}, fmt.Errorf("encoding the request of %s: %w", name, err)
+		return gjson.Result{}, fmt.Errorf("encoding the request of %s: %w", to.name, err)
 	}
-	return askJSON(host, name, encoded)
+	return askJSON(host, to, encoded)
 }
 
-func askJSON(host bridge.Host, name string, request []byte) (gjson.Result, error) {
-	answer := host.Call(name, request)
+func askJSON(host bridge.Host, to hostImport, request []byte) (gjson.Result, error) {
+	answer := to.call(host, request)
 	response := unsafe.String(unsafe.SliceData(answer), len(answer)) // nobody else has it
 	if result := gjson.Get(response, "result"); result.Exists() {
 		return result, nil
 	}
 	failure := &abi.Error{}
 	if err := decode(gjson.Get(response, "error"), failure); err != nil {
-		return gjson.Result{}, fmt.Errorf("decoding the error of %s: %w", name, err)
+		return gjson.Result{}, fmt.Errorf("decoding the error of %s: %w", to.name, err)
 	}
 	return gjson.Result{}, failure
 }
 
-func invoke(host bridge.Host, name string, request, into any) error {
-	result, err := ask(host, name, request)
+func invoke(host bridge.Host, to hostImport, request, into any) error {
+	result, err := ask(host, to, request)
 	if err != nil {
 		return err
 	}

@@ -26,14 +26,14 @@ func (k Kube) In(cluster string) Kube { return Kube{k.host, cluster} }
 // object gets a pass when any changes.
 func (k Kube) Clusters(_ context.Context, selector abi.Selector) ([]abi.Cluster, error) {
 	var result abi.ClustersResult
-	err := invoke(k.host, abi.ImportKubeClusters, abi.ClustersRequest{LabelSelector: selector}, &result)
+	err := invoke(k.host, kubeClustersImport, abi.ClustersRequest{LabelSelector: selector}, &result)
 	return result.Items, err
 }
 
 // Get decodes an object into a value. See [IsNotFound].
 func (k Kube) Get(_ context.Context, ref abi.ObjectRef, into any) error {
 	ref.Cluster = cmp.Or(ref.Cluster, k.cluster)
-	return invoke(k.host, abi.ImportKubeGet, ref, into)
+	return invoke(k.host, kubeGetImport, ref, into)
 }
 
 // List decodes the matching objects, sorted by namespace and name, into a pointer to a slice.
@@ -45,7 +45,7 @@ func (k Kube) List(ctx context.Context, request abi.ListRequest, into any) error
 // ListPage is [Kube.List] for a request with a limit. It returns the token for the next page, or "" after the last.
 func (k Kube) ListPage(_ context.Context, request abi.ListRequest, into any) (next string, err error) {
 	request.Cluster = cmp.Or(request.Cluster, k.cluster)
-	result, err := ask(k.host, abi.ImportKubeList, request)
+	result, err := ask(k.host, kubeListImport, request)
 	if err != nil {
 		return "", err
 	}
@@ -66,7 +66,7 @@ type applyRequest struct {
 
 // ApplyWith is [Kube.Apply] with options.
 func (k Kube) ApplyWith(_ context.Context, options abi.ApplyOptions, objects ...any) error {
-	result, err := ask(k.host, abi.ImportKubeApply, applyRequest{k.cluster, objects, options})
+	result, err := ask(k.host, kubeApplyImport, applyRequest{k.cluster, objects, options})
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (k Kube) ApplyState(_ context.Context, options abi.ApplyOptions, key string
 	if key == "" {
 		return errors.New("the state key to apply is empty")
 	}
-	return invoke(k.host, abi.ImportKubeApply, abi.ApplyRequest{Cluster: k.cluster, ObjectsFrom: key, ApplyOptions: options}, nil)
+	return invoke(k.host, kubeApplyImport, abi.ApplyRequest{Cluster: k.cluster, ObjectsFrom: key, ApplyOptions: options}, nil)
 }
 
 // Children returns this plugin's children of the reconciled object.
@@ -98,13 +98,13 @@ func (k Kube) Children(_ context.Context) ([]Metadata, error) {
 	var result struct {
 		Items []Metadata `json:"items"`
 	}
-	err := invoke(k.host, abi.ImportKubeChildren, Object{"cluster": k.cluster}, &result)
+	err := invoke(k.host, kubeChildrenImport, Object{"cluster": k.cluster}, &result)
 	return result.Items, err
 }
 
 // Create creates an object that the host does not track. A pointer is replaced by what is stored.
 func (k Kube) Create(_ context.Context, object any) error {
-	result, err := ask(k.host, abi.ImportKubeCreate, Object{"cluster": k.cluster, "object": object})
+	result, err := ask(k.host, kubeCreateImport, Object{"cluster": k.cluster, "object": object})
 	if err != nil || !isPointer(object) {
 		return err
 	}
@@ -115,13 +115,13 @@ func (k Kube) Create(_ context.Context, object any) error {
 // its own object with no grant. For another object, the result needs the get verb.
 func (k Kube) Patch(_ context.Context, request abi.PatchRequest, into any) error {
 	request.Cluster = cmp.Or(request.Cluster, k.cluster)
-	return invoke(k.host, abi.ImportKubePatch, request, into)
+	return invoke(k.host, kubePatchImport, request, into)
 }
 
 // MergePatch is [Kube.Patch] with a value as the merge patch, and no result.
 func (k Kube) MergePatch(_ context.Context, ref abi.ObjectRef, patch any) error {
 	ref.Cluster = cmp.Or(ref.Cluster, k.cluster)
-	return invoke(k.host, abi.ImportKubePatch, struct {
+	return invoke(k.host, kubePatchImport, struct {
 		abi.ObjectRef
 		Type  abi.PatchType `json:"type"`
 		Patch any           `json:"patch"`
@@ -131,14 +131,14 @@ func (k Kube) MergePatch(_ context.Context, ref abi.ObjectRef, patch any) error 
 // Delete deletes an object, and reports whether it is gone. If it is not, the object gets a pass when it goes.
 func (k Kube) Delete(_ context.Context, request abi.DeleteRequest) (gone bool, err error) {
 	request.Cluster = cmp.Or(request.Cluster, k.cluster)
-	result, err := ask(k.host, abi.ImportKubeDelete, request)
+	result, err := ask(k.host, kubeDeleteImport, request)
 	return result.Get("gone").Bool(), err
 }
 
 // Discover looks a kind up. One that is not served fails with [abi.ReasonNoKindMatch].
 func (k Kube) Discover(_ context.Context, apiVersion, kind string) (abi.DiscoverResult, error) {
 	var result abi.DiscoverResult
-	err := invoke(k.host, abi.ImportKubeDiscover, abi.ObjectRef{Cluster: k.cluster, APIVersion: apiVersion, Kind: kind}, &result)
+	err := invoke(k.host, kubeDiscoverImport, abi.ObjectRef{Cluster: k.cluster, APIVersion: apiVersion, Kind: kind}, &result)
 	return result, err
 }
 
