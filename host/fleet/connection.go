@@ -71,7 +71,8 @@ func (m *member) dial(ctx context.Context, e *endpoint, collections []string) (_
 	}
 
 	options := append([]cluster.Option{func(o *cluster.Options) { o.Scheme, o.Logger = m.fleet.manager.GetScheme(), m.log }}, m.fleet.options.ClusterOptions...)
-	if c.cluster, err = cluster.New(config, append(options, func(o *cluster.Options) { o.HTTPClient = c.client })...); err != nil {
+	c.cluster, err = cluster.New(config, append(options, func(o *cluster.Options) { o.HTTPClient = c.client })...)
+	if err != nil {
 		return nil, err
 	}
 	// A kind that this cluster lacks or forbids must not keep it from serving the rest.
@@ -161,11 +162,13 @@ func (c *connection) engage(a *aware) <-chan struct{} {
 			ctx, cancel := context.WithCancel(c.ctx)
 			stop := context.AfterFunc(a.ctx, cancel)
 			err := a.Engage(ctx, c.name, c.cluster)
-			if markTried(); err == nil {
+			markTried()
+			if err == nil {
 				context.AfterFunc(ctx, func() { stop() })
 				return
 			}
-			if stop(); ctx.Err() == nil {
+			stop()
+			if ctx.Err() == nil {
 				c.log.Error(err, "A component cannot engage a cluster; trying again")
 			}
 			cancel()
@@ -177,7 +180,8 @@ func (c *connection) engage(a *aware) <-chan struct{} {
 
 // close lets requests in flight finish if the connection has been replaced, and otherwise fails them.
 func (c *connection) close(replaced bool) {
-	if c.cancel(); !replaced {
+	c.cancel()
+	if !replaced {
 		c.transport.close()
 		return
 	}

@@ -111,7 +111,8 @@ func (m *member) run() {
 
 // checkHealth drops a connection that fails two probes in a row. It returns when it began.
 func (m *member) checkHealth() (began time.Time) {
-	if began = time.Now(); m.current == nil {
+	began = time.Now()
+	if m.current == nil {
 		return began
 	}
 	err := m.current.probe()
@@ -153,7 +154,8 @@ func (m *member) connect() (settled bool) {
 			if fresh.Err() != nil {
 				return false
 			}
-			if trouble, settled = (&problem{reasonUnreachable, err.Error()}), false; m.lastGood != nil && *m.lastGood == *wanted {
+			trouble, settled = (&problem{reasonUnreachable, err.Error()}), false
+			if m.lastGood != nil && *m.lastGood == *wanted {
 				m.report(trouble)
 				return false
 			}
@@ -164,7 +166,8 @@ func (m *member) connect() (settled bool) {
 		if err != nil && fresh.Err() != nil {
 			return false
 		}
-		if m.noteRefusal(errors.Is(err, errCredentials)); err == nil {
+		m.noteRefusal(errors.Is(err, errCredentials))
+		if err == nil {
 			m.replace(c, trouble)
 			return settled
 		}
@@ -193,7 +196,8 @@ func (m *member) replace(c *connection, trouble *problem) {
 	f, old := m.fleet, m.current
 	var engaging []<-chan struct{}
 	f.mu.Lock()
-	if m.current = c; c != nil {
+	m.current = c
+	if c != nil {
 		for a := range f.awares {
 			engaging = append(engaging, c.engage(a))
 		}
@@ -204,7 +208,8 @@ func (m *member) replace(c *connection, trouble *problem) {
 		engaging = append(engaging, inBackground(func() { f.addIndexes(c) })) // those that came while it was dialled
 		m.log.Info("Cluster is connected", "server", c.endpoint.server, "rotated", old != nil)
 	}
-	if m.report(trouble); old != nil {
+	m.report(trouble)
+	if old != nil {
 		await(m.ctx, handOverTime, engaging...)
 		old.close(c != nil)
 	}

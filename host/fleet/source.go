@@ -148,7 +148,8 @@ func entryFor(o *kube.Object) entry {
 func (e entry) with(secret *kube.Object) entry {
 	keys := []string{"value", "kubeconfig", "value.yaml"}
 	for _, key := range keys {
-		if e.kubeconfig, _ = base64.StdEncoding.DecodeString(gjson.GetBytes(secret.Body, "data."+gjson.Escape(key)).Str); len(e.kubeconfig) > 0 {
+		e.kubeconfig, _ = base64.StdEncoding.DecodeString(gjson.GetBytes(secret.Body, "data."+gjson.Escape(key)).Str)
+		if len(e.kubeconfig) > 0 {
 			return e
 		}
 	}
@@ -175,12 +176,14 @@ func (f *Fleet) take(ctx context.Context, entries []entry, members *sync.WaitGro
 		changed = m.tell(e) || changed
 	}
 	for name, m := range gone {
-		if m.stop(); f.members[name] == m {
+		m.stop()
+		if f.members[name] == m {
 			delete(f.members, name)
 		}
 		m.log.Info("Cluster has left the fleet")
 	}
-	if f.listed = true; changed || len(gone) > 0 {
+	f.listed = true
+	if changed || len(gone) > 0 {
 		f.announce()
 	}
 }

@@ -82,7 +82,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	})
 	response, err := t.next.RoundTrip(request)
-	if slow.Stop(); !isProbe && request.Context().Err() == nil && (err != nil || response.StatusCode == http.StatusUnauthorized) {
+	slow.Stop()
+	if !isProbe && request.Context().Err() == nil && (err != nil || response.StatusCode == http.StatusUnauthorized) {
 		t.suspect()
 	}
 	if err != nil {
@@ -119,7 +120,8 @@ func (t *transport) track(request *http.Request, collection string) {
 func (t *transport) untrack(request *http.Request) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if delete(t.open, request); len(t.open) == 0 && t.idle != nil {
+	delete(t.open, request)
+	if len(t.open) == 0 && t.idle != nil {
 		close(t.idle)
 		t.idle = nil
 	}
@@ -137,7 +139,8 @@ func (t *transport) drain(ctx context.Context) {
 	await(ctx, suspectAfter, nil)
 	idle := make(chan struct{})
 	t.mu.Lock()
-	if t.idle = idle; len(t.open) == 0 {
+	t.idle = idle
+	if len(t.open) == 0 {
 		t.idle = nil
 		close(idle)
 	}

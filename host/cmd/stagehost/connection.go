@@ -100,7 +100,8 @@ func (c *connection) providerTypes(ctx context.Context) ([]v1alpha1.ProviderType
 		return nil, err
 	}
 	var list v1alpha1.ProviderTypeList
-	if err = cluster.List(ctx, &list); meta.IsNoMatchError(err) {
+	err = cluster.List(ctx, &list)
+	if meta.IsNoMatchError(err) {
 		err = errNoHostYet
 	}
 	return list.Items, err
@@ -112,7 +113,8 @@ var errNoHostYet = errors.New("the cluster does not have Stagehost's CRDs, so no
 func (c *connection) completeType(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
-	if c.overrides.Timeout = completionTimeout.String(); len(args) == 0 {
+	c.overrides.Timeout = completionTimeout.String()
+	if len(args) == 0 {
 		types, _ := c.providerTypes(ctx)
 		for _, t := range types {
 			names = append(names, t.Name)

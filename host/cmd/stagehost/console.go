@@ -39,7 +39,8 @@ func (c console) Error(err error, message string, values ...any) {
 	named := map[string]string{}
 	for pair := range slices.Chunk(slices.Concat(c.values, values), 2) {
 		key, value := fmt.Sprint(pair[0]), fmt.Sprint(pair[len(pair)-1])
-		if named[key] = value; key != "type" && key != "reason" && key != "severity" {
+		named[key] = value
+		if key != "type" && key != "reason" && key != "severity" {
 			details = append(details, value)
 		}
 	}

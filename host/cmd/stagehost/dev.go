@@ -51,7 +51,8 @@ A new build serves at once, with no probation and no rollback.`,
   stagehost dev website-notes --plugins website.wasm
   stagehost dev greeter --context kind-test --apply greeter/sample.yaml`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if d.dir, err = filepath.Abs(args[0]); err == nil {
+			d.dir, err = filepath.Abs(args[0])
+			if err == nil {
 				err = d.run(cmd.Context())
 			}
 			if cmd.Context().Err() != nil {

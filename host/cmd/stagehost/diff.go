@@ -28,7 +28,8 @@ The exit code is 0 for no differences, 1 for some, and 2 on an error.`,
 		Example:     "  stagehost diff website.wasm\n  stagehost diff website.wasm --plugins /var/lib/plugins -n shop -o json",
 		Annotations: map[string]string{findsWithExitCode: "yes"},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if diff.Config, err = c.config(); err != nil {
+			diff.Config, err = c.config()
+			if err != nil {
 				return err
 			}
 			diff.Options, diff.Candidate, diff.Namespace = flags.options(), args[0], c.overrides.Context.Namespace

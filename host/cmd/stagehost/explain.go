@@ -201,7 +201,8 @@ func printPass(pass v1alpha1.PassReport) {
 	if pass.Recording != "" {
 		t.row("Recording:", pass.Recording)
 	}
-	if t.end(); len(pass.Phases) > 0 {
+	t.end()
+	if len(pass.Phases) > 0 {
 		fmt.Println()
 		printPhases(pass.Phases)
 	}

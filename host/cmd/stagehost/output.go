@@ -40,7 +40,8 @@ func (f *format) String() string { return f.value }
 func (f *format) Type() string   { return "format" }
 
 func (f *format) Set(value string) error {
-	if f.value = value; !slices.Contains(f.choices, value) {
+	f.value = value
+	if !slices.Contains(f.choices, value) {
 		return fmt.Errorf("it must be one of %s", strings.Join(f.choices, ", "))
 	}
 	return nil

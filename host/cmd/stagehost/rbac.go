@@ -42,7 +42,8 @@ func rbacCommand() *cobra.Command {
 				return err
 			}
 			if f.plugin != "" {
-				if spec, err = readPluginSpec(f.plugin, description.Name); err != nil {
+				spec, err = readPluginSpec(f.plugin, description.Name)
+				if err != nil {
 					return fmt.Errorf("--plugin: %s: %w", f.plugin, err)
 				}
 			}
@@ -73,7 +74,8 @@ func rbacCommand() *cobra.Command {
 
 func (f *rbacFlags) rbacOptions() (options rbac.Options, _ error) {
 	options.Namespaces = f.namespaces
-	if options.Host.Namespace, options.Host.Name, _ = strings.Cut(f.host, "/"); options.Host.Namespace == "" || options.Host.Name == "" {
+	options.Host.Namespace, options.Host.Name, _ = strings.Cut(f.host, "/")
+	if options.Host.Namespace == "" || options.Host.Name == "" {
 		return options, fmt.Errorf("--host-account is %q, and must be NAMESPACE/NAME", f.host)
 	}
 	for _, namespace := range f.namespaces {

@@ -140,7 +140,8 @@ func pullCommand() *cobra.Command {
 				puller := source.Puller{Policy: policy, Credentials: dockerCredentials}
 				wasm, err = puller.Pull(cmd.Context(), source.Request{Pin: pin, Source: from, MaxSize: 2 << 30})
 			}
-			if err = source.Explain(err, "--ca-file", "--plain-http", "docker login"); errors.Is(err, errdef.ErrNotFound) {
+			err = source.Explain(err, "--ca-file", "--plain-http", "docker login")
+			if errors.Is(err, errdef.ErrNotFound) {
 				return err // which names what is not found
 			} else if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)

@@ -41,7 +41,8 @@ The exit code is 1 if a pass ends in retry or stop, and 2 on an error.`,
   kubectl get websites,secrets -o yaml | stagehost render --plugins website.wasm -`,
 		Annotations: map[string]string{findsWithExitCode: "yes"},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if render.Inputs, err = readInputs(args); err != nil {
+			render.Inputs, err = readInputs(args)
+			if err != nil {
 				return err
 			}
 			render.Options = flags.options()

@@ -26,7 +26,8 @@ The exit code is 1 if the pass ends in retry or stop, and 2 on an error.`,
 		Example:     "  stagehost replay pass.zip\n  stagehost replay pass.zip --module mended.wasm",
 		Annotations: map[string]string{findsWithExitCode: "yes"},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if replay.Recording, err = record.Open(args[0]); err != nil {
+			replay.Recording, err = record.Open(args[0])
+			if err != nil {
 				return err
 			}
 			replay.Options = flags.options()

@@ -84,7 +84,8 @@ func (f *runFlags) run(ctx context.Context) error {
 	if err != nil || recordSize.Sign() < 0 {
 		return fmt.Errorf("--record-size is %q, and must be 0 or a size such as 256Mi", f.recordSize)
 	}
-	switch f.host.MemoryBudget, f.host.RecordSize = budget.Value(), recordSize.Value(); {
+	f.host.MemoryBudget, f.host.RecordSize = budget.Value(), recordSize.Value()
+	switch {
 	case f.host.RecordSize == 0:
 		f.host.RecordDir = ""
 	case f.host.RecordDir == "" && f.host.CacheDir != "":
@@ -92,12 +93,14 @@ func (f *runFlags) run(ctx context.Context) error {
 	}
 	var clusters *fleet.Fleet
 	if f.fleet.Source != "" || f.fleet.AllowInsecure {
-		if clusters, err = fleet.New(f.fleet); err != nil {
+		clusters, err = fleet.New(f.fleet)
+		if err != nil {
 			return fmt.Errorf("--fleet: %w", err)
 		}
 		f.host.Fleet = clusters
 	}
-	if f.host.Shard, err = f.replica.shard(f.namespace()); err != nil {
+	f.host.Shard, err = f.replica.shard(f.namespace())
+	if err != nil {
 		return err
 	}
 	if err := f.signers.addTo(&f.host.Sources); err != nil {

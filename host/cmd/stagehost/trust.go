@@ -48,7 +48,8 @@ func (f *signerFlags) addTo(policy *host.SourcePolicy) (err error) {
 		policy.Signers.Identities = append(policy.Signers.Identities, v1alpha1.SignerIdentity{Issuer: issuer, Subject: subject})
 	}
 	if f.root != "" {
-		if policy.TrustedRoot, err = os.ReadFile(f.root); err != nil {
+		policy.TrustedRoot, err = os.ReadFile(f.root)
+		if err != nil {
 			return fmt.Errorf("--trusted-root: %w", err)
 		}
 	}

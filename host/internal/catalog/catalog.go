@@ -61,7 +61,8 @@ func New(options Options) *Catalog {
 
 // Start has the catalog follow the plugin directory and the sources until ctx ends. Call it before all else.
 func (c *Catalog) Start(ctx context.Context) {
-	if c.ctx = ctx; c.options.Directory == nil {
+	c.ctx = ctx
+	if c.options.Directory == nil {
 		c.takeScan(nil)
 	} else {
 		go c.options.Directory.Watch(ctx, c.takeScan)
@@ -79,7 +80,8 @@ func (c *Catalog) Record(name string, obj *v1alpha1.Plugin) {
 	} else if c.entries[name] == nil {
 		defer c.retireUnused()
 	}
-	if c.plugins[name] = obj; obj == nil {
+	c.plugins[name] = obj
+	if obj == nil {
 		delete(c.plugins, name)
 	}
 	if obj != nil {

@@ -81,7 +81,8 @@ func (c *Catalog) poll(ctx context.Context, r *remote, obj *v1alpha1.Plugin) {
 	retryDelay := backoff.DelayFunc()
 	for {
 		offer = c.look(ctx, obj, offer)
-		if obj = c.take(ctx, r, obj.Name, &offer); obj == nil {
+		obj = c.take(ctx, r, obj.Name, &offer)
+		if obj == nil {
 			return
 		}
 		c.warm(ctx, obj)
@@ -111,7 +112,8 @@ func (c *Catalog) poll(ctx context.Context, r *remote, obj *v1alpha1.Plugin) {
 func (c *Catalog) look(ctx context.Context, obj *v1alpha1.Plugin, last Offer) Offer {
 	from := *obj.Spec.Source
 	pin, err := c.options.Puller.Pin(ctx, from)
-	if err = explain(err); err == nil && pin == last.Pin && last.Digest != "" {
+	err = explain(err)
+	if err == nil && pin == last.Pin && last.Digest != "" {
 		last.PullErr = nil
 		return last
 	}
@@ -150,7 +152,8 @@ func (c *Catalog) pull(ctx context.Context, obj *v1alpha1.Plugin, pin string, ha
 		return offer
 	}
 	wasm, err := c.options.Puller.Pull(ctx, requestFor(obj, pin, hasServed, limits))
-	if err = explain(err); err != nil {
+	err = explain(err)
+	if err != nil {
 		offer.Err, offer.PullErr = err, err
 		return offer
 	}
@@ -177,7 +180,8 @@ func (c *Catalog) take(ctx context.Context, r *remote, name string, offer *Offer
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.retireUnused()
-	if offer.Artifact = c.keep(offer.Artifact); ctx.Err() != nil {
+	offer.Artifact = c.keep(offer.Artifact)
+	if ctx.Err() != nil {
 		return nil
 	}
 	offer.Source, offer.Loading = r.offer.Source, r.offer.Loading && len(r.poke) > 0

@@ -75,7 +75,8 @@ func (f *Fleet) Know(clusters []abi.Cluster) {
 	f.known = map[string]abi.Cluster{}
 	for _, now := range clusters {
 		was, existed := old[now.Name]
-		if f.known[now.Name] = now; !existed || was.Deleting != now.Deleting || was.Message != now.Message || !maps.Equal(was.Labels, now.Labels) {
+		f.known[now.Name] = now
+		if !existed || was.Deleting != now.Deleting || was.Message != now.Message || !maps.Equal(was.Labels, now.Labels) {
 			f.announce(now.Name)
 		}
 		delete(old, now.Name)
@@ -117,7 +118,8 @@ func (f *Fleet) Engage(ctx context.Context, name, server string, transport http.
 		}
 		e.end()
 		delete(f.engaged, name)
-		if f.announce(name); !f.listsAll {
+		f.announce(name)
+		if !f.listsAll {
 			f.lastSeen[name] = time.Now()
 			time.AfterFunc(forgetAfter, func() { f.forgetIfAway(name) })
 		}
@@ -188,7 +190,8 @@ func (f *Fleet) List(s *session.Session, picks func(name string) bool) (clusters
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	interest := f.interestOf(s)
-	if interest.lists = append(interest.lists, picks); f.known == nil {
+	interest.lists = append(interest.lists, picks)
+	if f.known == nil {
 		return nil, errNotListed
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.known)) {
@@ -201,7 +204,8 @@ func (f *Fleet) List(s *session.Session, picks func(name string) bool) (clusters
 
 func (f *Fleet) describe(name string) abi.Cluster {
 	cluster := f.known[name]
-	if cluster.Connected = f.engaged[name] != nil; !cluster.Connected && cluster.Reason == "" {
+	cluster.Connected = f.engaged[name] != nil
+	if !cluster.Connected && cluster.Reason == "" {
 		cluster.Reason, cluster.Message = "Connecting", "the host is connecting to it"
 	}
 	return cluster

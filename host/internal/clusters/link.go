@@ -85,7 +85,8 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 		cancel(errSlow)
 	})
 	response, err := transport.RoundTrip(request.WithContext(ctx))
-	if slow.Stop(); err != nil {
+	slow.Stop()
+	if err != nil {
 		if ctx.Err() != nil && request.Context().Err() == nil {
 			err = fmt.Errorf("cluster %s: %w", l.name, context.Cause(ctx))
 		}

@@ -27,7 +27,8 @@ func Check(request abi.CELRequest, budget *int64) (abi.CELChecked, error) {
 	typed, loose := []cel.EnvOption{cel.CustomTypeProvider(objects)}, []cel.EnvOption{}
 	names := map[string]bool{}
 	for _, variable := range request.Variables {
-		if *budget -= checkCost + int64(len(variable.Schema)/bytesPerCost); *budget < 0 {
+		*budget -= checkCost + int64(len(variable.Schema)/bytesPerCost)
+		if *budget < 0 {
 			return checked, ErrOverBudget
 		}
 		s, err := declared(variable)
@@ -50,7 +51,8 @@ func Check(request abi.CELRequest, budget *int64) (abi.CELChecked, error) {
 	}
 
 	for _, text := range request.Expressions {
-		if *budget -= checkCost + int64(len(text)); *budget < 0 {
+		*budget -= checkCost + int64(len(text))
+		if *budget < 0 {
 			return checked, ErrOverBudget
 		}
 		compiled, issues := typedEnv.Compile(text)

@@ -39,7 +39,8 @@ var meteredEnv = sync.OnceValues(func() (*cel.Env, error) {
 	charge := func(name string, costOf func(ref.Val) uint64) cel.EnvOption {
 		return function(name, cel.DynType, func(args ...ref.Val) ref.Val {
 			m := args[0].(*meter)
-			if m.cost += uint64(args[1].(types.Int)) + costOf(args[2]); m.cost > maxCost {
+			m.cost += uint64(args[1].(types.Int)) + costOf(args[2])
+			if m.cost > maxCost {
 				panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded}) // || would absorb an error
 			}
 			return args[2]
@@ -82,7 +83,8 @@ func weigh(value ref.Val, limit uint64) uint64 {
 		fields, isMap := value.(traits.Mapper)
 		for each := value.Iterator(); weight <= limit && each.HasNext() == types.True; {
 			item := each.Next()
-			if weight += weigh(item, limit-weight); isMap && weight <= limit {
+			weight += weigh(item, limit-weight)
+			if isMap && weight <= limit {
 				weight += weigh(fields.Get(item), limit-weight)
 			}
 		}

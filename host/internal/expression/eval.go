@@ -34,7 +34,8 @@ func Eval(ctx context.Context, request abi.CELRequest, budget *int64) (abi.CELEv
 	}
 	for _, text := range request.Expressions {
 		value, cost, err := evaluate(ctx, text, variables)
-		if *budget -= cost + int64(len(text)); *budget < 0 {
+		*budget -= cost + int64(len(text))
+		if *budget < 0 {
 			return evaluated, ErrOverBudget
 		}
 		if ctx.Err() != nil {
@@ -57,7 +58,8 @@ func evaluate(ctx context.Context, text string, variables map[string]any) (_ jso
 	m := &meter{}
 	variables[meterName] = m
 	value, _, err := program.ContextEval(ctx, variables)
-	if cost = int64(m.cost); m.cost > maxCost {
+	cost = int64(m.cost)
+	if m.cost > maxCost {
 		return nil, maxCost, fmt.Errorf("the expression costs more than the limit of %d", maxCost)
 	}
 	if err != nil {

@@ -96,7 +96,8 @@ func (r *rewriter) rewriteCall(e ast.Expr) {
 		for i, arg := range args {
 			args[i] = r.charged(chargeDeep, 0, arg)
 		}
-		if e.SetKindCase(callAgain()); slices.Contains(generatingCalls, name) {
+		e.SetKindCase(callAgain())
+		if slices.Contains(generatingCalls, name) {
 			e.SetKindCase(r.charged(chargeDeep, 0, callAgain()))
 		}
 	}

@@ -35,7 +35,8 @@ var anything = &schema{Open: true}
 func schemaFrom(openAPI any) *schema {
 	fields, _ := openAPI.(map[string]any)
 	s := &schema{Open: fields["x-kubernetes-preserve-unknown-fields"] == true || fields["x-kubernetes-embedded-resource"] == true}
-	switch s.Type, _ = fields["type"].(string); s.Type {
+	s.Type, _ = fields["type"].(string)
+	switch s.Type {
 	case "integer", "number", "boolean":
 	case "string":
 		if fields["format"] == dateTime {

@@ -82,7 +82,8 @@ func New(options Options) (*Client, error) {
 		c.proxy = http.ProxyURL(proxy)
 	}
 	if options.CABundle != "" {
-		if c.roots, _ = x509.SystemCertPool(); c.roots == nil {
+		c.roots, _ = x509.SystemCertPool()
+		if c.roots == nil {
 			c.roots = x509.NewCertPool()
 		}
 		if !c.roots.AppendCertsFromPEM([]byte(options.CABundle)) {
@@ -127,7 +128,8 @@ type hop struct {
 func firstHop(request abi.FetchRequest, policy Policy) (*hop, error) {
 	h := &hop{method: strings.ToUpper(cmp.Or(request.Method, http.MethodGet)), header: http.Header{"User-Agent": {"stagehost"}}, body: request.Body}
 	var err error
-	if h.url, err = url.Parse(request.URL); err != nil || h.url.Host == "" || h.url.Scheme != "http" && h.url.Scheme != "https" {
+	h.url, err = url.Parse(request.URL)
+	if err != nil || h.url.Host == "" || h.url.Scheme != "http" && h.url.Scheme != "https" {
 		return nil, fmt.Errorf("%w: url must be an absolute http or https URL", ErrBadRequest)
 	}
 	if h.method == http.MethodConnect {
@@ -137,7 +139,8 @@ func firstHop(request abi.FetchRequest, policy Policy) (*hop, error) {
 		return nil, ErrTooLarge
 	}
 	for name, values := range request.Headers {
-		if name = http.CanonicalHeaderKey(name); !slices.Contains(hostHeaders, name) {
+		name = http.CanonicalHeaderKey(name)
+		if !slices.Contains(hostHeaders, name) {
 			h.header[name] = values
 		}
 	}
@@ -184,7 +187,8 @@ func (c *Client) send(ctx context.Context, h *hop, policy Policy) (result abi.Fe
 		return result, egress.Refuse("a host must be ASCII, with no IPv6 zone; write an international name in its xn-- form")
 	}
 	way := route{anonymous: h.anonymous}
-	if way.named, err = policy.Allow(h.url); err != nil {
+	way.named, err = policy.Allow(h.url)
+	if err != nil {
 		return result, err
 	}
 	request, err := http.NewRequestWithContext(ctx, h.method, h.url.String(), bytes.NewReader(h.body))

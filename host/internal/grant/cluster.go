@@ -25,7 +25,8 @@ func matches(parts []string, text string) bool {
 	}
 	last := len(parts) - 1
 	for _, part := range parts[1:last] {
-		if _, text, found = strings.Cut(text, part); !found {
+		_, text, found = strings.Cut(text, part)
+		if !found {
 			return false
 		}
 	}

@@ -201,7 +201,8 @@ func validateKube(rule v1alpha1.KubeGrant, budget *int) error {
 	for _, values := range [][]string{rule.APIGroups, rule.Resources, rule.ResourceNames, rule.Verbs, rule.Namespaces, rule.Clusters} {
 		combinations = min(combinations*max(len(values), 1), maxCombinations+1)
 	}
-	if *budget -= combinations; *budget < 0 {
+	*budget -= combinations
+	if *budget < 0 {
 		return fmt.Errorf("the rules make more than %d combinations; use wildcards", maxCombinations)
 	}
 	return nil

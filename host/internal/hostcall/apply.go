@@ -41,7 +41,8 @@ func (p *Phase) apply(ctx context.Context, request abi.ApplyRequest) (json.RawMe
 	application := childset.Application{Author: childset.Author{Plugin: p.plugin.Name, Phase: p.name}, Identity: p.plugin.Identity, Options: request.ApplyOptions, Superseded: p.pass.Superseded}
 	for _, object := range objects {
 		item := &childset.Item{}
-		if item.Err = p.admit(ctx, request, object, item); errors.As(item.Err, new(*sandbox.Fault)) {
+		item.Err = p.admit(ctx, request, object, item)
+		if errors.As(item.Err, new(*sandbox.Fault)) {
 			return nil, item.Err
 		}
 		application.Items = append(application.Items, item)
@@ -98,7 +99,8 @@ func (p *Phase) objectsOf(ctx context.Context, request abi.ApplyRequest) (object
 }
 
 func (p *Phase) admit(ctx context.Context, request abi.ApplyRequest, object []byte, item *childset.Item) (err error) {
-	if item.Manifest, err = childset.ParseManifest(object); err != nil {
+	item.Manifest, err = childset.ParseManifest(object)
+	if err != nil {
 		return err
 	}
 	t, err := p.locateNamed(ctx, refOf(request.Cluster, item.Manifest), grant.Apply)

@@ -23,7 +23,8 @@ func (p *Phase) spendCEL(work func(budget *int64) (any, error)) (json.RawMessage
 	limit := int64(p.plugin.Limits.CELCost)
 	budget := limit - p.usage.celCost
 	result, err := work(&budget)
-	if p.usage.celCost = limit - budget; errors.Is(err, expression.ErrOverBudget) {
+	p.usage.celCost = limit - budget
+	if errors.Is(err, expression.ErrOverBudget) {
 		return nil, sandbox.OverLimit("celCost", strconv.FormatInt(limit, 10))
 	}
 	if err != nil {

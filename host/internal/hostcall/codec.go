@@ -16,7 +16,8 @@ func (p *Phase) codecRoom() int64 { return p.plugin.Limits.Codec - p.usage.coded
 
 // spendCodec charges for bytes, and gives an error of the codec its reason.
 func (p *Phase) spendCodec(bytes int, err error) error {
-	if p.usage.coded += int64(bytes); p.codecRoom() < 0 || errors.Is(err, codec.ErrTooLarge) {
+	p.usage.coded += int64(bytes)
+	if p.codecRoom() < 0 || errors.Is(err, codec.ErrTooLarge) {
 		return sandbox.OverLimit("codec", sandbox.Size(p.plugin.Limits.Codec))
 	}
 	if err != nil {

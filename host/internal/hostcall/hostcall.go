@@ -180,7 +180,8 @@ func (p *Phase) answer(ctx context.Context, name string, c call) (answer, error)
 }
 
 func (p *Phase) count(calls int) error {
-	if p.usage.calls += calls; p.usage.calls > p.plugin.Limits.HostCalls {
+	p.usage.calls += calls
+	if p.usage.calls > p.plugin.Limits.HostCalls {
 		return sandbox.OverLimit("hostCalls", strconv.Itoa(p.plugin.Limits.HostCalls))
 	}
 	return nil

@@ -41,7 +41,8 @@ func (p *Phase) home() string { return kube.HomeNamespace(p.pass.Resource, p.pas
 
 func (p *Phase) resolve(ctx context.Context, ref abi.ObjectRef) (t *target, err error) {
 	t = &target{}
-	if t.site, err = p.siteOf(ref.Cluster); err == nil {
+	t.site, err = p.siteOf(ref.Cluster)
+	if err == nil {
 		t.Resource, err = t.session.Resolve(ctx, ref.APIVersion, ref.Kind)
 	}
 	return t, err
@@ -60,7 +61,8 @@ func (p *Phase) locate(ctx context.Context, ref abi.ObjectRef) (*target, error) 
 	if !t.Resource.Namespaced {
 		return t, nil
 	}
-	if t.Key.Namespace = cmp.Or(ref.Namespace, p.home()); t.Key.Namespace == "" {
+	t.Key.Namespace = cmp.Or(ref.Namespace, p.home())
+	if t.Key.Namespace == "" {
 		return nil, badRequest("a %s needs a namespace, and the reconciled object has none to lend it", ref.Kind)
 	}
 	if len(content.IsDNS1123Label(t.Key.Namespace)) > 0 {
@@ -104,7 +106,8 @@ func (p *Phase) authorize(ctx context.Context, t *target, verb string) error {
 	// An account's role may reach less far than the grant, and a watch must stay within both.
 	if watches && p.plugin.Identity != kube.Host && reach.Namespace == childset.AnyNamespace && t.Key.Namespace != "" && t.cluster == "" && p.pass.Cluster == "" {
 		if t.Resource.Unwatchable || apierrors.IsForbidden(t.session.CanWatch(ctx, t.Resource, kube.Scope{Name: reach.Name})) {
-			if reach.Namespace = t.Key.Namespace; reach.Namespace == p.home() {
+			reach.Namespace = t.Key.Namespace
+			if reach.Namespace == p.home() {
 				reach.Namespace = ""
 			}
 		}
@@ -114,7 +117,8 @@ func (p *Phase) authorize(ctx context.Context, t *target, verb string) error {
 	if !watches {
 		return nil
 	}
-	if p.usage.watches[watched{t.Resource.GroupResource(), t.Scope}] = struct{}{}; len(p.usage.watches) > p.plugin.Limits.Watches {
+	p.usage.watches[watched{t.Resource.GroupResource(), t.Scope}] = struct{}{}
+	if len(p.usage.watches) > p.plugin.Limits.Watches {
 		return sandbox.OverLimit("watches", strconv.Itoa(p.plugin.Limits.Watches))
 	}
 	return nil
@@ -158,7 +162,8 @@ func (p *Phase) list(ctx context.Context, request abi.ListRequest) (json.RawMess
 	query := session.Query{Resource: t.Resource, Namespace: t.Key.Namespace, Selector: selector, Scope: t.Scope, Limit: request.Limit}
 	if request.Continue != "" {
 		var valid bool
-		if query.After.Namespace, query.After.Name, valid = strings.Cut(request.Continue, "/"); !valid {
+		query.After.Namespace, query.After.Name, valid = strings.Cut(request.Continue, "/")
+		if !valid {
 			return nil, badRequest("continue is not a token that kube_list returned")
 		}
 	}

@@ -41,7 +41,8 @@ func (p *Phase) event(_ context.Context, request abi.EventRequest) (json.RawMess
 	if eventType != corev1.EventTypeNormal && eventType != corev1.EventTypeWarning {
 		return nil, badRequest(`an Event's type is "Normal" or "Warning", not %q`, request.Type)
 	}
-	if p.usage.events++; p.usage.events > p.plugin.Limits.Events {
+	p.usage.events++
+	if p.usage.events > p.plugin.Limits.Events {
 		return nil, sandbox.OverLimit("events", strconv.Itoa(p.plugin.Limits.Events))
 	}
 	if !p.pass.DryRun {
@@ -105,7 +106,8 @@ func (p *Phase) cacheSet(_ context.Context, request abi.KeyRequest) (json.RawMes
 	if request.Key == "" || request.TTLMillis < 0 {
 		return nil, badRequest("the key is empty, or ttlMillis is negative")
 	}
-	if p.pass.MetSecrets = true; !p.pass.DryRun {
+	p.pass.MetSecrets = true
+	if !p.pass.DryRun {
 		p.plugin.Cache.set(cacheKey{cluster: p.pass.Cluster, namespace: p.home(), key: request.Key}, request.Value, millis(request.TTLMillis))
 	}
 	return empty, nil

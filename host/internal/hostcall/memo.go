@@ -51,7 +51,8 @@ func (p *Phase) answersAgree(ctx context.Context, m *memo, made func(name string
 	answers := make([]answer, len(m.calls))
 	for i, c := range m.calls {
 		var err error
-		if answers[i], err = p.answer(ctx, c.name, c.call); err != nil || answers[i].digest() != c.answer {
+		answers[i], err = p.answer(ctx, c.name, c.call)
+		if err != nil || answers[i].digest() != c.answer {
 			return false
 		}
 	}

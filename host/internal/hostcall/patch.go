@@ -52,7 +52,8 @@ func (p *Phase) patch(ctx context.Context, request abi.PatchRequest) (json.RawMe
 		if err := p.vetStoredBinding(ctx, t); err != nil {
 			return nil, err
 		}
-		if _, mayNotRead = p.check(t, grant.Get); mayNotRead != nil {
+		_, mayNotRead = p.check(t, grant.Get)
+		if mayNotRead != nil {
 			_, mayNotRead = p.check(&whole, grant.Get)
 		}
 		_, mayNotDelete = p.check(&whole, grant.Delete)
@@ -168,7 +169,8 @@ func parsePatch(request abi.PatchRequest) (patch kube.Patch, facts patchFacts, e
 			return patch, facts, badRequest("a JSON patch must be a list of operations")
 		}
 		parsed, patch.Type = operations, types.JSONPatchType
-		if facts, err = studyOperations(operations); err != nil {
+		facts, err = studyOperations(operations)
+		if err != nil {
 			return patch, facts, err
 		}
 	default:

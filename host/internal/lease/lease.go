@@ -88,7 +88,8 @@ func pause(ctx context.Context, d time.Duration) {
 }
 
 func (l *lock) request(ctx context.Context, send func(context.Context) error) error {
-	if l.last, l.renewedAt = nil, (time.Time{}); !l.termEnd.IsZero() {
+	l.last, l.renewedAt = nil, (time.Time{})
+	if !l.termEnd.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, l.termEnd)
 		defer cancel()
@@ -107,7 +108,8 @@ func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []b
 		return l.last, l.raw, nil
 	}
 	err := l.request(ctx, func(ctx context.Context) (err error) {
-		if l.last, l.raw, err = l.LeaseLock.Get(ctx); err == nil {
+		l.last, l.raw, err = l.LeaseLock.Get(ctx)
+		if err == nil {
 			// The elector tells a renewal by these bytes, whose times are whole seconds.
 			l.raw, l.readAt = strconv.AppendInt(l.raw, l.last.RenewTime.UnixMicro(), 10), time.Now()
 			l.holder = l.last.HolderIdentity

@@ -83,7 +83,8 @@ func (c *Cluster) Add(data []byte, namespace string) error {
 	if err != nil {
 		return err
 	}
-	if object.SetNamespace(cmp.Or(object.GetNamespace(), namespace)); !kind.Namespaced {
+	object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
+	if !kind.Namespaced {
 		object.SetNamespace("")
 	}
 	if c.objects[keyOf(object)] != nil {

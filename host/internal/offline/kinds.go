@@ -67,7 +67,8 @@ func (c *Cluster) kindFor(gvk schema.GroupVersionKind) (*Kind, error) {
 			served = append(served, fmt.Sprintf("%s of %s", other.Kind, other.GroupVersion()))
 		}
 	}
-	if slices.Sort(served); len(served) > 0 {
+	slices.Sort(served)
+	if len(served) > 0 {
 		return nil, fmt.Errorf("there is no kind %s in %s; there is %s", gvk.Kind, gvk.GroupVersion(), strings.Join(served, ", and "))
 	}
 	if gvk.Group == "" || scheme.Scheme.IsGroupRegistered(gvk.Group) || len(content.IsDNS1123Label(strings.ToLower(gvk.Kind))) > 0 {

@@ -103,7 +103,8 @@ func (c *Cluster) discover(version schema.GroupVersion) (list metav1.APIResource
 			continue
 		}
 		resource := metav1.APIResource{Name: kind.Plural, Kind: kind.Kind, Namespaced: kind.Namespaced, Verbs: []string{"list", "watch"}}
-		if list.APIResources = append(list.APIResources, resource); kind.HasStatus {
+		list.APIResources = append(list.APIResources, resource)
+		if kind.HasStatus {
 			list.APIResources = append(list.APIResources, metav1.APIResource{Name: kind.Plural + "/status"})
 		}
 	}

@@ -73,7 +73,8 @@ func (c *Cluster) create(w write) (*unstructured.Unstructured, error) {
 	if object.GetName() == "" && object.GetGenerateName() != "" {
 		object.SetName(fmt.Sprintf("%s%05d", object.GetGenerateName(), c.version))
 	}
-	if w.name.Name = object.GetName(); c.objects[key{w.kind.GroupKind(), w.name}] != nil {
+	w.name.Name = object.GetName()
+	if c.objects[key{w.kind.GroupKind(), w.name}] != nil {
 		return nil, apierrors.NewAlreadyExists(w.kind.resource(), w.name.Name)
 	}
 	return c.commit(w, nil, object)
@@ -112,7 +113,8 @@ func (c *Cluster) update(w write, patchType types.PatchType) (*unstructured.Unst
 		data, err = jsonpatch.MergePatch(data, w.body)
 	case types.JSONPatchType:
 		var operations jsonpatch.Patch
-		if operations, err = jsonpatch.DecodePatch(w.body); err == nil {
+		operations, err = jsonpatch.DecodePatch(w.body)
+		if err == nil {
 			data, err = operations.Apply(data)
 		}
 	default:
@@ -142,7 +144,8 @@ func (c *Cluster) commit(w write, old, object *unstructured.Unstructured) (*unst
 	}
 	generation := int64(1)
 	if old != nil {
-		if generation = old.GetGeneration(); !reflect.DeepEqual(intent(old), intent(object)) {
+		generation = old.GetGeneration()
+		if !reflect.DeepEqual(intent(old), intent(object)) {
 			generation++
 		}
 		object.SetResourceVersion(old.GetResourceVersion())
@@ -165,7 +168,8 @@ func (w write) confine(old, object *unstructured.Unstructured) *unstructured.Uns
 		object, statusFrom = old.DeepCopy(), object
 	}
 	if w.kind.HasStatus {
-		if delete(object.Object, "status"); statusFrom != nil && statusFrom.Object["status"] != nil {
+		delete(object.Object, "status")
+		if statusFrom != nil && statusFrom.Object["status"] != nil {
 			object.Object["status"] = statusFrom.Object["status"]
 		}
 	}

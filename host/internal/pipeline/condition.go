@@ -31,7 +31,8 @@ func MendReason(reason string) string {
 	for _, word := range reasonWord.FindAllString(reason[:min(len(reason), maxReason)], -1) {
 		mended.WriteString(strings.ToUpper(word[:1]) + word[1:])
 	}
-	switch reason = mended.String(); {
+	reason = mended.String()
+	switch {
 	case reason == "":
 		return "Unspecified"
 	case reason[0] <= '9':
@@ -43,7 +44,8 @@ func MendReason(reason string) string {
 // Shorten returns valid UTF-8 of at most the given number of bytes.
 func Shorten(message string, most int) string {
 	const ellipsis = "..."
-	if message = strings.ToValidUTF8(message, "?"); len(message) <= most {
+	message = strings.ToValidUTF8(message, "?")
+	if len(message) <= most {
 		return message
 	}
 	return strings.ToValidUTF8(message[:most-len(ellipsis)], "") + ellipsis

@@ -105,7 +105,8 @@ func resolveStage(spec Spec, stage abi.Stage, extensions []Extension, refused ma
 	}
 	failed := false
 	refuse := func(n *node, format string, args ...any) {
-		if failed = true; refused[n.step.Plugin] == nil {
+		failed = true
+		if refused[n.step.Plugin] == nil {
 			refused[n.step.Plugin] = fmt.Errorf("%s phase %s %s", stage, n.step.Name, fmt.Sprintf(format, args...))
 		}
 	}
@@ -157,7 +158,8 @@ func findAnchor(all []*node, from *node, name, provider string) (anchor *node, p
 		if n == from {
 			continue
 		}
-		if names = append(names, n.step.String()); n.step.isCalled(name) {
+		names = append(names, n.step.String())
+		if n.step.isCalled(name) {
 			matches = append(matches, n)
 		}
 	}
@@ -195,7 +197,8 @@ func (n *node) place(steps []Step, replaces []PhaseID) []Step {
 func cycleThrough(start *node, anchors map[*node]*node) string {
 	path := []string{start.step.String()}
 	for n := anchors[start]; n != nil && len(path) <= len(anchors); n = anchors[n] {
-		if path = append(path, n.step.String()); n == start {
+		path = append(path, n.step.String())
+		if n == start {
 			return strings.Join(path, " -> ")
 		}
 	}

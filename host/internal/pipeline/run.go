@@ -105,7 +105,8 @@ func (p *Pipeline) Reconcile(ctx context.Context, world World) Result {
 // Delete runs a pass for an object that is being deleted, or has left the type's selector.
 func (p *Pipeline) Delete(ctx context.Context, world World) Result {
 	r := p.begin(world)
-	if r.Finished = r.stage(ctx, abi.StageDelete) && r.host(world.Finish(ctx)); !r.Finished {
+	r.Finished = r.stage(ctx, abi.StageDelete) && r.host(world.Finish(ctx))
+	if !r.Finished {
 		r.report(ctx)
 	}
 	return r.Result

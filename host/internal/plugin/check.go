@@ -69,7 +69,8 @@ func (d *Description) check(raw abi.Description) (err error) {
 	case max(len(raw.Provides), len(raw.Extends), len(raw.Permissions.HTTP), len(raw.Permissions.State)) > maxEntries:
 		return fmt.Errorf("a list has more than %d entries", maxEntries)
 	}
-	if d.Asked, err = grant.FromPermissions(raw.Permissions); err != nil {
+	d.Asked, err = grant.FromPermissions(raw.Permissions)
+	if err != nil {
 		return err
 	}
 	for i, text := range raw.CRDs {
@@ -117,7 +118,8 @@ func (d *Description) addCRDs(text string) error {
 		if slices.ContainsFunc(d.CRDs, func(other crd.Shipped) bool { return other.Name == definition.Name }) {
 			return fmt.Errorf("CRD %s is there twice", definition.Name)
 		}
-		if d.CRDs = append(d.CRDs, definition); len(d.CRDs) > maxEntries {
+		d.CRDs = append(d.CRDs, definition)
+		if len(d.CRDs) > maxEntries {
 			return fmt.Errorf("there are more than %d CRDs", maxEntries)
 		}
 		if err := d.ask(grant.Install, definition.GroupKind); err != nil {

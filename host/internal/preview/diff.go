@@ -103,7 +103,8 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 			return nil, fmt.Errorf("plugin %s cannot serve %s: %w", candidate.Name, t.Key.GroupKind, err)
 		}
 	}
-	if result.Notes = append(result.Notes, refusals(types)...); len(types) == 0 {
+	result.Notes = append(result.Notes, refusals(types)...)
+	if len(types) == 0 {
 		result.Notes = append(result.Notes, "the cluster serves no type that plugin "+candidate.Name+" has a part in")
 	}
 	var children rollout.Children
@@ -136,7 +137,8 @@ func (d Diff) serve(ctx context.Context, v *app.Preview, engine *sandbox.Engine,
 	}
 	var given []module
 	if d.Plugins != "" {
-		if given, err = loadAll(ctx, engine, d.Plugins); err != nil {
+		given, err = loadAll(ctx, engine, d.Plugins)
+		if err != nil {
 			return err
 		}
 	}
@@ -188,7 +190,8 @@ func companions(candidate module, stored []*v1alpha1.ProviderType) (plugins, dro
 var crashReasons = []string{pipeline.ReasonCrashed, pipeline.ReasonTimeout, pipeline.ReasonLimitExceeded}
 
 func (d *Differences) judge(object kube.Ref, pass *app.PreviewPass) {
-	if d.Objects++; pass.HeldBack {
+	d.Objects++
+	if pass.HeldBack {
 		d.Notes = append(d.Notes, heldBackNote(object))
 	}
 	// A crash may follow another phase's failure, or be one that onFailure lets pass.
@@ -215,7 +218,8 @@ func (d *Differences) add(ctx context.Context, v *app.Preview, by string, writes
 		var before *kube.Object
 		if write.Ref.Resource.Plural != "" && write.Ref.Key.Name != "" { // not a subresource, or a name yet to be made up
 			var err error
-			if before, err = v.Get(ctx, write.Ref); err != nil {
+			before, err = v.Get(ctx, write.Ref)
+			if err != nil {
 				return err
 			}
 		}

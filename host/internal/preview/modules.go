@@ -64,7 +64,8 @@ func loadFile(ctx context.Context, engine *sandbox.Engine, file source.File) (m 
 	if err != nil {
 		return m, err
 	}
-	if m.Artifact, err = load(ctx, engine, wasm, limits); err != nil {
+	m.Artifact, err = load(ctx, engine, wasm, limits)
+	if err != nil {
 		return m, fmt.Errorf("%s does not load: %w", file.Path, err)
 	}
 	return m, nil

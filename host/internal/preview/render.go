@@ -168,11 +168,13 @@ func (r Render) Run(ctx context.Context) (*Rendering, error) {
 	var types []*providertype.Preview
 	passes := map[subject]*rendered{}
 	for round, writes := 1, -1; writes != cluster.Writes(); round++ {
-		if writes = cluster.Writes(); round > maxRounds {
+		writes = cluster.Writes()
+		if round > maxRounds {
 			result.Notes = append(result.Notes, fmt.Sprintf("the objects still change after %d passes each", maxRounds))
 			break
 		}
-		if types, err = v.Types(ctx); err != nil {
+		types, err = v.Types(ctx)
+		if err != nil {
 			return nil, err
 		}
 		err = eachPass(ctx, v, types, "", func(s subject, pass *app.PreviewPass) error {
@@ -242,7 +244,8 @@ func (r *Rendering) gather(ctx context.Context, v *app.Preview, order []subject,
 	seen := map[string]bool{}
 	for _, s := range order {
 		pass := passes[s].last
-		if r.Passes = append(r.Passes, pass.PassReport); pass.HeldBack {
+		r.Passes = append(r.Passes, pass.PassReport)
+		if pass.HeldBack {
 			r.Notes = append(r.Notes, heldBackNote(s.Ref))
 		}
 		written := slices.Concat(pass.Children, passes[s].touched)

@@ -118,7 +118,8 @@ func (r Replay) serve(ctx context.Context, v *app.Preview) error {
 			if !slices.ContainsFunc(r.Recording.Plugins, func(p *record.Plugin) bool { return p.Name == m.Name }) {
 				return fmt.Errorf("%s is plugin %s, which had no part in the recorded pass", path, m.Name)
 			}
-			if mended[m.Name], err = os.ReadFile(path); err != nil {
+			mended[m.Name], err = os.ReadFile(path)
+			if err != nil {
 				return err
 			}
 		}
@@ -126,7 +127,8 @@ func (r Replay) serve(ctx context.Context, v *app.Preview) error {
 	for _, plugin := range r.Recording.Plugins {
 		wasm, err := mended[plugin.Name], error(nil)
 		if wasm == nil {
-			if wasm, err = plugin.Module(); err != nil {
+			wasm, err = plugin.Module()
+			if err != nil {
 				return err
 			}
 		}

@@ -56,7 +56,8 @@ func (b *Builder) Build(ctx context.Context, output string) (built Built, err er
 	var crdErr error
 	built.NewCRD, crdErr = b.syncCRD()
 
-	if output, err = filepath.Abs(output); err != nil {
+	output, err = filepath.Abs(output)
+	if err != nil {
 		return built, err
 	}
 	part := filepath.Join(filepath.Dir(output), "."+filepath.Base(output)+".part")
@@ -73,7 +74,8 @@ func (b *Builder) Build(ctx context.Context, output string) (built Built, err er
 	}
 	old, _ := os.ReadFile(output)
 	module, err := os.ReadFile(part)
-	if built.NewModule = !bytes.Equal(old, module); err != nil || !built.NewModule {
+	built.NewModule = !bytes.Equal(old, module)
+	if err != nil || !built.NewModule {
 		return built, err
 	}
 	return built, os.Rename(part, output)
@@ -84,14 +86,16 @@ func (b *Builder) syncCRD() (changed bool, err error) {
 	found, err := readDeclarations(b.Dir)
 	path := filepath.Join(b.Dir, crdFile)
 	old, _ := os.ReadFile(path)
-	if old = bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")); err != nil || len(found.roots) == 0 || !b.embedsCRD() {
+	old = bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n"))
+	if err != nil || len(found.roots) == 0 || !b.embedsCRD() {
 		return false, err
 	}
 	if len(old) > 0 && !bytes.HasPrefix(old, []byte(crdHeading)) {
 		return false, fmt.Errorf("%s was not generated, and a type is marked +%s; remove the file to have it generated, or the marker to keep it", path, rootMarker)
 	}
 	if found.digest != b.generated.digest {
-		if b.crd, err = generateCRDs(b.Dir, found.roots); err != nil {
+		b.crd, err = generateCRDs(b.Dir, found.roots)
+		if err != nil {
 			return false, fmt.Errorf("generating %s: %w", crdFile, err)
 		}
 		b.generated = found

@@ -58,7 +58,8 @@ func readDeclarations(dir string) (d declarations, err error) {
 			return err
 		}
 		for _, comment := range file.Comments {
-			if text.WriteString(comment.Text()); strings.Contains("\n"+comment.Text(), "\n+"+rootMarker) {
+			text.WriteString(comment.Text())
+			if strings.Contains("\n"+comment.Text(), "\n+"+rootMarker) {
 				d.roots = append(d.roots, filepath.Dir(path))
 			}
 		}

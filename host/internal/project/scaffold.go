@@ -66,7 +66,8 @@ func (s Scaffold) plan() (Plan, error) {
 		if version, group, _ := strings.Cut(p.Group, "."); apiVersion.MatchString(version) {
 			p.Version, p.Group = version, group
 		}
-		if p.KindIsGuessed = s.Kind == "" && !kindName.MatchString(kind); p.KindIsGuessed {
+		p.KindIsGuessed = s.Kind == "" && !kindName.MatchString(kind)
+		if p.KindIsGuessed {
 			kind = flect.Capitalize(flect.Singularize(kind))
 		}
 		p.Kind = cmp.Or(s.Kind, kind)
@@ -131,8 +132,10 @@ func (p Plan) files() (map[string][]byte, error) {
 			return nil, err
 		}
 		name := strings.Replace(strings.TrimSuffix(each.Name(), ".tmpl"), "gitignore", ".gitignore", 1)
-		if files[name] = text.Bytes(); strings.HasSuffix(name, ".go") {
-			if files[name], err = format.Source(text.Bytes()); err != nil {
+		files[name] = text.Bytes()
+		if strings.HasSuffix(name, ".go") {
+			files[name], err = format.Source(text.Bytes())
+			if err != nil {
 				return nil, err
 			}
 		}

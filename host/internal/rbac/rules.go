@@ -52,7 +52,8 @@ func (r rules) byNamespace() map[string][]rbacv1.PolicyRule {
 		if !slices.Contains(list[i].Resources, t.resource) {
 			list[i].Resources = append(list[i].Resources, t.resource)
 		}
-		if merged[t.namespace] = list; t.name != "" {
+		merged[t.namespace] = list
+		if t.name != "" {
 			list[i].ResourceNames = append(list[i].ResourceNames, t.name)
 		}
 	}

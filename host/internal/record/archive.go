@@ -96,7 +96,8 @@ func parse(data []byte) (*Recording, error) {
 		}
 		return io.ReadAll(io.LimitReader(entry, maxEntry))
 	}
-	if data, err = read(passFile); err != nil {
+	data, err = read(passFile)
+	if err != nil {
 		return nil, err
 	}
 	if version := gjson.GetBytes(data, "version").Int(); version != Version {

@@ -114,7 +114,8 @@ func (s *Store) save(entry Entry) (path string, err error) {
 	if entry.Tape.IsFull() {
 		return "", fmt.Errorf("its calls and answers come to over %d MiB", maxTape>>20)
 	}
-	if entry.Tape.Fill(entry.Recording); !s.options.KeepSecrets {
+	entry.Tape.Fill(entry.Recording)
+	if !s.options.KeepSecrets {
 		entry.Redact(entry.MetSecrets)
 	}
 	if err := os.MkdirAll(s.options.Dir, 0o700); err != nil {
@@ -161,7 +162,8 @@ func (s *Store) makeRoom(subject string, size int64) {
 	counts := map[string]int{subject: 1}
 	for _, file := range s.list() {
 		info, err := file.Info()
-		if counts[file.subject]++; err == nil && counts[file.subject] <= perObject {
+		counts[file.subject]++
+		if err == nil && counts[file.subject] <= perObject {
 			size += info.Size()
 		}
 		if counts[file.subject] > perObject || size > s.options.MaxBytes {

@@ -46,7 +46,8 @@ func (t *Tape) Begin(stage abi.Stage, plugin, name string, object []byte) {
 		return
 	}
 	phase := &Phase{Stage: stage, Plugin: plugin, Name: name}
-	if t.phases = append(t.phases, phase); !bytes.Equal(object, t.object) {
+	t.phases = append(t.phases, phase)
+	if !bytes.Equal(object, t.object) {
 		phase.Object, t.object = object, object
 	}
 }

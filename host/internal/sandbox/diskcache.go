@@ -163,11 +163,13 @@ func (c *diskCache) use(key string) {
 func (c *diskCache) release(key string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.users[key]--; c.users[key] > 0 {
+	c.users[key]--
+	if c.users[key] > 0 {
 		return
 	}
 	delete(c.users, key)
-	if c.retired = append(c.retired, key); len(c.retired) > keptRetired {
+	c.retired = append(c.retired, key)
+	if len(c.retired) > keptRetired {
 		if c.dir != "" {
 			_ = os.RemoveAll(filepath.Join(c.dir, c.retired[0]))
 		}

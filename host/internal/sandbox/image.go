@@ -75,7 +75,8 @@ func (i *image) compileOrRead(ctx context.Context) error {
 	}
 	return withSlot(ctx, e.compiling, func() (err error) {
 		// A module with the same code may have been ahead in the queue.
-		if i.cached = e.cache.read(i.cacheKey, compileIn); !i.cached {
+		i.cached = e.cache.read(i.cacheKey, compileIn)
+		if !i.cached {
 			i.cached, err = e.cache.write(i.cacheKey, compileIn)
 		}
 		return err
@@ -96,7 +97,8 @@ func withSlot(ctx context.Context, slots chan struct{}, work func() error) error
 func (i *image) compile(ctx context.Context, dir string) (err error) {
 	code := wazero.NewCompilationCache()
 	if dir != "" {
-		if code, err = wazero.NewCompilationCacheWithDir(dir); err != nil {
+		code, err = wazero.NewCompilationCacheWithDir(dir)
+		if err != nil {
 			return err
 		}
 	}
@@ -151,7 +153,8 @@ func (i *image) takeSnapshot(ctx context.Context) error {
 	for _, global := range instance.globals {
 		s.globals = append(s.globals, global.Get())
 	}
-	if s.memory, err = instance.memory.snapshot(); err != nil {
+	s.memory, err = instance.memory.snapshot()
+	if err != nil {
 		return fmt.Errorf("taking a snapshot of its memory: %w", err)
 	}
 	i.snapshot, i.facts.Data = s, nil
@@ -185,7 +188,8 @@ func (i *image) started(ctx context.Context, limits Limits) (_ *Instance, descri
 		return instance, nil, nil // as a host with no snapshots would
 	}
 	instance.limits.Output = max(limits.Output, limits.ModuleSize) // a description carries whole CRDs
-	if description, err = instance.call(ctx, instrument.GuestPrefix+abi.ExportDescribe, nil, host); err != nil {
+	description, err = instance.call(ctx, instrument.GuestPrefix+abi.ExportDescribe, nil, host)
+	if err != nil {
 		if reported := (*ReportedError)(nil); errors.As(err, &reported) {
 			return nil, nil, fmt.Errorf("%s failed: %w", abi.ExportDescribe, err)
 		}

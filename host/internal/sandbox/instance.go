@@ -148,7 +148,8 @@ func (in *Instance) call(ctx context.Context, export string, input []byte, host 
 		in.blocks.reset()
 		in.host, in.done = nil, nil
 	}()
-	if in.fault = in.reserve(in.blocks.growthFor(uint64(len(input)))); in.fault != nil {
+	in.fault = in.reserve(in.blocks.growthFor(uint64(len(input))))
+	if in.fault != nil {
 		return nil, in.fault
 	}
 	in.input = in.blocks.store(input)

@@ -55,7 +55,8 @@ func logAt(level LogLevel) function {
 }
 
 func (in *Instance) countLog(n int) {
-	if in.logged += int64(n); in.logged > in.limits.Logs {
+	in.logged += int64(n)
+	if in.logged > in.limits.Logs {
 		in.abort(OverLimit("logs", Size(in.limits.Logs)))
 	}
 }

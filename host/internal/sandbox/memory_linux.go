@@ -93,7 +93,8 @@ func (m *mappedMemory) snapshot() (_ memorySnapshot, err error) {
 		return s, err
 	}
 	for i := range s.filled {
-		if s.filled[i] = !bytes.Equal(m.page(i), zeroPage); s.filled[i] {
+		s.filled[i] = !bytes.Equal(m.page(i), zeroPage)
+		if s.filled[i] {
 			if _, err := s.file.WriteAt(m.page(i), int64(i*systemPage)); err != nil {
 				return nil, err
 			}
@@ -123,7 +124,8 @@ func (m *mappedMemory) restore(snapshot memorySnapshot) error {
 		}
 		m.mapped = s
 	}
-	if m.resets++; m.resets%dropEvery != 0 && m.copyBack(s) {
+	m.resets++
+	if m.resets%dropEvery != 0 && m.copyBack(s) {
 		return nil
 	}
 	return unix.Madvise(m.reserved[:m.size], unix.MADV_DONTNEED)
@@ -136,7 +138,8 @@ func (m *mappedMemory) copyBack(s *mappedSnapshot) bool {
 		return false
 	}
 	var err error
-	if m.entries, err = readPagemap(pagemap, m.reserved[:m.size], m.entries); err != nil {
+	m.entries, err = readPagemap(pagemap, m.reserved[:m.size], m.entries)
+	if err != nil {
 		return false
 	}
 	var private int

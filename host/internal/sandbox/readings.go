@@ -32,7 +32,8 @@ func readClock(now int64, script, taken *[]int64, skew *int64) int64 {
 	if len(*script) > 0 {
 		*skew, *script = (*script)[0]-now, (*script)[1:]
 	}
-	if now += *skew; len(*taken) < maxClockReadings {
+	now += *skew
+	if len(*taken) < maxClockReadings {
 		*taken = append(*taken, now)
 	}
 	return now

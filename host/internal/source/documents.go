@@ -38,7 +38,8 @@ func Documents(text []byte) (all [][]byte, err error) {
 }
 
 func parse(text []byte) (documents []Document, err error) {
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
 		return nil, err
 	}
 	if !bytes.Contains(text, []byte("\n")) {

@@ -125,7 +125,8 @@ func (r *Repository) Push(ctx context.Context, wasm []byte, name, version string
 }
 
 func (r *Repository) manifest(ctx context.Context, reference string) (manifest oci.Manifest, text []byte, err error) {
-	if _, text, err = oras.FetchBytes(ctx, r.Repository, reference, oras.FetchBytesOptions{MaxBytes: maxMetadata}); err == nil {
+	_, text, err = oras.FetchBytes(ctx, r.Repository, reference, oras.FetchBytesOptions{MaxBytes: maxMetadata})
+	if err == nil {
 		err = json.Unmarshal(text, &manifest)
 	}
 	return manifest, text, asTampering(err)

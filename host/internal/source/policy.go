@@ -73,7 +73,8 @@ func NewPolicy(options PolicyOptions) (p Policy, err error) {
 		p.allowed = append(p.allowed, place)
 	}
 	if options.TrustedRoot != nil {
-		if p.root, err = root.NewTrustedRootFromJSON(options.TrustedRoot); err != nil {
+		p.root, err = root.NewTrustedRootFromJSON(options.TrustedRoot)
+		if err != nil {
 			return p, fmt.Errorf("the trusted root is not Sigstore's trusted_root.json: %w", err)
 		}
 	}

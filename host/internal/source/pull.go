@@ -160,7 +160,8 @@ func (p *Puller) open(ctx context.Context, s v1alpha1.Source, reference string) 
 	}
 	store := credentials.NewMemoryStore()
 	if s.OCI != nil && s.OCI.PullSecret.Name != "" {
-		if store, err = p.Credentials(ctx, s.OCI.PullSecret); err != nil {
+		store, err = p.Credentials(ctx, s.OCI.PullSecret)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -209,7 +210,8 @@ func (p *Puller) Pull(ctx context.Context, r Request) ([]byte, error) {
 	}
 	var cachedErr error
 	if cached := p.readCache(r); cached != nil && cached.isIntact(at) == nil {
-		if cachedErr = verifyAll(demanded, at.subject, cached.Signatures); cachedErr == nil {
+		cachedErr = verifyAll(demanded, at.subject, cached.Signatures)
+		if cachedErr == nil {
 			return cached.module, nil
 		}
 	}
@@ -243,7 +245,8 @@ func (got *pulled) isIntact(at pin) error {
 		if err != nil {
 			return err
 		}
-		if want = layer.Digest; at.subject.Algorithm().FromBytes(got.Manifest) != at.subject {
+		want = layer.Digest
+		if at.subject.Algorithm().FromBytes(got.Manifest) != at.subject {
 			return refuse(reasonDigest, "its manifest does not have digest %s", at.subject)
 		}
 	}
@@ -264,7 +267,8 @@ func (p *Puller) fetchOCI(ctx context.Context, r Request, at pin, demanded []*si
 		return nil, err
 	}
 	got = &pulled{}
-	if _, got.Manifest, err = repository.manifest(ctx, at.subject.String()); err != nil {
+	_, got.Manifest, err = repository.manifest(ctx, at.subject.String())
+	if err != nil {
 		return nil, err
 	}
 	layer, err := moduleLayer(got.Manifest)
@@ -275,7 +279,8 @@ func (p *Puller) fetchOCI(ctx context.Context, r Request, at pin, demanded []*si
 		return nil, tooLarge(r.MaxSize)
 	}
 	if len(demanded) > 0 {
-		if got.Signatures, err = repository.signatures(ctx, at.subject); err != nil {
+		got.Signatures, err = repository.signatures(ctx, at.subject)
+		if err != nil {
 			return nil, fmt.Errorf("looking for its signatures: %w", err)
 		}
 	}

@@ -29,7 +29,8 @@ type Sidecar struct {
 func ReadSidecar(path string) *Sidecar {
 	s := &Sidecar{Name: filepath.Base(path)}
 	data, err := readAtMost(path, maxSidecar)
-	if s.Err = err; err == nil {
+	s.Err = err
+	if err == nil {
 		s.Plugin, s.Err = ParsePlugin(data)
 	}
 	if s.Err == nil && (s.Plugin.Spec.Source != nil || s.Plugin.Spec.Verification != nil) {

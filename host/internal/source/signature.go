@@ -132,7 +132,8 @@ func (s *signers) verifyBundle(subject digest.Digest, text []byte) error {
 		trusted := root.NewTrustedPublicKeyMaterial(func(string) (root.TimeConstrainedVerifier, error) {
 			return root.NewExpiringKey(key, time.Time{}, time.Time{}), nil
 		})
-		if err = check(trusted, []verify.PolicyOption{verify.WithKey()}, verify.WithNoObserverTimestamps()); err == nil {
+		err = check(trusted, []verify.PolicyOption{verify.WithKey()}, verify.WithNoObserverTimestamps())
+		if err == nil {
 			return nil
 		}
 	}

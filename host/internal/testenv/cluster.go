@@ -48,7 +48,8 @@ func StartCluster(ctx context.Context, dir string, audit bool) (*Cluster, error)
 		return nil, err
 	}
 	var err error
-	if c.Config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig); err != nil {
+	c.Config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	if err != nil {
 		return nil, err
 	}
 	c.Config.QPS, c.Config.UserAgent, c.Config.WarningHandler = -1, "testenv", rest.NoWarnings{}
@@ -56,7 +57,8 @@ func StartCluster(ctx context.Context, dir string, audit bool) (*Cluster, error)
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme}); err != nil {
+	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})
+	if err != nil {
 		return nil, err
 	}
 	c.Clientset, err = kubernetes.NewForConfig(c.Config)
@@ -76,7 +78,8 @@ func (c *Cluster) Restart(ctx context.Context) error {
 	if program := os.Getenv(APIServer); program != "" {
 		args = append(args, "--kube-apiserver", program)
 	}
-	if c.Process, err = Start(binary, args...); err != nil {
+	c.Process, err = Start(binary, args...)
+	if err != nil {
 		return err
 	}
 	err = Until(ctx, 3*time.Minute, func() error {

@@ -18,7 +18,8 @@ func (a *applier) passesCheck(ctx context.Context, ready []*Item) bool {
 	}
 	dry := a.dryRun()
 	_ = each(ready, func(item *Item) error {
-		if _, item.Err = dry.applyItem(ctx, item); waitsForAnother(item, ready) {
+		_, item.Err = dry.applyItem(ctx, item)
+		if waitsForAnother(item, ready) {
 			item.Err = nil
 		}
 		return nil

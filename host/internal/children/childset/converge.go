@@ -205,7 +205,8 @@ func (a *applier) send(ctx context.Context, item *Item, body applyBody) (*kube.O
 			return stored, err
 		}
 		unknown, changed := drift.UnknownFields(err), false
-		if body.content, changed = drift.Without(body.content, unknown); !changed {
+		body.content, changed = drift.Without(body.content, unknown)
+		if !changed {
 			return nil, err
 		}
 		dropped = slices.Compact(slices.Sorted(slices.Values(append(dropped, unknown...))))

@@ -133,7 +133,8 @@ func withMarks(content map[string]any, m marks, applied string, dropped []string
 		return all
 	}
 	annotations := merged(u.GetAnnotations(), m.annotations)
-	if annotations[annotationApplied] = applied; len(dropped) > 0 {
+	annotations[annotationApplied] = applied
+	if len(dropped) > 0 {
 		annotations[annotationDropped] = strings.Join(dropped, " ")
 	}
 	u.SetAnnotations(annotations)

@@ -143,7 +143,8 @@ func otherViews(entry InventoryEntry, identities map[string]kube.Identity) (view
 	}
 	for _, account := range sets.List(accounts) {
 		view := entry
-		if view.ServiceAccount = account; view != entry {
+		view.ServiceAccount = account
+		if view != entry {
 			views = append(views, view)
 		}
 		if view.Namespace == AnyNamespace && account != "" {

@@ -50,7 +50,8 @@ func (a Approval) Run(ctx context.Context, sess *session.Session, show func(vers
 	}
 
 	if slices.Contains(status.UsedApprovals, status.Wanted.Digest) {
-		if obj, err = a.withdraw(ctx, sess, ref, obj); err != nil {
+		obj, err = a.withdraw(ctx, sess, ref, obj)
+		if err != nil {
 			return err
 		}
 	}

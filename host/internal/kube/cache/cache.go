@@ -92,7 +92,8 @@ func (c *Cache) acquire(key Key) *watch {
 func (c *Cache) release(w *watch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if w.users--; w.users > 0 {
+	w.users--
+	if w.users > 0 {
 		return
 	}
 	if w.expiry == nil {
@@ -110,7 +111,8 @@ func (c *Cache) stopIfUnused(w *watch) {
 		return
 	}
 	w.stop()
-	if delete(c.watches[resource][namespace], w.key); len(c.watches[resource][namespace]) == 0 {
+	delete(c.watches[resource][namespace], w.key)
+	if len(c.watches[resource][namespace]) == 0 {
 		delete(c.watches[resource], namespace)
 	}
 	if len(c.watches[resource]) == 0 {

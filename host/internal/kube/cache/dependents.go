@@ -126,7 +126,8 @@ func (w *watch) forget(tracker *Tracker, topics map[topic]struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for t := range topics {
-		if delete(w.dependents[t], tracker); len(w.dependents[t]) == 0 {
+		delete(w.dependents[t], tracker)
+		if len(w.dependents[t]) == 0 {
 			delete(w.dependents, t)
 		}
 	}
@@ -202,7 +203,8 @@ func (w *watch) fail(err error) bool {
 	defer w.mu.Unlock()
 	first, wasReadable := w.err == nil, w.unreadable() == nil
 	w.settle()
-	if w.err = err; wasReadable && w.unreadable() != nil {
+	w.err = err
+	if wasReadable && w.unreadable() != nil {
 		w.wakeAll()
 	}
 	return first

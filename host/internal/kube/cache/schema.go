@@ -42,7 +42,8 @@ func (c *Cache) definitionChanged(change Change) {
 func (w *watch) schemaChanged() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.rereadUntil = time.Now().Add(rereadPeriod); w.interrupt != nil {
+	w.rereadUntil = time.Now().Add(rereadPeriod)
+	if w.interrupt != nil {
 		w.interrupt()
 	}
 }

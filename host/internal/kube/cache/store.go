@@ -130,7 +130,8 @@ func (w *watch) set(key types.NamespacedName, object *kube.Object, ahead bool) {
 	old := w.objects[key].object
 	w.clock++
 	if before, after := w.key.indexValue(old), w.key.indexValue(object); before != after {
-		if w.index[before].Delete(key); len(w.index[before]) == 0 {
+		w.index[before].Delete(key)
+		if len(w.index[before]) == 0 {
 			delete(w.index, before)
 		}
 		if after != "" {

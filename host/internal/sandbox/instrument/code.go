@@ -50,7 +50,8 @@ func (w *rewriter) code(r *reader) {
 			return
 		}
 		// A few bytes can declare many locals, and the compiler allocates for each.
-		if allLocals += int(f.locals); allLocals > maxLocals+len(w.in[sectionCode]) {
+		allLocals += int(f.locals)
+		if allLocals > maxLocals+len(w.in[sectionCode]) {
 			r.fail("it declares more locals than its code can use")
 			return
 		}

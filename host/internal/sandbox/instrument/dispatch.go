@@ -23,7 +23,8 @@ func (f *function) findDispatch() *dispatch {
 	for ; op == opBlock && r.byte() == typeEmpty; op = r.byte() {
 		blocks++
 	}
-	if d.local = int64(r.u32()); op != opLocalGet || r.byte() != opBrTable {
+	d.local = int64(r.u32())
+	if op != opLocalGet || r.byte() != opBrTable {
 		return nil
 	}
 	for range r.count() {
