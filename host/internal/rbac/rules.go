@@ -61,14 +61,14 @@ func (r rules) byNamespace() map[string][]rbacv1.PolicyRule {
 }
 
 // objects always has the ClusterRole, so that applying them withdraws what an earlier one gave.
-func (r rules) objects(name, suffix string, account v1alpha1.ServiceAccountReference) (objects []runtime.Object) {
-	name, subjects := "stagehost:plugin:"+name+suffix, []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}}
+func (r rules) objects(pluginName, suffix string, account v1alpha1.ServiceAccountReference) (objects []runtime.Object) {
+	name, subjects := "stagehost:plugin:"+pluginName+suffix, []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}}
 	kind := func(kind string) metav1.TypeMeta {
 		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}
 	}
 	merged := r.byNamespace()
 	for _, namespace := range sets.List(sets.KeySet(merged).Insert("")) {
-		meta := metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{labelRolesOf: name}}
+		meta := metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{labelRolesOf: pluginName}}
 		role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name}
 		if namespace != "" {
 			objects = append(objects, &rbacv1.Role{TypeMeta: kind(role.Kind), ObjectMeta: meta, Rules: merged[namespace]},
