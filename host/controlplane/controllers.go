@@ -14,15 +14,17 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/controller-manager/pkg/informerfactory"
+	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/controller/clusterroleaggregation"
 	"k8s.io/kubernetes/pkg/controller/garbagecollector"
 	"k8s.io/kubernetes/pkg/controller/namespace"
+	"k8s.io/kubernetes/pkg/controller/volume/pvcprotection"
 )
 
 // discoveryPeriod is how soon the garbage collector learns of a new CRD. A real cluster takes 30 s.
 const discoveryPeriod = 2 * time.Second
 
-// startControllers runs the controllers that make ownership and RBAC behave as on a real cluster.
+// startControllers runs the controllers that make ownership, RBAC and the deletion of claims behave as on a real cluster.
 func startControllers(ctx context.Context, config *rest.Config, fakeWorkloads bool) error {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "kube-controller-manager"
@@ -52,6 +54,11 @@ func startControllers(ctx context.Context, config *rest.Config, fakeWorkloads bo
 	namespaces := namespace.NewNamespaceController(ctx, client, metadataClient,
 		client.Discovery().ServerPreferredNamespacedResources, typed.Core().V1().Namespaces(), 5*time.Minute, corev1.FinalizerKubernetes)
 	roles := clusterroleaggregation.NewClusterRoleAggregation(typed.Rbac().V1().ClusterRoles(), client.RbacV1())
+	claims, err := pvcprotection.NewPVCProtectionController(klog.FromContext(ctx),
+		typed.Core().V1().PersistentVolumeClaims(), typed.Core().V1().Pods(), client)
+	if err != nil {
+		return err
+	}
 	if fakeWorkloads {
 		if err := fakeWorkloadStatus(ctx, client, typed); err != nil {
 			return err
@@ -64,5 +71,6 @@ func startControllers(ctx context.Context, config *rest.Config, fakeWorkloads bo
 	go collector.Sync(ctx, client.Discovery(), discoveryPeriod)
 	go namespaces.Run(ctx, 4)
 	go roles.Run(ctx, 1)
+	go claims.Run(ctx, 1)
 	return nil
 }

@@ -252,3 +252,25 @@ func TestAnExtensionThatLeavesATypeNeedsApprovalAfterARestoreToo(t *testing.T) {
 	e.poke(a)
 	e.untilConfigMaps(12)
 }
+
+func TestPausingMostObjectsDoesNotGetPastApproval(t *testing.T) {
+	e := newEnv(t)
+	e.probation("0s")
+	things := e.proven(e.tagged("v1", apply(e.configMap("$NAME").with(nil))), 12, nil)
+	for _, thing := range things[2:] {
+		e.annotate(thing, "stagehost.dev/paused", "true")
+		e.gets(thing, `status.conditions.#(type=="Paused").status`, "True")
+	}
+	e.drop(e.tagged("v2"))
+	e.gets(plugin("things"), reason, "ApprovalNeeded", message, "~delete 2 of kind ConfigMap", message, "~up to 10 children of paused objects")
+	e.untilConfigMaps(12)
+}
+
+func TestAnApprovalShowsTheDeletionsThatComeWithIt(t *testing.T) {
+	e := newEnv(t)
+	e.probation("0s")
+	e.proven(e.withField("v1", "size", apply(e.configMap("$NAME").with(nil))), 2, obj{"spec": obj{"size": 3}})
+	e.drop(e.withField("v2", "replicas", apply(e.configMap("$NAME-new").with(nil))))
+	e.gets(plugin("things"), reason, "ApprovalNeeded")
+	e.cli(0, "approve", "things", "--dry-run").says("drop spec.size from 2 objects", "delete 2 of kind ConfigMap")
+}

@@ -282,3 +282,12 @@ func TestAPanicOfTheHostIsNotBlamedOnThePlugin(t *testing.T) {
 	broken.Store(false)
 	e.gets(plugin("things"), reason, "Serving", lastGood, "v2")
 }
+
+func TestAFirstVersionThatCrashesOnEveryObjectIsNotReady(t *testing.T) {
+	e := newEnv(t)
+	e.createJSON(encode(e.definition("Thing")))
+	e.create(e.thing("a"), nil)
+	e.drop(e.tagged("v1", do(puppet.Panic)))
+	e.start()
+	e.gets(plugin("things"), ready, "False", reason, "Probation", message, "~without a crash", lastGood, "")
+}

@@ -213,3 +213,20 @@ func TestAnUpgradeFromTheFirstRelease(t *testing.T) {
 		t.Errorf("a second start wrote %v", writes)
 	}
 }
+
+func TestAMistypedDeletionPolicyHoldsTheDeletion(t *testing.T) {
+	e := newEnv(t)
+	e.serve(e.provider().withoutDelete())
+	claim := ref{"v1", "PersistentVolumeClaim", e.ns, "data"}
+	size := obj{"accessModes": []string{"ReadWriteOnce"}, "resources": obj{"requests": obj{"storage": "1Gi"}}}
+	a := e.scripted("a", script{"make": {apply(claim.with(obj{"spec": size}))}})
+	e.settles(a, ready, "True")
+	e.annotate(a, "stagehost.dev/deletion-policy", "Orphan")
+	e.gets(a, finalizers, hostFinalizer)
+	e.delete(a)
+	e.gets(a, reason, "DeletionPolicyNeeded", message, `~"Orphan" does not say`)
+	e.has(claim, "metadata.deletionTimestamp", "")
+
+	e.annotate(a, "stagehost.dev/deletion-policy", "delete")
+	e.goes(a, claim)
+}

@@ -32,7 +32,7 @@ var noticeTexts = map[childset.NoticeType]noticeText{
 	childset.Orphaned:          {action: "orphan", format: "left %[1]s in place and no longer manages it, as was asked"},
 	childset.Taken:             {action: "release", format: "left %[1]s to the other controller that owns it"},
 
-	childset.PruneHeld:      {holds: true, format: "keeps %[1]s, which is no longer applied, while a rollout holds pruning; see: kubectl get plugins -o wide"},
+	childset.PruneHeld:      {holds: true, format: "keeps what is no longer applied while a rollout holds pruning: %[1]s; see: kubectl get plugins -o wide"},
 	childset.DeleteHeld:     {holds: true, format: "does not delete %[1]s until the new version is promoted, since the last good one would not"},
 	childset.ProtectionKept: {holds: true, format: "keeps %[1]s safe from what the new version applies, until that is promoted"},
 	childset.PluginMissing: {holds: true, format: "prunes nothing, since plugin %[2]s made %[1]s and is not loaded; " +

@@ -29,6 +29,12 @@ func annotatedPolicy(object *kube.Object) deletionPolicy {
 	return deletionPolicy(object.Annotations[annotationDeletionPolicy])
 }
 
+// mayWantOrphans takes a mistyped value for a wish to keep the children.
+func mayWantOrphans(object *kube.Object) bool {
+	policy := annotatedPolicy(object)
+	return policy != "" && policy != policyDelete
+}
+
 // policyOf says orphan only if that was asked for, by the annotation or with --cascade=orphan. It is unknown if only the
 // children can tell. sawOrphan and sawForeground are whether the object has been seen with those finalizers.
 func policyOf(object *kube.Object, sawOrphan, sawForeground bool) deletionPolicy {
@@ -36,10 +42,12 @@ func policyOf(object *kube.Object, sawOrphan, sawForeground bool) deletionPolicy
 	switch {
 	case annotatedPolicy(object) == policyOrphan:
 		return policyOrphan
+	case object.DeletionTimestamp != nil && (sawOrphan || watch == kube.Tripped):
+		return policyOrphan
+	case mayWantOrphans(object):
+		return policyUnknown
 	case object.DeletionTimestamp == nil:
 		return policyDelete
-	case sawOrphan || watch == kube.Tripped:
-		return policyOrphan
 	case watch != kube.Unwatched || annotatedPolicy(object) == policyDelete:
 		return policyDelete
 	case sawForeground: // that too takes the owner reference off a child, if it has another owner
@@ -52,7 +60,7 @@ func (p *pass) deletionPolicy(ctx context.Context) (deletionPolicy, error) {
 	object, state, orphaned := p.parent.object(), p.request.State, p.request.Orphaned
 	sawOrphan := slices.Contains(object.Finalizers, metav1.FinalizerOrphanDependents) || orphaned != nil && orphaned.UID == object.UID
 	state.sawForeground = state.sawForeground || slices.Contains(object.Finalizers, metav1.FinalizerDeleteDependents)
-	if policy := policyOf(object, sawOrphan, state.sawForeground); policy != policyUnknown {
+	if policy := policyOf(object, sawOrphan, state.sawForeground); policy != policyUnknown || mayWantOrphans(object) {
 		return policy, nil
 	}
 	found, err := p.children.LiveChildren(ctx)
@@ -71,7 +79,7 @@ func (p *pass) holdForOrphans(ctx context.Context) error {
 		_ = p.parent.addFinalizer(ctx) // for its watch, which the next pass tries again
 		return nil
 	}
-	if annotatedPolicy(p.parent.object()) != policyOrphan {
+	if !mayWantOrphans(p.parent.object()) {
 		return nil
 	}
 	if found, _ := p.children.Children(ctx); len(found) == 0 {
@@ -80,11 +88,14 @@ func (p *pass) holdForOrphans(ctx context.Context) error {
 	return p.parent.addFinalizer(ctx)
 }
 
-// askForPolicy holds an object that was deleted before this host could watch it for --cascade=orphan, and looks as if it
-// may have been.
+// askForPolicy holds an object whose annotation is mistyped, or that was deleted before this host could watch it for
+// --cascade=orphan and looks as if it may have been.
 func (p *pass) askForPolicy(ctx context.Context) pipeline.Verdict {
-	message := fmt.Sprintf("its children have lost their owner references, and the host cannot tell whether that was by --cascade=orphan; "+
-		"set annotation %s to %s to keep them, or to %s to go on", annotationDeletionPolicy, policyOrphan, policyDelete)
+	why := "its children have lost their owner references, and the host cannot tell whether that was by --cascade=orphan"
+	if object := p.parent.object(); mayWantOrphans(object) {
+		why = fmt.Sprintf("%.40q does not say what becomes of its children", annotatedPolicy(object))
+	}
+	message := fmt.Sprintf("%s; set annotation %s to %s to keep them, or to %s to go on", why, annotationDeletionPolicy, policyOrphan, policyDelete)
 	verdict := pipeline.Verdict{Outcome: abi.OutcomeWait, Reason: "DeletionPolicyNeeded", Message: message}
 	p.reportResult(ctx, &pipeline.Result{Verdict: verdict, Status: &pipeline.Status{}})
 	return verdict

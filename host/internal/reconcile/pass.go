@@ -223,7 +223,7 @@ func (p *pass) Admit(ctx context.Context) *pipeline.Verdict {
 	// Owner references would delete the children that are to be orphaned, and do not cover all others.
 	needsFinalizer := p.assembly.Pipeline.HasDeletePhases() ||
 		object.HasAnyFinalizer(p.request.Plan.Finalizers) ||
-		annotatedPolicy(object) == policyOrphan ||
+		mayWantOrphans(object) ||
 		slices.ContainsFunc(found, childset.Child.NeedsFinalizer)
 	if needsFinalizer {
 		if err := p.parent.addFinalizer(ctx); err != nil {

@@ -125,7 +125,7 @@ func (t trialPass) reachesAPIServer(ctx context.Context) bool {
 // countChildren counts a plugin's children, and those of others that its trial keeps from being pruned.
 func (t trialPass) countChildren(ctx context.Context, name string) (count rollout.Children, created int) {
 	p := t.pass
-	if p.isLeaving || p.isPaused() || t.report == nil && t.admitted.step != stepHold {
+	if p.isLeaving || t.report == nil && t.admitted.step != stepHold {
 		return count, 0
 	}
 	for _, set := range p.remote.withHome() {
@@ -152,6 +152,10 @@ func (t trialPass) countChild(count *rollout.Children, name string, set *childse
 		if !isHeld || !hasASay {
 			return
 		}
+	}
+	if t.pass.isPaused() {
+		count.Paused++
+		return
 	}
 	count.Now++
 	switch {

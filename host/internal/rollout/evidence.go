@@ -95,6 +95,8 @@ type Children struct {
 	Held map[string]Sample
 	// Unreached are the ones that were not applied in a pass that did not get as far as pruning them.
 	Unreached int
+	// Paused are the ones of paused objects, which are not among Before and Now.
+	Paused int
 }
 
 // Hold counts a child whose pruning is held.
@@ -107,6 +109,7 @@ func (c *Children) Add(other Children) {
 	c.Before += other.Before
 	c.Now += other.Now
 	c.Unreached += other.Unreached
+	c.Paused += other.Paused
 	for kind, sample := range other.Held {
 		if c.Held == nil {
 			c.Held = map[string]Sample{}
@@ -124,10 +127,11 @@ func (c Children) pruned() (count int) {
 	return count
 }
 
-// isMassPrune compares what is left with what there was, so that renaming every child needs no approval.
+// isMassPrune compares what is left with what there was, so that renaming every child needs no approval. Paused objects
+// are taken to fare as the others do.
 func (c Children) isMassPrune(pruned, maxPercent int) bool {
 	left := c.Now - pruned
-	return pruned >= minMassPrune && left*100 < c.Before*(100-maxPercent)
+	return pruned > 0 && pruned+c.Paused >= minMassPrune && left*100 < c.Before*(100-maxPercent)
 }
 
 // NeedingApproval returns a line for each kind that would be pruned, if that is more than a policy allows.
@@ -135,8 +139,16 @@ func (c Children) NeedingApproval(maxPrunePercent int) (lines []string) {
 	if !c.isMassPrune(c.pruned(), maxPrunePercent) {
 		return nil
 	}
+	return c.deletions()
+}
+
+// deletions returns a line for each kind that promotion would prune.
+func (c Children) deletions() (lines []string) {
 	for _, kind := range slices.Sorted(maps.Keys(c.Held)) {
 		lines = append(lines, fmt.Sprintf("delete %d of kind %s, such as %s", c.Held[kind].Count, kind, c.Held[kind].Example))
+	}
+	if len(lines) > 0 && c.Paused > 0 {
+		lines = append(lines, fmt.Sprintf("delete up to %d children of paused objects, once those are resumed", c.Paused))
 	}
 	return lines
 }

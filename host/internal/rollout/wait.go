@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +24,8 @@ const (
 	WaitTime
 	// WaitPasses means that some objects have not had their pass.
 	WaitPasses
+	// WaitCrashes means that it has crashed on every object of a type that it has run on.
+	WaitCrashes
 	// WaitProof means that it has handled no object of a type.
 	WaitProof
 	// WaitApproval means that it would lose data.
@@ -106,7 +109,7 @@ func (e Evidence) waitForProof() Wait {
 	handled := 0
 	for _, t := range e.Types {
 		if t.Handled == 0 && t.Crashed.Count > 0 {
-			return waiting(WaitProof, "it has handled no %s without a crash. %s", t.Name, t.Crashed.Example)
+			return waiting(WaitCrashes, "it has handled no %s without a crash. %s", t.Name, t.Crashed.Example)
 		}
 		if t.Handled == 0 && t.Blocked.Count > 0 {
 			return waiting(WaitProof, "it could not be tried on any of the %s yet. %s", t.Name, t.Blocked.Example)
@@ -144,8 +147,14 @@ func (e Evidence) waitForApproval(maxPrunePercent int, hasLastGood bool) Wait {
 		wait.Reason, wait.Message = WaitPruning, "the host cannot see all the children that it may drop. "+unseen.Example
 		wait.Losses = append(wait.Losses, "delete children that the host cannot see now ("+unseen.Example+")")
 	}
-	if len(certain) > 0 {
-		return Wait{Reason: WaitApproval, Message: "it would " + strings.Join(certain, "; "), Losses: append(certain, wait.Losses...)}
+	if len(certain) == 0 && wait.Reason == NoWait {
+		return wait
 	}
+	// An approval allows everything, so it shows the deletions that would not need one by themselves too.
+	losses := slices.Concat(children.deletions(), e.CRDs.Losses, wait.Losses)
+	if len(certain) > 0 {
+		wait = Wait{Reason: WaitApproval, Message: "it would " + strings.Join(certain, "; ")}
+	}
+	wait.Losses = losses
 	return wait
 }

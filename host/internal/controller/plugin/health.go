@@ -69,7 +69,7 @@ func pluginHealth(obj *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Pr
 func trialHealth(obj *v1alpha1.Plugin, progress catalog.Progress) health.Report {
 	serving, wait := "version "+progress.Current.String()+" serves", progress.Wait
 	if wait.Reason == rollout.WaitApproval {
-		message := fmt.Sprintf("%s, but %s. To let it, %s; to lose nothing, put the old version back", serving, wait.Message, howToApprove(obj))
+		message := fmt.Sprintf("%s, but %s. To let it, %s; to refuse, put the old version back", serving, wait.Message, howToApprove(obj))
 		return health.NotReady(health.ReasonApprovalNeeded, message)
 	}
 	message := serving + " on probation, with its pruning held: " + wait.Message
@@ -80,6 +80,10 @@ func trialHealth(obj *v1alpha1.Plugin, progress catalog.Progress) health.Report 
 			message += ", or to go on with this one " + howToApprove(obj)
 		}
 		return health.NotReady(health.ReasonProbation, message)
+	case rollout.WaitCrashes:
+		if progress.History.LastGood == nil {
+			return health.NotReady(health.ReasonProbation, message)
+		}
 	case rollout.WaitPruning:
 		message += "; to go on all the same, " + howToApprove(obj)
 	}

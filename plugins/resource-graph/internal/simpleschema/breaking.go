@@ -11,6 +11,9 @@ import (
 func Breaks(path string, old, next gjson.Result) (breaks []string) {
 	was, is := old.Map(), next.Map()
 	note := func(format string, args ...any) { breaks = append(breaks, path+" "+fmt.Sprintf(format, args...)) }
+	if !was["type"].Exists() {
+		return nil // the host keeps room for two types, and checks what instances hold before it narrows that
+	}
 	if was["type"].Str != is["type"].Str {
 		note("changes from %s to %s", was["type"].Str, is["type"].Str)
 		return breaks

@@ -88,3 +88,10 @@ func FuzzField(f *testing.F) {
 		}
 	})
 }
+
+func TestGoingBackFromATypeChangeBreaksNothing(t *testing.T) {
+	widened := gjson.Parse(`{"x-kubernetes-preserve-unknown-fields": true}`)
+	if breaks := Breaks("spec.f", widened, gjson.Parse(`{"type": "string"}`)); len(breaks) > 0 {
+		t.Errorf("got %q", breaks)
+	}
+}
