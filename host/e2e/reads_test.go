@@ -178,3 +178,49 @@ func TestStateAndCache(t *testing.T) {
 	e.settles(e.create(e.thing("near"), reads), "status.saved.state", "[null]", "status.saved.cache", `["token"]`)
 	e.settles(e.create(e.thing("far").in(e.namespace(e.ns+"-far")), reads), "status.saved.cache", "[null]")
 }
+
+// The pass reads, is held while someone changes what it read, and then makes a write that changes nothing.
+func TestAWriteThatChangesNothingHidesNobodysChange(t *testing.T) {
+	e := newEnv(t)
+	e.serve(e.provider())
+	list := func(name string) puppet.Step {
+		return call(abi.ImportKubeList, obj{"apiVersion": "v1", "kind": "ConfigMap", "labelSelector": "for=" + name})
+	}
+	input := func(name string, finalizers ...string) ref {
+		return e.create(e.configMap(name), obj{"data": obj{"k": "old"}, "metadata": obj{"labels": obj{"for": name}, "finalizers": finalizers}})
+	}
+	listed, deleted := input("listed"), input("deleted", "example.com/hold")
+	e.delete(deleted)
+	scaled := e.create(e.deployment("scaled"), obj{"metadata": obj{"annotations": obj{"k": "old"}}, "spec": obj{
+		"replicas": 0, "selector": obj{"matchLabels": obj{"a": "b"}},
+		"template": obj{"metadata": obj{"labels": obj{"a": "b"}}, "spec": obj{"containers": []obj{{"name": "c", "image": "i"}}}},
+	}})
+	e.gets(scaled, "status.observedGeneration", "1")
+	scale := scaled.request()
+	scale["subresource"], scale["patch"] = "scale", obj{"spec": obj{"replicas": 0}}
+
+	for _, c := range []struct {
+		object      ref
+		read, write puppet.Step
+		change      obj
+	}{
+		{listed, saving("k", "result.items.0.data.k", list("listed")), patchOf(listed, abi.PatchMerge, obj{"data": obj{"absent": nil}}), obj{"data": obj{"k": "new"}}},
+		{deleted, saving("k", "result.data.k", read(deleted)), call(abi.ImportKubeDelete, deleted.request()), obj{"data": obj{"k": "new"}}},
+		{scaled, saving("k", "result.metadata.labels.k", read(scaled)), call(abi.ImportKubePatch, scale), obj{"metadata": obj{"labels": obj{"k": "new"}}}},
+	} {
+		// A patch, unlike a read, leaves no dependency on the gate.
+		gate := e.secret("gate-" + c.object.name)
+		arrived := e.secret("arrived-" + c.object.name)
+		thing := e.scripted(c.object.name, script{"make": {
+			c.read,
+			saving("arrived", "none", call(abi.ImportKubeCreate, obj{"object": arrived.with(nil)})),
+			with(puppet.Await, patchOf(gate, abi.PatchMerge, obj{})),
+			c.write,
+		}})
+		e.gets(arrived)
+		e.patch(c.object, c.change)
+		e.create(gate, nil)
+		e.gets(thing, "status.saved.k", "new")
+	}
+	e.patch(deleted, obj{"metadata": obj{"finalizers": nil}})
+}

@@ -1,10 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -20,6 +22,15 @@ type Patch struct {
 
 // AnswersWithObject is false for a subresource that may be of another kind.
 func (p Patch) AnswersWithObject() bool { return p.Subresource == "" || p.Subresource == "status" }
+
+// Precondition is the resource version that the patch is for, whoever asked for that. It is empty for any.
+func (p Patch) Precondition() string {
+	path := "metadata.resourceVersion"
+	if p.Type == types.JSONPatchType {
+		path = `#(path=="/metadata/resourceVersion").value`
+	}
+	return cmp.Or(p.IfVersion, gjson.GetBytes(p.Data, path).Str)
+}
 
 // ApplyTo returns an object's JSON as the patch would leave it.
 func (p Patch) ApplyTo(object []byte) ([]byte, error) {

@@ -146,6 +146,16 @@ func (w *watch) notify(c Change, clock uint64) {
 }
 
 func (w *watch) wakeTrackers(c Change, clock uint64, id change) {
+	for _, t := range w.topicsOf(c) {
+		for tracker, d := range w.dependents[t] {
+			if d.readAt < clock && d.picks(c) {
+				tracker.changed(id)
+			}
+		}
+	}
+}
+
+func (w *watch) topicsOf(c Change) []topic {
 	key := c.Latest().Key()
 	topics := []topic{{key: key}, {}}
 	if key.Namespace != "" {
@@ -156,13 +166,22 @@ func (w *watch) wakeTrackers(c Change, clock uint64, id change) {
 			topics = append(topics, topic{index: value})
 		}
 	}
-	for _, t := range topics {
-		for tracker, d := range w.dependents[t] {
-			if d.readAt < clock && slices.ContainsFunc(d.interests, func(i Interest) bool { return i.Picks(c.Old) || i.Picks(c.New) }) {
-				tracker.changed(id)
-			}
-		}
+	return topics
+}
+
+func (d *dependency) picks(c Change) bool {
+	return d != nil && slices.ContainsFunc(d.interests, func(i Interest) bool { return i.Picks(c.Old) || i.Picks(c.New) })
+}
+
+// readBy returns an object if a change to it would wake the tracker.
+func (w *watch) readBy(tracker *Tracker, key types.NamespacedName) *kube.Object {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := Change{Old: w.objects[key].object}
+	if c.Old == nil || !slices.ContainsFunc(w.topicsOf(c), func(t topic) bool { return w.dependents[t][tracker].picks(c) }) {
+		return nil
 	}
+	return c.Old
 }
 
 func (w *watch) wakeAll() {

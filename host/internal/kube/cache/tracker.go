@@ -117,6 +117,21 @@ func (t *Tracker) WatchOf(identity kube.Identity, ref kube.Ref) (_ Key, found bo
 	return Key{}, false
 }
 
+// Known returns the metadata of a cached object, if this round has read it in any way: by name, in a list or as a child.
+func (t *Tracker) Known(ref kube.Ref) *kube.Object {
+	t.reading.Lock()
+	defer t.reading.Unlock()
+	for key, u := range t.watches {
+		if key.Resource.GroupResource() != ref.Resource.GroupResource() {
+			continue
+		}
+		if object := u.watch.readBy(t, ref.Key); object != nil {
+			return object.WithoutBody()
+		}
+	}
+	return nil
+}
+
 // In returns the tracker's part in another cluster, whose round ends with this one.
 func (t *Tracker) In(other *Cache) *Tracker {
 	if other == t.cache {

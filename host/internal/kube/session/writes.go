@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -16,24 +15,49 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
-// wrote journals a write, and makes it visible to every reader. before is the version that it was made on, if known.
-func (s *Session) wrote(verb Verb, resource kube.Resource, object *kube.Object, before string) {
+// authorship is who made the version that a write was answered with. A write that changes nothing is answered with
+// whatever is stored, and to claim that version would hide another's change from the pass.
+type authorship int
+
+const (
+	ownVersion authorship = iota
+	// sameVersion is the one that the write was for.
+	sameVersion
+	anyonesVersion
+)
+
+// authorshipOf takes the version that the write was for, or none.
+func authorshipOf(answer *kube.Object, precondition string) authorship {
+	switch precondition {
+	case "":
+		return anyonesVersion
+	case answer.ResourceVersion:
+		return sameVersion
+	}
+	return ownVersion
+}
+
+// wrote journals a write, and makes it visible to every reader.
+func (s *Session) wrote(verb Verb, resource kube.Resource, object *kube.Object, author authorship) {
 	if object.UID == "" {
 		return // a review, which is not stored
 	}
-	isChange := object.ResourceVersion != before
-	if isChange || s.IsDryRun() {
+	if author != sameVersion || s.IsDryRun() {
 		s.note(verb, kube.Ref{Resource: resource, Key: object.Key()}, object)
 	}
 	switch {
 	case s.IsDryRun():
 	case object.DeletionTimestamp != nil && !kube.IsHeld(resource, object):
 		s.deleted(resource, object.Key(), object.UID) // it lost its last finalizer
-	case isChange:
-		s.tracker.Claim(object.UID, object.ResourceVersion)
-		s.Cache().Store(resource, object)
 	default:
+		s.claim(object, author)
 		s.Cache().Store(resource, object)
+	}
+}
+
+func (s *Session) claim(object *kube.Object, author authorship) {
+	if author == ownVersion {
+		s.tracker.Claim(object.UID, object.ResourceVersion)
 	}
 }
 
@@ -77,7 +101,7 @@ func (s *Session) Create(ctx context.Context, resource kube.Resource, namespace 
 	if err != nil {
 		return nil, err
 	}
-	s.wrote(Created, resource, object, "")
+	s.wrote(Created, resource, object, ownVersion)
 	return object, nil
 }
 
@@ -91,7 +115,7 @@ func (s *Session) Apply(ctx context.Context, verb Verb, ref kube.Ref, body []byt
 		return nil, err
 	}
 	object.AppliedHash = hash
-	s.wrote(verb, ref.Resource, object, "")
+	s.wrote(verb, ref.Resource, object, ownVersion)
 	return object, nil
 }
 
@@ -119,26 +143,26 @@ func (s *Session) update(ctx context.Context, ref kube.Ref, subresource string, 
 		status := cmp.Or(gjson.GetBytes(object.Body, "status").Raw, "null")
 		return s.SimulateWrite(Changed, ref, earlier.Object.WithStatus([]byte(status)))
 	}
-	s.wrote(Changed, ref.Resource, object, gjson.GetBytes(body, "metadata.resourceVersion").Str)
+	s.wrote(Changed, ref.Resource, object, authorshipOf(object, gjson.GetBytes(body, "metadata.resourceVersion").Str))
 	return object, nil
 }
 
 // Patch is [kube.Client.Patch].
 func (s *Session) Patch(ctx context.Context, ref kube.Ref, patch kube.Patch) (*kube.Object, error) {
-	if !patch.AnswersWithObject() {
-		return s.patchSubresource(ctx, ref, patch)
-	}
-	if patch.IfVersion != "" || bytes.Contains(patch.Data, []byte("resourceVersion")) {
+	if patch.Precondition() != "" {
 		return s.sendPatch(ctx, ref, patch)
 	}
-	known := s.AlreadyRead(ctx, ref)
-	if known == nil {
+	if read := s.AlreadyRead(ctx, ref); read != nil && patch.AnswersWithObject() {
+		patched, err := patch.ApplyTo(read.Body)
+		if err == nil && jsonpatch.Equal(patched, read.Body) {
+			return read, nil // if the cache is behind, the session is woken
+		}
+	}
+	known := s.tracker.Known(ref)
+	if known == nil || s.IsDryRun() {
 		return s.sendPatch(ctx, ref, patch)
 	}
-	if patched, err := patch.ApplyTo(known.Body); err == nil && jsonpatch.Equal(patched, known.Body) {
-		return known, nil // if the cache is behind, the session is woken
-	}
-	// A patch that changes nothing answers with someone else's version, which would pass for this session's own.
+	// With a precondition the new version is known for the session's own, and does not wake it.
 	guarded := patch
 	guarded.IfVersion = known.ResourceVersion
 	object, err := s.sendPatch(ctx, ref, guarded)
@@ -150,39 +174,36 @@ func (s *Session) Patch(ctx context.Context, ref kube.Ref, patch kube.Patch) (*k
 }
 
 func (s *Session) sendPatch(ctx context.Context, ref kube.Ref, patch kube.Patch) (*kube.Object, error) {
-	if earlier, _ := s.simulated(ref); earlier.Object != nil { // the API server would patch the object without that write
+	earlier, _ := s.simulated(ref)
+	if earlier.Object != nil && patch.AnswersWithObject() { // the API server would patch the object without that write
 		patched, err := patch.ApplyTo(earlier.Object.Body)
 		if err != nil {
 			return nil, kube.Errorf(metav1.StatusReasonInvalid, "the patch does not apply to %s: %v", ref, err)
 		}
 		return s.SimulateWrite(Changed, ref, patched)
 	}
-	object, err := s.client.Patch(ctx, ref, patch)
-	if err != nil {
-		return nil, err
-	}
-	s.wrote(Changed, ref.Resource, object, patch.IfVersion)
-	return object, nil
-}
-
-func (s *Session) patchSubresource(ctx context.Context, ref kube.Ref, patch kube.Patch) (*kube.Object, error) {
 	answer, err := s.client.Patch(ctx, ref, patch)
 	if err != nil {
 		return nil, err
 	}
-	if s.IsDryRun() {
+	author := authorshipOf(answer, patch.Precondition())
+	switch {
+	case patch.AnswersWithObject():
+		s.wrote(Changed, ref.Resource, answer, author)
+	case s.IsDryRun():
 		subresource := kube.Resource{Group: ref.Resource.Group, Kind: ref.Resource.Kind + "/" + patch.Subresource}
 		s.note(Changed, kube.Ref{Resource: subresource, Key: ref.Key}, answer)
-		return answer, nil
+	default:
+		s.claim(answer, author)
+		s.note(Changed, ref, answer)
+		_, err = s.GetLive(ctx, ref) // so that later reads see the write
 	}
-	s.tracker.Claim(answer.UID, answer.ResourceVersion)
-	s.note(Changed, ref, answer)
-	_, err = s.GetLive(ctx, ref) // so that later reads see the write
 	return answer, err
 }
 
 // Delete deletes an object, and reports whether it is gone.
 func (s *Session) Delete(ctx context.Context, ref kube.Ref, preconditions metav1.Preconditions, propagation metav1.DeletionPropagation) (gone bool, err error) {
+	known := s.tracker.Known(ref)
 	object, err := s.client.Delete(ctx, ref, preconditions, propagation)
 	if err == nil || s.needsSimulation(ref) {
 		s.note(Deleted, ref, nil)
@@ -193,7 +214,9 @@ func (s *Session) Delete(ctx context.Context, ref kube.Ref, preconditions metav1
 	case err != nil:
 		return false, err
 	case kube.IsHeld(ref.Resource, object):
-		s.tracker.Claim(object.UID, object.ResourceVersion)
+		if known == nil || known.DeletionTimestamp == nil { // to delete it again changes nothing
+			s.claim(object, ownVersion)
+		}
 		s.Cache().Store(ref.Resource, object)
 		return false, nil
 	}
