@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -124,16 +125,20 @@ type EventStream struct {
 	resource Resource
 	body     io.Closer
 	json     *json.Decoder
+	isClosed atomic.Bool
 }
 
 // Close ends the watch.
-func (s *EventStream) Close() { _ = s.body.Close() }
+func (s *EventStream) Close() {
+	s.isClosed.Store(true)
+	_ = s.body.Close()
+}
 
-// Decode returns the next event. It holds an [Object], or for an error a status.
+// Decode returns the next event. It holds an [Object], or for an error a status. An orderly end is [io.EOF].
 func (s *EventStream) Decode() (apiwatch.EventType, runtime.Object, error) {
 	var raw json.RawMessage
 	err := s.json.Decode(&raw)
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) || s.isClosed.Load() {
 		err = io.EOF
 	}
 	if err != nil {

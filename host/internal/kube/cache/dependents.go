@@ -83,6 +83,9 @@ func (w *watch) read(ctx context.Context, tracker *Tracker, want Interest) ([]*k
 	if tracker != nil && !want.Passive {
 		w.depend(tracker, want)
 	}
+	if tracker != nil && w.mayBeUndone() {
+		tracker.mayBeUndone.Store(true)
+	}
 	if err := w.unreadable(); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -50,6 +51,7 @@ func (c *Cache) feed(ctx context.Context, w *watch) {
 		}
 		if err != nil {
 			failures++
+			w.noteFailure(err)
 		}
 		// Only a 404 that lasts means that the kind is gone.
 		if err != nil && (!apierrors.IsNotFound(err) || failures > 4) {
@@ -84,6 +86,7 @@ func (l listWatcher) collection() kube.Collection {
 }
 
 func (l listWatcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	l.watch.beginList()
 	list := &metainternalversion.List{}
 	var err error
 	list.ResourceVersion, err = l.client.Each(ctx, l.collection(), func(o *kube.Object) {
@@ -97,6 +100,9 @@ func (l listWatcher) open(ctx context.Context, options metav1.ListOptions) (apiw
 		options.TimeoutSeconds = new(int64(accountWatchSeconds))
 	}
 	stream, err := l.client.Watch(ctx, l.collection(), options)
+	if isDisconnect(err) {
+		return nil, errors.New(err.Error()) // the reflector would resume after a refused connection, and not list
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -109,5 +115,5 @@ func (l listWatcher) open(ctx context.Context, options metav1.ListOptions) (apiw
 		l.watch.reread(objects)
 	}
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
-	return apiwatch.NewStreamWatcherWithLogger(klog.FromContext(ctx), stream, reporter), nil
+	return apiwatch.NewStreamWatcherWithLogger(klog.FromContext(ctx), eventDecoder{stream, l.watch}, reporter), nil
 }

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"strings"
@@ -94,7 +95,7 @@ type watch struct {
 	purgeAt    int
 	// floors hold the version of each of those that the reflector had not reached. Earlier objects of the same name
 	// may still be on their way.
-	floors map[types.NamespacedName]string
+	floors map[types.NamespacedName]floor
 	// clock ticks with each change, to tell what was read before it.
 	clock   uint64
 	synced  bool
@@ -107,6 +108,13 @@ type watch struct {
 	// interrupt makes the reflector list again.
 	interrupt   context.CancelFunc
 	rereadUntil time.Time
+
+	// isDisconnected lasts from a lost connection to the next list. answeredAt is when the server first refused one since.
+	isDisconnected bool
+	answeredAt     time.Time
+	// listClock and listTime are when the last list began.
+	listClock uint64
+	listTime  time.Time
 }
 
 type entry struct {
@@ -115,12 +123,17 @@ type entry struct {
 	aheadSince uint64
 }
 
+type floor struct {
+	version string
+	clock   uint64
+}
+
 func newWatch(key Key, stop context.CancelFunc) *watch {
 	selector, _ := labels.Parse(key.Scope.Labels)
 	return &watch{
 		key: key, selector: selector, stop: stop, settled: make(chan struct{}),
 		objects: map[types.NamespacedName]entry{}, index: map[string]sets.Set[types.NamespacedName]{},
-		tombstones: map[types.UID]time.Time{}, floors: map[types.NamespacedName]string{},
+		tombstones: map[types.UID]time.Time{}, floors: map[types.NamespacedName]floor{},
 		dependents: map[topic]map[*Tracker]*dependency{}, handlers: map[*func(Change)]struct{}{},
 	}
 }
@@ -169,7 +182,7 @@ func (w *watch) learn(object *kube.Object) {
 	case exists && kube.CompareVersions(object.ResourceVersion, current.object.ResourceVersion) < 0:
 	case !w.selector.Matches(labels.Set(object.Labels)):
 		if exists {
-			w.floors[key] = object.ResourceVersion
+			w.floors[key] = floor{object.ResourceVersion, w.clock + 1}
 			w.set(key, nil, true)
 		}
 	case w.version != "" && kube.CompareVersions(object.ResourceVersion, w.version) <= 0:
@@ -189,7 +202,7 @@ func (w *watch) learnGone(key types.NamespacedName, uid types.UID) {
 	w.tombstones[uid] = time.Now()
 	if current, exists := w.objects[key]; exists && current.object.UID == uid {
 		if current.aheadSince != 0 {
-			w.floors[key] = current.object.ResourceVersion
+			w.floors[key] = floor{current.object.ResourceVersion, w.clock + 1}
 		}
 		w.set(key, nil, true)
 	}
@@ -198,7 +211,7 @@ func (w *watch) learnGone(key types.NamespacedName, uid types.UID) {
 // observe takes in an object from the reflector.
 func (w *watch) observe(object *kube.Object) {
 	key := object.Key()
-	if floor, exists := w.floors[key]; exists && kube.CompareVersions(object.ResourceVersion, floor) < 0 {
+	if floor, exists := w.floors[key]; exists && kube.CompareVersions(object.ResourceVersion, floor.version) < 0 {
 		return
 	}
 	delete(w.floors, key)
@@ -258,29 +271,37 @@ func (w *watch) Replace(items []any, version string) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.version = version
-	maps.DeleteFunc(w.floors, func(_ types.NamespacedName, floor string) bool { return kube.CompareVersions(version, floor) >= 0 })
+	w.isDisconnected = false
+	maps.DeleteFunc(w.tombstones, func(_ types.UID, at time.Time) bool { return at.Before(w.listTime) })
+	maps.DeleteFunc(w.floors, func(_ types.NamespacedName, f floor) bool {
+		return f.clock <= w.listClock || kube.CompareVersions(version, f.version) >= 0
+	})
 	listed := make(sets.Set[types.NamespacedName], len(items))
 	for _, item := range items {
 		object := item.(*kube.Object)
 		listed.Insert(object.Key())
 		current := w.objects[object.Key()]
-		switch {
-		case current.aheadSince != 0:
+		if current.aheadSince != 0 {
 			// A change just before the host's own write may have fallen in the gap between two watches.
 			w.wakeTrackers(Change{Old: current.object, New: object}, current.aheadSince, change{})
-			w.observe(object)
-		case current.object != nil && current.object.ResourceVersion != object.ResourceVersion:
+		}
+		if current.object != nil && current.aheadSince <= w.listClock && differ(current.object, object) {
 			w.set(object.Key(), object, false) // even if older, as after a restore of etcd
-		default:
+		} else {
 			w.observe(object)
 		}
 	}
 	for key, current := range w.objects {
-		newer := current.aheadSince != 0 && kube.CompareVersions(current.object.ResourceVersion, version) > 0
-		if !listed.Has(key) && !newer {
+		isNewer := current.aheadSince > w.listClock && kube.CompareVersions(current.object.ResourceVersion, version) > 0
+		if !listed.Has(key) && !isNewer {
 			w.set(key, nil, false)
 		}
 	}
 	w.recover()
 	return nil
+}
+
+// differ does not go by the version alone, since a restored etcd hands the same ones out again.
+func differ(a, b *kube.Object) bool {
+	return a.ResourceVersion != b.ResourceVersion || a.Body != nil && b.Body != nil && !bytes.Equal(a.Body, b.Body)
 }

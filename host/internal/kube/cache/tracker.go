@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -23,6 +24,8 @@ type Tracker struct {
 	// remote are the trackers in other clusters. They wake the same owner.
 	remote  map[*Cache]*remoteUse
 	onReset []func()
+	// mayBeUndone is set once the round has read a cache that has yet to be refilled.
+	mayBeUndone atomic.Bool
 
 	mu      sync.Mutex
 	running bool
@@ -56,6 +59,7 @@ func (t *Tracker) Cache() *Cache { return t.cache }
 
 // Begin starts a round, and forgets what the last one read.
 func (t *Tracker) Begin() {
+	t.mayBeUndone.Store(false)
 	t.forgetReads()
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -169,6 +173,14 @@ func (t *Tracker) Claim(uid types.UID, resourceVersion string) {
 		t.own = sets.Set[change]{}
 	}
 	t.own.Insert(change{uid, resourceVersion})
+}
+
+// CheckWrite returns [ErrRefilling] if the round has read what a restore of etcd may have undone.
+func (t *Tracker) CheckWrite() error {
+	if t.mayBeUndone.Load() {
+		return ErrRefilling
+	}
+	return nil
 }
 
 // Invalidate asks for another round.

@@ -11,9 +11,10 @@ import (
 
 // Session is one reconcile's access to one cluster, as one identity. Its methods are safe for concurrent use.
 type Session struct {
-	tracker *cache.Tracker
-	client  kube.Client
-	journal *journal
+	// origin is the tracker that the reconcile began with, and tracker its part in this cluster.
+	origin, tracker *cache.Tracker
+	client          kube.Client
+	journal         *journal
 	// cluster is empty for the one that the reconcile began in.
 	cluster string
 }
@@ -21,7 +22,7 @@ type Session struct {
 // Begin starts a round of a tracker. End it before beginning another.
 func Begin(tracker *cache.Tracker, identity kube.Identity) *Session {
 	tracker.Begin()
-	return &Session{tracker: tracker, client: tracker.Cache().Connection().As(identity), journal: &journal{}}
+	return &Session{origin: tracker, tracker: tracker, client: tracker.Cache().Connection().As(identity), journal: &journal{}}
 }
 
 // Open starts a session that wakes nobody. Call release to let go of its watches.
@@ -48,7 +49,7 @@ func (s *Session) In(other *cache.Cache) *Session {
 
 // DryRun returns a session whose writes the API server checks but does not store. It has a journal of its own.
 func (s *Session) DryRun() *Session {
-	return &Session{tracker: s.tracker, client: s.client.DryRun(), journal: &journal{dryRun: true}, cluster: s.cluster}
+	return &Session{origin: s.origin, tracker: s.tracker, client: s.client.DryRun(), journal: &journal{dryRun: true}, cluster: s.cluster}
 }
 
 func (s *Session) derive(tracker *cache.Tracker, identity kube.Identity) *Session {
@@ -56,7 +57,7 @@ func (s *Session) derive(tracker *cache.Tracker, identity kube.Identity) *Sessio
 	if s.IsDryRun() {
 		client = client.DryRun()
 	}
-	return &Session{tracker: tracker, client: client, journal: s.journal, cluster: s.cluster}
+	return &Session{origin: s.origin, tracker: tracker, client: client, journal: s.journal, cluster: s.cluster}
 }
 
 // Identity is whom the session acts as.

@@ -37,6 +37,8 @@ func authorshipOf(answer *kube.Object, precondition string) authorship {
 	return ownVersion
 }
 
+func (s *Session) checkWrite() error { return cmp.Or(s.origin.CheckWrite(), s.tracker.CheckWrite()) }
+
 // wrote journals a write, and makes it visible to every reader.
 func (s *Session) wrote(verb Verb, resource kube.Resource, object *kube.Object, author authorship) {
 	if object.UID == "" {
@@ -97,6 +99,9 @@ func (s *Session) Create(ctx context.Context, resource kube.Resource, namespace 
 	if s.needsSimulation(ref) {
 		return s.SimulateWrite(Created, ref, body)
 	}
+	if err := s.checkWrite(); err != nil {
+		return nil, err
+	}
 	object, err := s.client.Create(ctx, resource, namespace, body)
 	if err != nil {
 		return nil, err
@@ -109,6 +114,9 @@ func (s *Session) Create(ctx context.Context, resource kube.Resource, namespace 
 func (s *Session) Apply(ctx context.Context, verb Verb, ref kube.Ref, body []byte, hash string) (*kube.Object, error) {
 	if s.needsSimulation(ref) {
 		return s.SimulateWrite(verb, ref, body)
+	}
+	if err := s.checkWrite(); err != nil {
+		return nil, err
 	}
 	object, err := s.client.Apply(ctx, ref, body)
 	if err != nil {
@@ -135,6 +143,9 @@ func (s *Session) UpdateStatus(ctx context.Context, ref kube.Ref, object *kube.O
 }
 
 func (s *Session) update(ctx context.Context, ref kube.Ref, subresource string, body []byte) (*kube.Object, error) {
+	if err := s.checkWrite(); err != nil {
+		return nil, err
+	}
 	object, err := s.client.Update(ctx, ref, subresource, body)
 	if err != nil {
 		return nil, err
@@ -182,6 +193,9 @@ func (s *Session) sendPatch(ctx context.Context, ref kube.Ref, patch kube.Patch)
 		}
 		return s.SimulateWrite(Changed, ref, patched)
 	}
+	if err := s.checkWrite(); err != nil {
+		return nil, err
+	}
 	answer, err := s.client.Patch(ctx, ref, patch)
 	if err != nil {
 		return nil, err
@@ -203,6 +217,9 @@ func (s *Session) sendPatch(ctx context.Context, ref kube.Ref, patch kube.Patch)
 
 // Delete deletes an object, and reports whether it is gone.
 func (s *Session) Delete(ctx context.Context, ref kube.Ref, preconditions metav1.Preconditions, propagation metav1.DeletionPropagation) (gone bool, err error) {
+	if err := s.checkWrite(); err != nil {
+		return false, err
+	}
 	known := s.tracker.Known(ref)
 	object, err := s.client.Delete(ctx, ref, preconditions, propagation)
 	if err == nil || s.needsSimulation(ref) {
