@@ -519,3 +519,15 @@ func TestFreshMemoryForEachPass(t *testing.T) {
 		t.Errorf("crypto/rand repeats: %q", randoms)
 	}
 }
+
+func TestAStatusTooLargeToStoreIsRejected(t *testing.T) {
+	e := newEnv(t)
+	e.serve(e.provider())
+	a := e.create(e.thing("a"), obj{"spec": obj{"text": strings.Repeat("x", 850_000), "script": script{"make": {{Save: "text", Path: "object.spec.text"}}}}})
+	e.until(func() error {
+		conditions := e.get(a).Get("status.conditions").Raw
+		return unless(strings.Contains(conditions, "StatusRejected") && strings.Contains(conditions, "too large"), "its conditions are %s", conditions)
+	})
+	e.delete(a)
+	e.goes(a)
+}

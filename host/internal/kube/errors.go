@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
+	"regexp"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +24,9 @@ type statusError struct{ status metav1.Status }
 func (e *statusError) Error() string         { return e.status.Message }
 func (e *statusError) Status() metav1.Status { return e.status }
 
+// The API server answers 500 to an apply with a field that is unknown or mistyped, and to an object too large for etcd.
+var refusedWith500 = regexp.MustCompile(`failed to create typed patch object|request is too large|message larger than max`)
+
 // IsOutage reports whether an error says nothing about the request: the server was unreachable, slow or failing.
 func IsOutage(err error) bool {
 	var status apierrors.APIStatus
@@ -35,9 +38,7 @@ func IsOutage(err error) bool {
 		metav1.StatusReasonTooManyRequests, metav1.StatusReasonUnauthorized:
 		return true
 	default:
-		// The API server answers 500 to an apply with a field that is unknown or of the wrong type.
-		isMistyped := strings.Contains(status.Status().Message, "failed to create typed patch object")
-		return status.Status().Code >= http.StatusInternalServerError && !isMistyped
+		return status.Status().Code >= http.StatusInternalServerError && !refusedWith500.MatchString(status.Status().Message)
 	}
 }
 
