@@ -68,3 +68,24 @@ func TestBindingByAPlugin(t *testing.T) {
 	e.settings("things", obj{"grants": grants})
 	e.gets(bound, reason, "GrantsMissing", message, "~be bound to kind Widget")
 }
+
+func TestABindingThatCannotServeLeavesTheOwnerServing(t *testing.T) {
+	e := newEnv(t)
+	owner := e.provider()
+	owner.Provides[0].Name = "generic"
+	e.serve(owner)
+	intruder := spec{Description: abi.Description{
+		ABI: abi.Version, Name: "intruder", Provides: []abi.Provides{{Name: "generic", Stages: abi.Stages{abi.StageNormal: phases("work")}}},
+	}}
+	e.settings("intruder", obj{"grants": obj{"kinds": []obj{{"group": e.group, "kind": "Other", "verbs": []string{"bind"}}}}})
+	e.serve(intruder)
+
+	for name, want := range map[string]string{"intruder": "GrantsMissing", "nobody": "PluginUnavailable"} {
+		binding := e.binding(name, obj{})
+		binding["spec"].(obj)["binding"].(obj)["kind"] = "Thing"
+		e.gets(e.create(providerType(name+"."+e.group), binding), reason, want)
+		e.settles(e.create(e.thing(name), nil), ready, "True")
+	}
+	e.has(plugin("things"), ready, "True")
+	e.has(providerType("generic.things."+e.group), ready, "True")
+}

@@ -153,7 +153,7 @@ func (p planner) name(record *v1alpha1.ProviderType, resource kube.Resource) pla
 	if i < 0 {
 		return planned{name: name}
 	}
-	if key, taken := keyOf(p.records[i]); taken && key != p.key {
+	if key, taken := keyOf(p.records[i]); taken && (key != p.key || p.records[i].Spec.Binding != nil) {
 		message := fmt.Sprintf("ProviderType %s stands for %s; delete it if that type is gone", name, key.GroupKind)
 		return planned{problem: new(health.NotReady(health.ReasonConflict, message))}
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube/typed"
 	"github.com/stagehost/stagehost/host/internal/loop"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
-	"github.com/stagehost/stagehost/host/internal/plan"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
@@ -123,13 +122,12 @@ func (r *typeReconcile) run(ctx context.Context, isAnyLoading bool) error {
 }
 
 func (r *typeReconcile) findRecord(ctx context.Context, all []*v1alpha1.ProviderType) error {
-	chosen, others := chooseRecord(r.key, all)
+	chosen, others := chooseRecord(r.key, all, r.plugins.serving)
 	r.record = chosen
 	r.plugins.record = chosen
-	for _, other := range others {
-		conflict := health.NotReady(health.ReasonConflict, fmt.Sprintf("ProviderType %s already stands for this kind and provider", chosen.Name))
+	for other, problem := range others {
 		_, err := r.records.Edit(ctx, r.session, other, "status", func(other *v1alpha1.ProviderType) {
-			conflict.Set(&other.Status.Conditions, other.Generation)
+			problem.Set(&other.Status.Conditions, other.Generation)
 		})
 		if err != nil {
 			return err
@@ -148,20 +146,12 @@ func (r *typeReconcile) edit(ctx context.Context, subresource string, change fun
 }
 
 func whyNoProvider(record *v1alpha1.ProviderType, provider string, serving *plugin.Serving) health.Report {
-	var why string
-	switch {
-	case record == nil:
+	if record == nil {
 		return health.Report{}
-	case serving == nil || serving.State != plugin.Running:
-		why = plan.WhyUnavailable(provider, serving)
-	case record.Spec.Binding != nil:
-		why = fmt.Sprintf("plugin %s has no kindless provides entry named %s", provider, record.Spec.Binding.Provider)
-	default:
-		why = fmt.Sprintf("plugin %s no longer provides this type", provider)
 	}
 	const format = "%s. Objects and their children are left alone; to drop the finalizer from those that hold it, run: stagehost release %s; " +
 		"once they are gone, delete this ProviderType"
-	return health.NotReady(pipeline.ReasonUnavailable, fmt.Sprintf(format, why, record.Name))
+	return health.NotReady(pipeline.ReasonUnavailable, fmt.Sprintf(format, whyNotProvided(record, provider, serving), record.Name))
 }
 
 func (r *typeReconcile) stop() {

@@ -3,13 +3,17 @@ package providertype
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/health"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plan"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
@@ -32,29 +36,64 @@ func bindingOf(record *v1alpha1.ProviderType) *v1alpha1.Binding {
 	return record.Spec.Binding
 }
 
-// chooseRecord takes the oldest binding for a type, or else the ProviderType that the host keeps. It also returns the
-// others that stand for the type.
-func chooseRecord(key plugin.TypeKey, all []*v1alpha1.ProviderType) (chosen *v1alpha1.ProviderType, others []*v1alpha1.ProviderType) {
+// chooseRecord takes the binding that serves a type, or else the oldest that could, or else the ProviderType that the
+// host keeps. It also returns the others that stand for the type, each with why it is not used.
+func chooseRecord(key plugin.TypeKey, all []*v1alpha1.ProviderType, serving map[string]*plugin.Serving) (chosen *v1alpha1.ProviderType, others map[*v1alpha1.ProviderType]health.Report) {
 	records := slices.DeleteFunc(slices.Clone(all), func(record *v1alpha1.ProviderType) bool {
 		its, known := keyOf(record)
 		return !known || its != key
 	})
-	if len(records) == 0 {
-		return nil, nil
-	}
+	const inUse, usable, hosts, unusable = 0, 1, 2, 3
 	rank := func(record *v1alpha1.ProviderType) int {
 		switch {
 		case slices.Contains(record.Finalizers, bindingFinalizer):
-			return 0
-		case record.Spec.Binding != nil:
-			return 1
+			return inUse
+		case record.Spec.Binding == nil:
+			return hosts
+		case bindingProblem(record, serving) == nil:
+			return usable
 		}
-		return 2
+		return unusable
 	}
 	slices.SortFunc(records, func(a, b *v1alpha1.ProviderType) int {
 		return cmp.Or(rank(a)-rank(b), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	return records[0], records[1:]
+	if len(records) > 0 && (rank(records[0]) != unusable || len(plan.Offering(key, serving)) == 0) {
+		chosen, records = records[0], records[1:]
+	}
+	others = map[*v1alpha1.ProviderType]health.Report{}
+	for _, other := range records {
+		if rank(other) == unusable {
+			others[other] = *bindingProblem(other, serving)
+		} else {
+			others[other] = health.NotReady(health.ReasonConflict, fmt.Sprintf("ProviderType %s already stands for this kind and provider", chosen.Name))
+		}
+	}
+	return chosen, others
+}
+
+// bindingProblem returns why a binding's plugin cannot serve it, or nil.
+func bindingProblem(record *v1alpha1.ProviderType, all map[string]*plugin.Serving) *health.Report {
+	key, _ := keyOf(record)
+	name := record.Spec.Binding.Plugin
+	entry, version := all[name].Entry(key, true)
+	if entry == nil {
+		return new(health.NotReady(pipeline.ReasonUnavailable, whyNotProvided(record, name, all[name])))
+	}
+	if err := version.Caller.Grants.Binding(key.Group, key.Kind); err != nil {
+		return new(health.NotReady(health.ReasonGrantsMissing, err.Error()))
+	}
+	return nil
+}
+
+func whyNotProvided(record *v1alpha1.ProviderType, provider string, serving *plugin.Serving) string {
+	switch {
+	case serving == nil || serving.State != plugin.Running:
+		return plan.WhyUnavailable(provider, serving)
+	case record.Spec.Binding != nil:
+		return fmt.Sprintf("plugin %s has no kindless provides entry named %s", provider, record.Spec.Binding.Provider)
+	}
+	return fmt.Sprintf("plugin %s no longer provides this type", provider)
 }
 
 // hadPart reports whether a plugin may have children under a type.
