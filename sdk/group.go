@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -29,6 +30,7 @@ type Group[P any] struct {
 
 	call       *call
 	conditions []abi.Condition
+	removed    []string
 }
 
 func (p Phase[P]) handler(h handler) handler {
@@ -43,7 +45,7 @@ func (p Phase[P]) handler(h handler) handler {
 			Log: slog.New(logHandler{host: c.host}), call: c,
 		}
 		patch, err := g.run(ctx, p, status)
-		out := abi.RunOutput{Status: patch, Conditions: g.conditions}
+		out := abi.RunOutput{Status: patch, Conditions: g.conditions, RemoveConditions: g.removed}
 		if err != nil {
 			out.Outcome, out.Reason = OutcomeOf(err)
 			out.Message = err.Error()
@@ -114,6 +116,12 @@ func (g *Group[P]) SetCondition(conditionType string, status bool, reason, messa
 // SetConditionUnknown is [Group.SetCondition] with status Unknown.
 func (g *Group[P]) SetConditionUnknown(conditionType, reason, message string) {
 	g.conditions = append(g.conditions, abi.Condition{Type: conditionType, Status: "Unknown", Reason: reason, Message: message})
+}
+
+// RemoveCondition takes a condition off the object, if it has one of that type.
+func (g *Group[P]) RemoveCondition(conditionType string) {
+	g.conditions = slices.DeleteFunc(g.conditions, func(c abi.Condition) bool { return c.Type == conditionType })
+	g.removed = append(g.removed, conditionType)
 }
 
 // RequeueAfter asks for another pass within the delay; zero means at once. If this phase ends the pass, the delay

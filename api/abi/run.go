@@ -33,6 +33,8 @@ type RunOutput struct {
 	// Status is a JSON merge patch to the object's status.
 	Status     json.RawMessage `json:"status,omitempty"`
 	Conditions []Condition     `json:"conditions,omitempty"`
+	// RemoveConditions are the types to take off the object, before Conditions are set.
+	RemoveConditions []string `json:"removeConditions,omitempty"`
 }
 
 // Outcome is how a phase ended.

@@ -105,6 +105,10 @@ type ProviderTypeStatus struct {
 	// +optional
 	// +listType=atomic
 	ChildKinds []ChildKind `json:"childKinds,omitempty"`
+	// ConditionOwners says which conditions extensions have set, so that they go when the extension does.
+	// +optional
+	// +listType=atomic
+	ConditionOwners []ConditionOwner `json:"conditionOwners,omitempty"`
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -150,6 +154,12 @@ type PluginRecord struct {
 	// Deleted is set once its Plugin and its file are both gone. Only then are its children pruned.
 	// +optional
 	Deleted bool `json:"deleted,omitempty"`
+}
+
+// ConditionOwner is a type of condition, and a plugin that has set it on an object.
+type ConditionOwner struct {
+	Type   string `json:"type"`
+	Plugin string `json:"plugin"`
 }
 
 // ChildKind is a kind that a type has applied, and where.

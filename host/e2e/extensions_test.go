@@ -226,3 +226,30 @@ func TestFourStagesInFourModules(t *testing.T) {
 	e.delete(a)
 	e.untilLastPass("a", "d1:clean")
 }
+
+func TestAnExtensionsConditionsGoWithIt(t *testing.T) {
+	e := newEnv(t)
+	sets := func(types ...string) puppet.Step {
+		var conditions []obj
+		for _, conditionType := range types {
+			conditions = append(conditions, obj{"type": conditionType, "status": "True"})
+		}
+		return output(obj{"conditions": conditions})
+	}
+	const types = "status.conditions.#.type"
+	e.serve(e.provider().version("", script{"make": {sets("Own", "Shared")}}))
+	e.serve(e.extension("scanner", abi.Extends{Name: "scan"}))
+	a := e.scripted("a", script{"scan": {sets("Scanned", "Shared", "Brief")}})
+	e.gets(a, types, `["Own","Shared","Scanned","Brief","Ready"]`)
+
+	e.rescript(a, script{"scan": {output(obj{"removeConditions": []string{"Brief"}})}})
+	e.gets(a, types, `["Own","Shared","Scanned","Ready"]`)
+
+	// A file that is missing may come back.
+	e.remove("scanner.wasm")
+	e.gets(a, reason, "PluginUnavailable", types, `["Own","Shared","Scanned","Ready"]`)
+	e.stop()
+	e.delete(plugin("scanner"))
+	e.start()
+	e.gets(a, ready, "True", types, `["Own","Shared","Ready"]`)
+}

@@ -47,6 +47,8 @@ type Result struct {
 	Reason     string
 	Message    string
 	Conditions []abi.Condition
+	// RemovedConditions are the types that it took off the object.
+	RemovedConditions []string
 	// Applied names the objects that it applied, in order. [Host.Get] reads them.
 	Applied []abi.ObjectRef
 	Events  []abi.EventRequest
@@ -135,5 +137,6 @@ func (h *Host) Run(stage abi.Stage, phase string, object any) Result {
 	}
 	run.result.Outcome, run.result.Reason, run.result.Message = output.Outcome, output.Reason, output.Message
 	run.result.Conditions = output.Conditions
+	run.result.RemovedConditions = output.RemoveConditions
 	return run.result
 }

@@ -20,6 +20,9 @@ type Output struct {
 
 	patch      map[string]any
 	conditions []abi.Condition
+	removed    []string
+	// plugin is set once the output is part of a [Status].
+	plugin string
 }
 
 // ParseOutput reads what stagehost_run returned.
@@ -30,7 +33,7 @@ func ParseOutput(data []byte) (Output, error) {
 			return Output{}, fmt.Errorf("it is not the JSON of docs/abi.md: %w", err)
 		}
 	}
-	out := Output{Outcome: cmp.Or(raw.Outcome, abi.OutcomeContinue), Reason: raw.Reason, Message: raw.Message, conditions: raw.Conditions}
+	out := Output{Outcome: cmp.Or(raw.Outcome, abi.OutcomeContinue), Reason: raw.Reason, Message: raw.Message, conditions: raw.Conditions, removed: raw.RemoveConditions}
 	if _, known := defaultReasons[out.Outcome]; !known && out.Outcome != abi.OutcomeContinue {
 		return Output{}, fmt.Errorf("outcome %.40q is not continue, wait, retry, stop or skip", out.Outcome)
 	}

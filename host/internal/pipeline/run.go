@@ -78,6 +78,8 @@ type Result struct {
 	Finished bool
 	// Ignored lists the failures that onFailure let pass.
 	Ignored []Verdict
+	// StaleConditions are types to take off the object, unless a phase has set them. The caller fills them in.
+	StaleConditions []string
 }
 
 type pass struct {
@@ -159,7 +161,7 @@ func (r *pass) phase(ctx context.Context, step Step, previous *abi.Previous) boo
 	result := r.world.RunPhase(ctx, step, r.Status, previous)
 	failed := result.Outcome == abi.OutcomeRetry || result.Outcome == abi.OutcomeStop
 	ignored := failed && step.IgnoreFailure
-	r.Status.add(result.Output, ignored)
+	r.Status.add(step.Plugin, result.Output, ignored)
 	if result.ApplyFailed || ignored {
 		r.keep(step)
 	}

@@ -25,11 +25,12 @@ const (
 // status, so a write that meets a conflict loses nothing.
 type Status struct{ changes []Output }
 
-func (s *Status) add(output Output, ignored bool) {
+func (s *Status) add(plugin string, output Output, ignored bool) {
+	output.plugin = plugin
 	if ignored {
 		output.conditions = slices.DeleteFunc(slices.Clone(output.conditions), func(c abi.Condition) bool { return c.Type == ConditionReady })
 	}
-	if len(output.patch) > 0 || len(output.conditions) > 0 {
+	if len(output.patch) > 0 || len(output.conditions) > 0 || len(output.removed) > 0 {
 		s.changes = append(s.changes, output)
 	}
 }
@@ -49,11 +50,12 @@ type draft struct {
 	Stamp
 	stored, fields map[string]any
 	conditions     []any
-	set            map[string]bool // condition types that a phase set
+	// setBy holds the plugin of the last phase to set each type of condition.
+	setBy map[string]string
 }
 
 func newDraft(stored map[string]any, stamp Stamp) *draft {
-	d := &draft{Stamp: stamp, stored: stored, fields: map[string]any{}, set: map[string]bool{}}
+	d := &draft{Stamp: stamp, stored: stored, fields: map[string]any{}, setBy: map[string]string{}}
 	if stored != nil {
 		d.fields = runtime.DeepCopyJSON(stored)
 	}
@@ -68,6 +70,20 @@ func (s *Status) Over(stored map[string]any, stamp Stamp) map[string]any {
 	return d.finish()
 }
 
+// ConditionAuthors returns the plugin that has set each condition in this pass, apart from those that the host keeps.
+func (s *Status) ConditionAuthors(stored map[string]any) map[string]string {
+	d := newDraft(map[string]any{"conditions": stored["conditions"]}, Stamp{})
+	d.apply(s, false)
+	for _, hosts := range []string{ConditionReady, ConditionStalled, ConditionPaused} {
+		delete(d.setBy, hosts)
+	}
+	return d.setBy
+}
+
+func (d *draft) removeCondition(conditionType string) {
+	d.conditions = slices.DeleteFunc(d.conditions, func(c any) bool { return textOf(c, "type") == conditionType })
+}
+
 func (d *draft) apply(s *Status, withFields bool) {
 	for _, change := range s.changes {
 		if withFields {
@@ -76,23 +92,27 @@ func (d *draft) apply(s *Status, withFields bool) {
 			mergePatch(d.fields, patch)
 		}
 		if list, replaced := change.patch["conditions"]; replaced {
-			d.replaceConditions(list)
+			d.replaceConditions(list, change.plugin)
+		}
+		for _, conditionType := range change.removed {
+			d.removeCondition(conditionType)
+			delete(d.setBy, conditionType)
 		}
 		for _, condition := range change.conditions {
-			d.set[condition.Type] = true
+			d.setBy[condition.Type] = change.plugin
 			d.setCondition(condition, nil)
 		}
 	}
 }
 
 // replaceConditions serves a plugin that edits the list in its status, as a native controller would.
-func (d *draft) replaceConditions(value any) {
+func (d *draft) replaceConditions(value any, plugin string) {
 	list, _ := value.([]any)
 	d.conditions = slices.DeleteFunc(d.conditions, func(old any) bool { return findCondition(list, textOf(old, "type")) < 0 })
 	for _, item := range list {
 		condition := conditionOf(item)
 		if i := findCondition(d.conditions, condition.Type); condition.Type != "" && (i < 0 || conditionOf(d.conditions[i]) != condition) {
-			d.set[condition.Type] = true
+			d.setBy[condition.Type] = plugin
 			d.setCondition(condition, item.(map[string]any))
 		}
 	}
@@ -134,6 +154,11 @@ func (r *Result) conclude(d *draft) {
 	d.conditions = slices.DeleteFunc(d.conditions, func(c any) bool {
 		return textOf(c, "type") == ConditionPaused && textOf(c, "reason") == reasonPaused
 	})
+	for _, conditionType := range r.StaleConditions {
+		if d.setBy[conditionType] == "" {
+			d.removeCondition(conditionType)
+		}
+	}
 	if r.Skipped {
 		return
 	}
@@ -144,16 +169,16 @@ func (r *Result) conclude(d *draft) {
 	if r.Verdict.Outcome == abi.OutcomeContinue {
 		condition.Status = "True"
 	}
-	if !d.set[ConditionReady] {
+	if d.setBy[ConditionReady] == "" {
 		d.setCondition(condition, nil)
 	}
 	switch {
-	case d.set[ConditionStalled]:
+	case d.setBy[ConditionStalled] != "":
 	case r.Stopped:
 		condition.Type, condition.Status = ConditionStalled, "True"
 		d.setCondition(condition, nil)
 	default:
-		d.conditions = slices.DeleteFunc(d.conditions, func(c any) bool { return textOf(c, "type") == ConditionStalled })
+		d.removeCondition(ConditionStalled)
 	}
 }
 

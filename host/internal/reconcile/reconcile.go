@@ -48,10 +48,12 @@ type Reconciler struct {
 	IsPreview bool
 }
 
-// Inventory is where a type's children may be, as stored on its ProviderType.
+// Inventory is where a type's children may be, and whose its conditions are, as stored on its ProviderType.
 type Inventory interface {
 	Entries() []childset.InventoryEntry
 	Record(ctx context.Context, entries []childset.InventoryEntry) error
+	ConditionOwners() []v1alpha1.ConditionOwner
+	RecordConditionOwners(ctx context.Context, owners []v1alpha1.ConditionOwner) error
 }
 
 // Plugins is how the plugins stand now, which may be later than a pass's plan.

@@ -35,6 +35,7 @@ func (p *pass) reportResult(ctx context.Context, result *pipeline.Result) (settl
 	if !p.assembly.OwnsStatus {
 		return true
 	}
+	result.StaleConditions = p.staleConditions(ctx, result.Status)
 	stamp := p.invoker.Stamp
 	settled, refusal := p.writeStatus(ctx, func(stored map[string]any) map[string]any { return result.Final(stored, stamp) })
 	err := refusal

@@ -1,6 +1,7 @@
 package providertype
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,7 +17,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/lists"
 )
 
-// inventory is a type's child kinds, as stored on its ProviderType. It is the type's [reconcile.Inventory].
+// inventory is a type's child kinds and condition owners, as stored on its ProviderType. It is the type's [reconcile.Inventory].
 type inventory struct {
 	name string
 	// records is nil in a preview, which stores nothing.
@@ -59,6 +60,23 @@ func (i *inventory) Record(ctx context.Context, entries []v1alpha1.ChildKind) er
 	}
 	i.learn(stored.Status.ChildKinds)
 	return nil
+}
+
+func (i *inventory) ConditionOwners() []v1alpha1.ConditionOwner {
+	if i.records == nil {
+		return nil
+	}
+	return cmp.Or(i.records.Get(i.name), &v1alpha1.ProviderType{}).Status.ConditionOwners
+}
+
+func (i *inventory) RecordConditionOwners(ctx context.Context, owners []v1alpha1.ConditionOwner) error {
+	if i.records == nil {
+		return nil
+	}
+	_, err := i.store(ctx, func(status *v1alpha1.ProviderTypeStatus) {
+		status.ConditionOwners = lists.Union(status.ConditionOwners, owners...)
+	})
+	return err
 }
 
 func (i *inventory) store(ctx context.Context, change func(*v1alpha1.ProviderTypeStatus)) (*v1alpha1.ProviderType, error) {

@@ -112,10 +112,11 @@ const (
 type inventoryBackup struct {
 	Format int `json:"format"`
 	// UID is the ProviderType's, which a restore changes.
-	UID        types.UID               `json:"uid"`
-	Plugins    []v1alpha1.PluginRecord `json:"plugins,omitempty"`
-	Finalizers []string                `json:"finalizers,omitempty"`
-	ChildKinds []v1alpha1.ChildKind    `json:"childKinds,omitempty"`
+	UID             types.UID                 `json:"uid"`
+	Plugins         []v1alpha1.PluginRecord   `json:"plugins,omitempty"`
+	Finalizers      []string                  `json:"finalizers,omitempty"`
+	ChildKinds      []v1alpha1.ChildKind      `json:"childKinds,omitempty"`
+	ConditionOwners []v1alpha1.ConditionOwner `json:"conditionOwners,omitempty"`
 }
 
 func inventoryOf(record *v1alpha1.ProviderType) (backup inventoryBackup) {
@@ -147,11 +148,14 @@ func pluginsOf(record *v1alpha1.ProviderType) []v1alpha1.PluginRecord {
 func setBackup(record *v1alpha1.ProviderType) {
 	status := record.Status
 	isRestricted := slices.ContainsFunc(status.Plugins, func(p v1alpha1.PluginRecord) bool { return p.Restricted })
-	isNeeded := len(status.ChildKinds) > 0 || isRestricted || record.Annotations[annotationInventory] != ""
+	isNeeded := len(status.ChildKinds)+len(status.ConditionOwners) > 0 || isRestricted || record.Annotations[annotationInventory] != ""
 	if !isNeeded || status.Kind == "" {
 		return
 	}
-	backup := inventoryBackup{Format: backupFormat, UID: record.UID, Plugins: status.Plugins, Finalizers: status.Finalizers, ChildKinds: status.ChildKinds}
+	backup := inventoryBackup{
+		Format: backupFormat, UID: record.UID,
+		Plugins: status.Plugins, Finalizers: status.Finalizers, ChildKinds: status.ChildKinds, ConditionOwners: status.ConditionOwners,
+	}
 	data, _ := json.Marshal(backup) // API types
 	metav1.SetMetaDataAnnotation(&record.ObjectMeta, annotationInventory, string(data))
 }

@@ -123,6 +123,7 @@ func (r *typeReconcile) storePlan(ctx context.Context, next *plan.Plan) error {
 		status := &record.Status
 		if status.Kind == "" { // it has been cleared, or made again, while the type serves
 			status.Plugins = r.state.status.Plugins
+			status.ConditionOwners = lists.Union(r.state.status.ConditionOwners, inventoryOf(record).ConditionOwners...)
 		}
 		status.Plugins = r.plugins.records(*status, next.Serving)
 		status.ChildKinds = lists.Union(status.ChildKinds, kinds...)
