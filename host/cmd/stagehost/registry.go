@@ -46,7 +46,7 @@ func (f *registryFlags) open(reference string) (from v1alpha1.Source, _ *source.
 	if err != nil {
 		return from, nil, fmt.Errorf("--ca-file: %w", err)
 	}
-	store, err := dockerCredentials(context.Background(), v1alpha1.SecretReference{})
+	store, err := dockerCredentials(context.Background(), v1alpha1.SecretReference{}, reference)
 	if err != nil {
 		return from, nil, err
 	}
@@ -54,7 +54,7 @@ func (f *registryFlags) open(reference string) (from v1alpha1.Source, _ *source.
 	return from, repository, err
 }
 
-func dockerCredentials(context.Context, v1alpha1.SecretReference) (credentials.Store, error) {
+func dockerCredentials(context.Context, v1alpha1.SecretReference, string) (credentials.Store, error) {
 	if _, err := os.UserHomeDir(); err != nil && os.Getenv("DOCKER_CONFIG") == "" {
 		return credentials.NewMemoryStore(), nil
 	}

@@ -42,12 +42,12 @@ func (s secrets) certificate(ctx context.Context, ref v1alpha1.SecretReference) 
 	return &certificate, nil
 }
 
-func (s secrets) pullCredentials(ctx context.Context, ref v1alpha1.SecretReference) (credentials.Store, error) {
+func (s secrets) pullCredentials(ctx context.Context, ref v1alpha1.SecretReference, repository string) (credentials.Store, error) {
 	data, err := s.data(ctx, ref)
 	if err != nil {
 		return nil, fmt.Errorf("reading pull Secret %s: %w", types.NamespacedName(ref), err)
 	}
-	store, err := source.ParseCredentials(ctx, data[corev1.DockerConfigJsonKey])
+	store, err := source.ParseCredentials(ctx, data[corev1.DockerConfigJsonKey], repository)
 	if err != nil { // which may quote the credential
 		return nil, fmt.Errorf("pull Secret %s has no valid %s; kubectl create secret docker-registry makes one", types.NamespacedName(ref), corev1.DockerConfigJsonKey)
 	}

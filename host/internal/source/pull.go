@@ -38,7 +38,7 @@ type Puller struct {
 	// CacheDir may be empty.
 	CacheDir string
 	// Credentials is asked only when a registry is.
-	Credentials func(context.Context, v1alpha1.SecretReference) (credentials.Store, error)
+	Credentials func(ctx context.Context, secret v1alpha1.SecretReference, repository string) (credentials.Store, error)
 	Log         logr.Logger
 }
 
@@ -113,21 +113,6 @@ func Explain(err error, ca, plainHTTP, login string) error {
 	return err
 }
 
-// ParseCredentials reads a Docker config, and runs no helper that it names.
-func ParseCredentials(ctx context.Context, config []byte) (credentials.Store, error) {
-	store, err := credentials.NewMemoryStoreFromDockerConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	// The store keeps host names, and oras asks for Docker Hub by a URL.
-	for _, hub := range []string{"registry-1.docker.io", "docker.io", "index.docker.io"} {
-		if credential, err := store.Get(ctx, hub); err == nil && credential != auth.EmptyCredential {
-			_ = store.Put(ctx, credentials.ServerAddressFromRegistry("docker.io"), credential)
-		}
-	}
-	return store, nil
-}
-
 // NewClient returns one that trusts a bundle besides the system's roots.
 func NewClient(caBundle string) (*http.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -160,7 +145,7 @@ func (p *Puller) open(ctx context.Context, s v1alpha1.Source, reference string) 
 	}
 	store := credentials.NewMemoryStore()
 	if s.OCI != nil && s.OCI.PullSecret.Name != "" {
-		store, err = p.Credentials(ctx, s.OCI.PullSecret)
+		store, err = p.Credentials(ctx, s.OCI.PullSecret, ref.Registry+"/"+ref.Repository)
 		if err != nil {
 			return nil, err
 		}

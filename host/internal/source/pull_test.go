@@ -193,7 +193,7 @@ func TestAFailureDoesNotShowAStorageToken(t *testing.T) {
 
 func TestAPullSecretForDockerHub(t *testing.T) {
 	for _, server := range []string{"https://index.docker.io/v1/", "docker.io"} {
-		store, err := ParseCredentials(t.Context(), fmt.Appendf(nil, `{"auths": {%q: {"username": "u", "password": "p"}}}`, server))
+		store, err := ParseCredentials(t.Context(), fmt.Appendf(nil, `{"auths": {%q: {"username": "u", "password": "p"}}}`, server), "docker.io/team/plugin")
 		must(t, err)
 		if got, err := credentials.Credential(store)(t.Context(), "registry-1.docker.io"); err != nil || got.Password != "p" {
 			t.Errorf("%s: got %v, %v", server, got, err)
