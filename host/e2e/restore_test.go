@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -151,14 +153,25 @@ func TestOrphaningWhileNoHostRunsKeepsChildrenThatHaveNoOwnerReference(t *testin
 	})
 }
 
-func TestAnUpgradeFromTheFirstRelease(t *testing.T) {
-	release, err := testenv.BuildRelease(t.Context(), testenv.FirstRelease)
+var firstRelease = sync.OnceValues(func() (testenv.Release, error) {
+	return testenv.BuildRelease(context.Background(), testenv.FirstRelease)
+})
+
+// newEnvOfFirstRelease starts that host, until e.program is cleared.
+func newEnvOfFirstRelease(t *testing.T) (*env, testenv.Release) {
+	t.Helper()
+	e := newEnv(t)
+	release, err := firstRelease()
 	if errors.Is(err, testenv.ErrNoHistory) {
 		t.Skip(err)
 	}
-	e := newEnv(t)
 	e.must(err)
 	e.program, e.cacheDir, e.spent = release.Host, t.TempDir(), true
+	return e, release
+}
+
+func TestAnUpgradeFromTheFirstRelease(t *testing.T) {
+	e, release := newEnvOfFirstRelease(t)
 	website, err := os.ReadFile(release.Website)
 	e.must(err)
 	e.write("website.wasm", website)

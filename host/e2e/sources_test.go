@@ -216,3 +216,35 @@ func TestPushAndPull(t *testing.T) {
 		t.Error("what was pulled is not what was pushed")
 	}
 }
+
+func TestATokenInAURLStaysOutOfTheStatus(t *testing.T) {
+	e, _ := newEnvOfFirstRelease(t)
+	server := registry.Start(t, true)
+	server.Private.Store(true)
+	from := func(tag string) obj {
+		wasm := e.module(e.stamped(tag))
+		server.Files.Store("/"+tag, wasm)
+		https := obj{"url": server.URL + "/" + tag + "?token=" + registry.Password, "digest": digest.FromBytes(wasm)}
+		return obj{"spec": obj{"grants": e.stampedGrants(), "rollout": obj{"probation": "0s"}, "source": obj{"caBundle": server.CA, "https": https}}}
+	}
+	hasNoToken := func() error {
+		shown := e.get(plugin("things")).Get("[status,metadata.annotations]").Raw
+		return unless(!strings.Contains(shown, registry.Password), "the token is in %s", shown)
+	}
+	e.start()
+	things := e.create(plugin("things"), from("v1"))
+	e.gets(things, lastGood, "v1", "status.lastGood.source", "~"+registry.Password)
+
+	// What the first release has cached serves while the server is down.
+	e.stop()
+	server.Down.Store(true)
+	e.program = ""
+	e.start()
+	e.until(hasNoToken)
+	e.works("v1")
+
+	server.Down.Store(false)
+	e.patch(things, from("v2"))
+	e.gets(things, lastGood, "v2")
+	e.must(hasNoToken())
+}

@@ -6,6 +6,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
+	"github.com/stagehost/stagehost/host/internal/source"
 )
 
 // History is a [rollout.Record] as a Plugin stores it.
@@ -56,11 +57,18 @@ func newEntry(history History) *entry {
 		loaded:    map[rollout.Version]*plugin.Version{},
 		served:    history.LastGood != nil || history.Serving != nil,
 	}
-	if history.RolledBack != nil {
-		e.revisions[e.state.RolledBack] = &history.RolledBack.Revision
+	remember := func(revision *v1alpha1.Revision) {
+		if revision != nil {
+			revision = revision.DeepCopy()
+			revision.Source = source.WithoutQuery(revision.Source)
+			e.revisions[plugin.RolloutKey(revision)] = revision
+		}
 	}
-	e.revisions[e.state.Serving] = history.Serving
-	e.revisions[e.state.LastGood] = history.LastGood
+	if history.RolledBack != nil {
+		remember(&history.RolledBack.Revision)
+	}
+	remember(history.Serving)
+	remember(history.LastGood)
 	return e
 }
 

@@ -32,7 +32,7 @@ const (
 )
 
 // Puller gets modules from registries and web servers, and keeps them for when those are down. It names a module by
-// its pin: an OCI reference with the manifest's digest, or a URL with # and the module's.
+// its pin: an OCI reference with the manifest's digest, or a URL with no query, # and the module's.
 type Puller struct {
 	Policy Policy
 	// CacheDir may be empty.
@@ -63,6 +63,27 @@ func NameOf(s v1alpha1.Source) string {
 	return name
 }
 
+// WithoutQuery takes the query out of a pin of the first release, which kept it.
+func WithoutQuery(pin string) string {
+	address, sum, _ := strings.Cut(pin, "#")
+	if name, _, hasQuery := strings.Cut(address, "?"); hasQuery {
+		return name + "#" + sum
+	}
+	return pin
+}
+
+// queryFor returns the query of a source, with its question mark, if a pin's location is on the same server.
+func queryFor(location string, s v1alpha1.Source) string {
+	if s.HTTPS == nil {
+		return ""
+	}
+	source, err := url.Parse(s.HTTPS.URL)
+	if err != nil || source.RawQuery == "" || !strings.HasPrefix(location, source.Scheme+"://"+source.Host+"/") {
+		return ""
+	}
+	return "?" + source.RawQuery
+}
+
 // IsPolled reports whether what a source holds can change.
 func IsPolled(s v1alpha1.Source) bool { return s.OCI != nil && !strings.Contains(s.OCI.Reference, "@") }
 
@@ -72,7 +93,7 @@ func IsPinOf(s v1alpha1.Source, pin string) bool { return strings.HasPrefix(pin,
 // Pin returns that of the module which a source holds now.
 func (p *Puller) Pin(ctx context.Context, s v1alpha1.Source) (string, error) {
 	if s.OCI == nil {
-		return s.HTTPS.URL + "#" + s.HTTPS.Digest, nil
+		return NameOf(s) + "#" + s.HTTPS.Digest, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
@@ -182,6 +203,7 @@ func parsePin(text string) (pin, error) {
 
 // Pull returns a module that the policy and the request's verification admit, from the cache if it can.
 func (p *Puller) Pull(ctx context.Context, r Request) ([]byte, error) {
+	r.Pin = WithoutQuery(r.Pin)
 	at, err := parsePin(r.Pin)
 	if err != nil {
 		return nil, err
@@ -194,7 +216,7 @@ func (p *Puller) Pull(ctx context.Context, r Request) ([]byte, error) {
 		return nil, err
 	}
 	var cachedErr error
-	if cached := p.readCache(r); cached != nil && cached.isIntact(at) == nil {
+	if cached := p.readCache(r, at); cached != nil {
 		cachedErr = verifyAll(demanded, at.subject, cached.Signatures)
 		if cachedErr == nil {
 			return cached.module, nil
@@ -284,9 +306,9 @@ func (p *Puller) fetchURL(ctx context.Context, r Request, at pin, demanded []*si
 		return nil, err
 	}
 	got = &pulled{}
+	query := queryFor(at.location, r.Source)
 	if len(demanded) > 0 {
-		address, query, _ := strings.Cut(at.location, "?")
-		if text, err := download(ctx, client, strings.TrimSuffix(address+bundleSuffix+"?"+query, "?"), maxMetadata); err == nil {
+		if text, err := download(ctx, client, at.location+bundleSuffix+query, maxMetadata); err == nil {
 			got.Signatures = []signature{{Bundle: text}}
 		} else if !errors.Is(err, errNotFound) {
 			return nil, fmt.Errorf("getting its %s: %w", bundleSuffix, err)
@@ -295,7 +317,7 @@ func (p *Puller) fetchURL(ctx context.Context, r Request, at pin, demanded []*si
 	if err := verifyAll(demanded, at.subject, got.Signatures); err != nil {
 		return nil, err
 	}
-	got.module, err = download(ctx, client, at.location, r.MaxSize)
+	got.module, err = download(ctx, client, at.location+query, r.MaxSize)
 	return got, err
 }
 

@@ -21,14 +21,31 @@ func (p *Puller) dirOf(home string) string { return filepath.Join(p.CacheDir, "p
 
 func fileOfPin(pin string) string { return digest.FromString(pin).Encoded() }
 
-func (p *Puller) readCache(r Request) *pulled {
+// readCache returns only a module that is intact.
+func (p *Puller) readCache(r Request, at pin) *pulled {
 	if p.CacheDir == "" {
 		return nil
 	}
-	data, _ := os.ReadFile(filepath.Join(p.dirOf(r.Home), fileOfPin(r.Pin)))
+	dir := p.dirOf(r.Home)
+	if got := readEntry(filepath.Join(dir, fileOfPin(r.Pin)), at); got != nil || at.isOCI {
+		return got
+	}
+	// The first release named an entry after the URL with its query.
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if got := readEntry(filepath.Join(dir, entry.Name()), at); got != nil {
+			_ = p.writeCache(r, got) // or else it is found this way again
+			return got
+		}
+	}
+	return nil
+}
+
+func readEntry(path string, at pin) *pulled {
+	data, _ := os.ReadFile(path)
 	head, module, _ := bytes.Cut(data, []byte("\n"))
 	got := &pulled{module: module}
-	if json.Unmarshal(head, got) != nil {
+	if json.Unmarshal(head, got) != nil || got.isIntact(at) != nil {
 		return nil
 	}
 	return got

@@ -30,7 +30,7 @@ type Server struct {
 	*httptest.Server
 	// Host is host:port.
 	Host, CA string
-	// Down has it fail every request, Private ask for credentials, and Tampering change a byte of each module.
+	// Down has it fail every request, Private ask for credentials (for a file, ?token=Password), and Tampering change a byte of each module.
 	Down, Private, Tampering atomic.Bool
 	// Files holds the []byte for each path outside the registry.
 	Files sync.Map
@@ -51,6 +51,8 @@ func Start(t *testing.T, referrersAPI bool) *Server {
 			answer.WriteHeader(http.StatusServiceUnavailable)
 		case !referrersAPI && strings.Contains(r.URL.Path, "/referrers/"):
 			answer.WriteHeader(http.StatusMethodNotAllowed)
+		case isFile && s.Private.Load() && r.URL.Query().Get("token") != Password:
+			answer.WriteHeader(http.StatusForbidden)
 		case isFile:
 			_, _ = answer.Write(file.([]byte))
 		case !strings.HasPrefix(r.URL.Path, "/v2/"):
