@@ -381,3 +381,18 @@ func TestDeleteTakesAPropagation(t *testing.T) {
 	e.settles(parent, reason, "BadRequest", message, "~is not background, foreground or orphan")
 	e.has(owner)
 }
+
+func TestAnApplyWithAMisspeltListIsRefusedAndPrunesNothing(t *testing.T) {
+	e := newEnv(t)
+	e.serve(e.provider())
+	child := e.configMap("child")
+	a := e.scripted("a", script{"make": {apply(child.with(nil))}})
+	e.settles(a, ready, "True")
+	e.rescript(a, script{"make": {
+		saving("one", "error.reason", call(abi.ImportKubeApply, obj{"object": child.with(nil)})),
+		saving("items", "error.reason", call(abi.ImportKubeApply, obj{"items": []obj{child.with(nil)}})),
+		saving("none", "result", call(abi.ImportKubeApply, obj{"adopt": true})),
+	}})
+	e.settles(a, "status.saved", `{"items":"Invalid","none":{"objects":[]},"one":"Invalid"}`)
+	e.has(child)
+}

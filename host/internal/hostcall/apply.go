@@ -1,6 +1,7 @@
 package hostcall
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -25,7 +26,31 @@ func refOf(cluster string, m *childset.Manifest) abi.ObjectRef {
 	return abi.ObjectRef{Cluster: cluster, APIVersion: m.GetAPIVersion(), Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
 }
 
-func (p *Phase) apply(ctx context.Context, request abi.ApplyRequest) (json.RawMessage, error) {
+// applyRequest notes a misspelt list of objects, since applying nothing would prune everything.
+type applyRequest struct {
+	fields  abi.ApplyRequest
+	mistake error
+}
+
+func (r *applyRequest) UnmarshalJSON(data []byte) error {
+	if err := json.Unmarshal(data, &r.fields); err != nil {
+		return err
+	}
+	if len(r.fields.Objects) > 0 || r.fields.ObjectsFrom != "" || gjson.GetBytes(data, "objects").Exists() {
+		return nil
+	}
+	strict := json.NewDecoder(bytes.NewReader(data))
+	strict.DisallowUnknownFields()
+	r.mistake = strict.Decode(&abi.ApplyRequest{})
+	return nil
+}
+
+func (p *Phase) apply(ctx context.Context, decoded applyRequest) (json.RawMessage, error) {
+	if decoded.mistake != nil {
+		message := fmt.Sprintf(`the request has no "objects", which is a list even of one object (%.100v)`, decoded.mistake)
+		return nil, &abi.Error{Reason: abi.ReasonInvalid, Message: message}
+	}
+	request := decoded.fields
 	p.independent = request.Independent
 	where, err := p.siteOf(request.Cluster)
 	if err != nil {
