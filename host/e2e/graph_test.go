@@ -289,3 +289,16 @@ func TestGraphReadsNoMoreThanIsThere(t *testing.T) {
 	e.define("views", fmt.Sprintf(reading, `selector: {matchLabels: {a.b/c: "${schema.spec.?label}"}}`))
 	e.gets(view, state, "IN_PROGRESS", message, "~matchLabels.a.b/c has no value")
 }
+
+func TestGraphMakesTheSameListFromAMapInEveryPass(t *testing.T) {
+	e := newEnv(t)
+	e.serveGraphs()
+	e.define("order", simpleGraph("Order", `env: "map[string]string"`, `${schema.spec.env.transformList(k, v, k + v).join()}`))
+	one := e.instance("Order", "one", obj{"env": obj{"a": "1", "b": "2", "c": "3", "d": "4", "e": "5", "f": "6", "g": "7", "h": "8", "i": "9"}})
+	e.gets(e.configMap("one"), "data.v", "a1b2c3d4e5f6g7h8i9")
+	version := e.get(e.configMap("one")).Get("metadata.resourceVersion").Str
+	for range 3 {
+		e.poke(one)
+	}
+	e.has(e.configMap("one"), "metadata.resourceVersion", version)
+}

@@ -23,6 +23,8 @@ const (
 	chargeDeep    = "@deep"
 	chargeShallow = "@shallow"
 	chargeProduct = "@product"
+	// chargeRange returns a map as one that is walked in order.
+	chargeRange = "@range"
 )
 
 // meter counts the cost of one evaluation. It is a CEL value only so that it can be an argument.
@@ -43,11 +45,26 @@ var meteredEnv = sync.OnceValues(func() (*cel.Env, error) {
 			if m.cost > maxCost {
 				panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded}) // || would absorb an error
 			}
+			if fields, isMap := args[2].(traits.Mapper); isMap && name == chargeRange {
+				return sortedMap{fields}
+			}
 			return args[2]
 		}, cel.DynType, cel.IntType, cel.DynType)
 	}
-	return base.Extend(charge(chargeDeep, func(value ref.Val) uint64 { return weigh(value, maxCost) }), charge(chargeShallow, weighText), charge(chargeProduct, weighProduct))
+	return base.Extend(
+		charge(chargeDeep, func(value ref.Val) uint64 { return weigh(value, maxCost) }),
+		charge(chargeShallow, weighText),
+		charge(chargeProduct, weighProduct),
+		charge(chargeRange, weighSorting),
+	)
 })
+
+func weighSorting(value ref.Val) uint64 {
+	if fields, isMap := value.(traits.Mapper); isMap {
+		return uint64(fields.Size().(types.Int))
+	}
+	return 0
+}
 
 func weighText(value ref.Val) uint64 {
 	text, _ := value.(types.String)

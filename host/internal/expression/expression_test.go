@@ -164,3 +164,22 @@ func FuzzExpression(f *testing.F) {
 		}
 	})
 }
+
+func TestMapsAreWalkedInTheOrderOfTheirKeys(t *testing.T) {
+	env := abi.CELVariable{Name: "env", Value: []byte(`{"h":"8","c":"3","a":"1","f":"6","b":"2","g":"7","e":"5","d":"4"}`)}
+	for text, want := range map[string]string{
+		`env.map(k, k).join()`:                                 `"abcdefgh"`,
+		`env.filter(k, k > "b").join()`:                        `"cdefgh"`,
+		`env.transformList(k, v, v).join()`:                    `"12345678"`,
+		`env.transformMapEntry(k, v, {v: k}).map(k, k).join()`: `"12345678"`,
+		`{10: 0, 9: 0, 2: 0, "a": 0, true: 0}.map(k, k)`:       `[true,2,9,10,"a"]`,
+	} {
+		for range 20 {
+			budget := int64(maxCost)
+			got, err := Eval(t.Context(), abi.CELRequest{Expressions: []string{text}, Variables: []abi.CELVariable{env}}, &budget)
+			if err != nil || string(got.Results[0].Value) != want {
+				t.Fatalf("%s gives %s, %v; want %s", text, fmt.Sprintf("%s %s", got.Results[0].Value, got.Results[0].Error), err, want)
+			}
+		}
+	}
+}

@@ -60,7 +60,7 @@ func (r *rewriter) rewriteLoop(e ast.Expr) {
 	loop, nodes := e.AsComprehension(), 0
 	ast.PostOrderVisit(loop.LoopStep(), ast.NewExprVisitor(func(ast.Expr) { nodes++ }))
 	condition := r.charged(chargeShallow, 1+nodes/8, loop.LoopCondition())
-	e.SetKindCase(r.NewComprehensionTwoVar(e.ID(), loop.IterRange(), loop.IterVar(), loop.IterVar2(), loop.AccuVar(),
+	e.SetKindCase(r.NewComprehensionTwoVar(e.ID(), r.charged(chargeRange, 0, loop.IterRange()), loop.IterVar(), loop.IterVar2(), loop.AccuVar(),
 		loop.AccuInit(), condition, loop.LoopStep(), loop.Result()))
 }
 

@@ -3,6 +3,8 @@ package expression
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/cel-go/common/types"
@@ -82,4 +84,22 @@ func plainOf(value ref.Val) (_ any, err error) {
 		return text.String(), nil
 	}
 	return nil, fmt.Errorf("a %s has no JSON form", value.Type().TypeName())
+}
+
+// sortedMap is walked in the order of its keys. In Go's order, a list made from a map would differ in each pass.
+type sortedMap struct{ traits.Mapper }
+
+func (m sortedMap) Iterator() traits.Iterator {
+	var keys []ref.Val
+	for each := m.Mapper.Iterator(); each.HasNext() == types.True; {
+		keys = append(keys, each.Next())
+	}
+	slices.SortFunc(keys, func(a, b ref.Val) int {
+		if comparer, isOrdered := a.(traits.Comparer); isOrdered && a.Type() == b.Type() {
+			order, _ := comparer.Compare(b).(types.Int)
+			return int(order)
+		}
+		return strings.Compare(a.Type().TypeName(), b.Type().TypeName())
+	})
+	return types.NewRefValList(types.DefaultTypeAdapter, keys).Iterator()
 }
