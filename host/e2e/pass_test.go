@@ -501,7 +501,13 @@ func TestClusterScopedAndBuiltInParents(t *testing.T) {
 	e.serve(p.version("", script{"make": {apply(e.configMap("welcome").in("").with(nil))}}))
 	name := e.namespace(e.ns+"-new", "for", e.ns)
 	e.gets(e.configMap("welcome").in(name), "metadata.ownerReferences.0.name", name)
-	e.getsEvent(namespace(name), "Reconciled")
+	// Events are sent in order, so one for the first Namespace would come before this one.
+	e.serve(p.version("v2", script{"make": {when("object.metadata.labels.wait", end(abi.OutcomeWait)), apply(e.configMap("welcome").in("").with(nil))}}))
+	e.getsEvent(namespace(e.namespace(e.ns+"-waits", "for", e.ns, "wait", "true")), "Told")
+	if events := e.events(namespace(name)); len(events) > 0 {
+		t.Errorf("a Namespace with nothing wrong has Events %q", events)
+	}
+	e.cli(0, "rbac", e.saved("p.wasm", e.module(p))).says("namespaces").doesNotSay("namespaces/status")
 	e.has(namespace(name), finalizers, "", "status.conditions", "")
 	e.has(providerType("namespaces"), ready, "True")
 }

@@ -7,6 +7,7 @@ package plugin
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/stagehost/stagehost/api/abi"
@@ -71,4 +72,13 @@ func (d *Description) OwnsStatus(entry *abi.Provides) bool {
 		return *entry.OwnsStatus
 	}
 	return entry.Kind == "" || d.Ships(KeyOf(entry.APIVersion, entry.Kind, "").GroupKind) != nil
+}
+
+// ResourceOf takes a kind's resource from the plugin's CRD, or else guesses it.
+func (d *Description) ResourceOf(kind schema.GroupKind) (_ schema.GroupResource, isGuess bool) {
+	if shipped := d.Ships(kind); shipped != nil {
+		return schema.GroupResource{Group: kind.Group, Resource: shipped.Plural}, false
+	}
+	guess, _ := meta.UnsafeGuessKindToResource(kind.WithVersion("v1"))
+	return guess.GroupResource(), true
 }

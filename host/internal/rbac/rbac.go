@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -58,7 +57,9 @@ func For(description *plugin.Description, spec v1alpha1.PluginSpec, options Opti
 	served, extended, notes := resourcesOf(description, set, options.Bound)
 	for _, r := range served {
 		host.add(target{group: r.Group, resource: r.Resource}, "get", "list", "watch", "patch")
-		host.add(target{group: r.Group, resource: r.Resource + "/status"}, "patch", "update")
+		if slices.Contains(options.Bound, r) || ownsStatusOf(description, r) {
+			host.add(target{group: r.Group, resource: r.Resource + "/status"}, "patch", "update")
+		}
 	}
 	// One that is only in the fleet's clusters acts under their kubeconfigs.
 	if len(description.Extends) > 0 || slices.ContainsFunc(description.Provides, func(p abi.Provides) bool { return !p.Fleet }) {
@@ -88,6 +89,13 @@ func For(description *plugin.Description, spec v1alpha1.PluginSpec, options Opti
 	return objects, append(notes, notesOn(description, set)...)
 }
 
+func ownsStatusOf(description *plugin.Description, resource schema.GroupResource) bool {
+	return slices.ContainsFunc(description.Provides, func(entry abi.Provides) bool {
+		its, _ := description.ResourceOf(plugin.KeyOf(entry.APIVersion, entry.Kind, "").GroupKind)
+		return its == resource && description.OwnsStatus(&entry)
+	})
+}
+
 func secretsOf(spec v1alpha1.PluginSpec) []v1alpha1.SecretReference {
 	secrets := []v1alpha1.SecretReference{spec.HTTP.ClientCertificate}
 	if spec.Source != nil && spec.Source.OCI != nil {
@@ -97,16 +105,9 @@ func secretsOf(spec v1alpha1.PluginSpec) []v1alpha1.SecretReference {
 }
 
 func resourcesOf(description *plugin.Description, set grant.Set, bound []schema.GroupResource) (served, extended []schema.GroupResource, notes []string) {
-	resourceOf := func(kind schema.GroupKind) (_ schema.GroupResource, isGuess bool) {
-		if crd := description.Ships(kind); crd != nil {
-			return schema.GroupResource{Group: kind.Group, Resource: crd.Plural}, false
-		}
-		guess, _ := meta.UnsafeGuessKindToResource(kind.WithVersion("v1"))
-		return guess.GroupResource(), true
-	}
 	for _, entry := range description.Provides {
 		kind := plugin.KeyOf(entry.APIVersion, entry.Kind, "").GroupKind
-		switch resource, isGuess := resourceOf(kind); {
+		switch resource, isGuess := description.ResourceOf(kind); {
 		case entry.Kind == "" && len(bound) == 0:
 			notes = append(notes, fmt.Sprintf("provider %s serves the kinds that it is bound to; name them with --bind", entry.Name))
 		case entry.Kind == "" || entry.Fleet || !set.HasKind(grant.Provide, kind.Group, kind.Kind):
@@ -118,7 +119,7 @@ func resourcesOf(description *plugin.Description, set grant.Set, bound []schema.
 		}
 	}
 	for _, entry := range description.Extends {
-		resource, _ := resourceOf(schema.GroupKind{Group: entry.Group, Kind: entry.Kind})
+		resource, _ := description.ResourceOf(schema.GroupKind{Group: entry.Group, Kind: entry.Kind})
 		extended = append(extended, resource)
 	}
 	return append(served, bound...), extended, notes

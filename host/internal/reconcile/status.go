@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -125,7 +126,7 @@ func (p *pass) countChurn(field string) {
 	}
 }
 
-// reportOutcome logs a new failure, and for a type with no status of the host's sends an Event for any new outcome.
+// reportOutcome logs a new failure, and for a type with no status of the host's sends an Event for a new outcome.
 func (p *pass) reportOutcome(verdict pipeline.Verdict) {
 	last := p.request.State.lastOutcome
 	current := string(verdict.Outcome) + " " + verdict.Reason
@@ -137,8 +138,8 @@ func (p *pass) reportOutcome(verdict pipeline.Verdict) {
 	if failed {
 		p.reconciler.Log.Error(errors.New(verdict.Message), "Pass failed", "object", p.request.Key, "reason", verdict.Reason)
 	}
-	// After a restart, an object that is as it should be has no news.
-	quiet := last == "" && !p.request.IsNew && verdict.Outcome == abi.OutcomeContinue && len(p.request.Session.Writes()) == 0
+	// The object is someone else's, so that all is well is news only after the host has said otherwise.
+	quiet := verdict.Outcome == abi.OutcomeContinue && (last == "" || strings.HasPrefix(last, string(abi.OutcomeSkip)))
 	message := cmp.Or(verdict.Message, "all phases continued")
 	switch {
 	case p.assembly.OwnsStatus, quiet, verdict.Outcome == abi.OutcomeSkip:

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/stagehost/stagehost/api/abi"
@@ -136,11 +135,8 @@ func (p planner) addKinds(ctx context.Context, next *plan.Plan) (*health.Report,
 // nominalResource only names a type of the fleet, whose kind the host's own cluster need not have.
 func nominalResource(entry *abi.Provides, v *plugin.Version) kube.Resource {
 	kind := schema.FromAPIVersionAndKind(entry.APIVersion, entry.Kind)
-	guessed, _ := meta.UnsafeGuessKindToResource(kind)
-	if shipped := v.Ships(kind.GroupKind()); shipped != nil {
-		guessed.Resource = shipped.Plural
-	}
-	return kube.Resource{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Plural: guessed.Resource}
+	resource, _ := v.ResourceOf(kind.GroupKind())
+	return kube.Resource{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Plural: resource.Resource}
 }
 
 // name settles the ProviderType's name, and takes up one that an administrator made ahead of the plugin.
