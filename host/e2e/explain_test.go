@@ -49,3 +49,27 @@ func TestInspect(t *testing.T) {
 	p.Permissions.State = []abi.StateRule{{Key: "things/objects", Write: true}}
 	e.cli(0, "inspect", e.saved("b.wasm", e.module(p))).says("normal phase x, before make", "list: secrets in the whole cluster\n    CLUSTER ADMIN", "borrows the rights of plugin things")
 }
+
+func TestInspectTellsWhatReconcilingAKindAllows(t *testing.T) {
+	e := newOfflineEnv(t)
+	provides := func(apiVersion, kind string) spec {
+		p := e.provider().granted()
+		p.CRDs, p.Provides[0].APIVersion, p.Provides[0].Kind = nil, apiVersion, kind
+		return p
+	}
+	extendsSecrets := e.extension("peek", abi.Extends{Name: "x"}).granted()
+	extendsSecrets.Extends[0].Group, extendsSecrets.Extends[0].Kind = "", "Secret"
+	for _, c := range []struct {
+		module     spec
+		may, admin string
+	}{
+		{provides("v1", "Secret"), "get, patch: every Secret in the whole cluster", "true"},
+		{provides("apps/v1", "DaemonSet"), "CLUSTER ADMIN: it can run Pods as any service account", "true"},
+		{extendsSecrets, "get: every Secret in the whole cluster", "true"},
+		{provides("v1", "ConfigMap"), "get, patch: every ConfigMap in the whole cluster", "false"},
+	} {
+		file := e.saved("p.wasm", e.module(c.module))
+		e.cli(0, "inspect", file).says(c.may).doesNotSay("nothing else")
+		e.cli(0, "inspect", file, "-o", "json").gives("clusterAdmin", c.admin)
+	}
+}

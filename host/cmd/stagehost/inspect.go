@@ -11,6 +11,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/preview"
 )
@@ -105,13 +106,25 @@ func describePermissions(found *preview.Inspection) (lines []string) {
 		}
 		lines = append(lines, line)
 	}
+	addRisk := func(risk grant.Risk) {
+		if risk.ClusterAdmin {
+			lines = append(lines, "  CLUSTER ADMIN: it "+risk.Why)
+		} else {
+			lines = append(lines, "  there it "+risk.Why)
+		}
+	}
+	for _, reach := range found.Kinds {
+		kind := strings.Replace(reach.Kind, "*", "object of a kind that it is bound to,", 1)
+		add(fmt.Sprintf("%s: every %s in the whole cluster, since it reconciles those", strings.Join(reach.Verbs, ", "), kind), false)
+		for _, risk := range reach.Risks {
+			addRisk(risk)
+		}
+	}
 	for i, rule := range found.Permissions.Kube {
 		add(describeRule(rule), rule.Optional)
 		for _, risk := range found.Risks {
-			if risk.Rule == i && risk.ClusterAdmin {
-				lines = append(lines, "  CLUSTER ADMIN: it "+risk.Why)
-			} else if risk.Rule == i {
-				lines = append(lines, "  there it "+risk.Why)
+			if risk.Rule == i {
+				addRisk(risk.Risk)
 			}
 		}
 	}
@@ -127,7 +140,7 @@ func describePermissions(found *preview.Inspection) (lines []string) {
 		}
 	}
 	if len(lines) == 0 {
-		return []string{"see the objects that it reconciles, and nothing else"}
+		return []string{"see and patch the objects of its own kinds, and nothing else"}
 	}
 	return lines
 }

@@ -59,6 +59,11 @@ func RisksOf(rule v1alpha1.KubeGrant) (risks []Risk) {
 	return risks
 }
 
+// WritesBindings reports whether a rule lets a plugin bind itself to kinds.
+func WritesBindings(rule v1alpha1.KubeGrant) bool {
+	return rule.Scope == abi.ScopeCluster && allowsAny(rule, "providertypes.stagehost.dev", writes)
+}
+
 func allowsAny(rule v1alpha1.KubeGrant, resources string, verbs []string) bool {
 	rule.ResourceNames, rule.Clusters = nil, nil
 	return slices.ContainsFunc(strings.Fields(resources), func(name string) bool {

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"context"
+	"slices"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
@@ -21,6 +22,8 @@ type Inspection struct {
 	// Permissions are ready to paste into a Plugin's spec.grants.
 	Permissions v1alpha1.Grants `json:"permissions"`
 	Risks       []RuleRisk      `json:"risks,omitempty"`
+	// Kinds is what it may do to the kinds that it provides or extends, and does not ship.
+	Kinds []plugin.KindReach `json:"kinds,omitempty"`
 	// ClusterAdmin is set if any of the risks is that.
 	ClusterAdmin bool `json:"clusterAdmin"`
 }
@@ -43,6 +46,8 @@ func Inspect(ctx context.Context, options Options, path string) (*Inspection, er
 	found := &Inspection{
 		Name: m.Name, Version: m.Version, Digest: m.Module.Digest(), Size: m.Module.Size(), Provides: m.Provides, Extends: m.Extends, Permissions: m.Asked,
 	}
+	found.Kinds = m.Reaches()
+	found.ClusterAdmin = slices.ContainsFunc(found.Kinds, plugin.KindReach.IsClusterAdmin)
 	for _, crd := range m.CRDs {
 		found.CRDs = append(found.CRDs, crd.Name)
 	}

@@ -133,6 +133,10 @@ func notesOn(description *plugin.Description, set grant.Set) (notes []string) {
 		slices.ContainsFunc(description.Asked.Kube, func(rule v1alpha1.KubeGrant) bool { return len(rule.Clusters) > 0 }) {
 		notes = append(notes, "what it does in workload clusters is left out; there it has the rights of each kubeconfig")
 	}
+	const clusterAdmin = "these roles amount to cluster admin; stagehost inspect says why"
+	if slices.ContainsFunc(description.Reaches(), plugin.KindReach.IsClusterAdmin) {
+		return append(notes, clusterAdmin)
+	}
 	for _, r := range set.Rights() {
 		rule := v1alpha1.KubeGrant{APIGroups: []string{r.Group}, Resources: []string{r.Resource}, Verbs: []string{r.Verb}, Namespaces: []string{r.Namespace}}
 		if r.Namespace == childset.AnyNamespace {
@@ -142,7 +146,7 @@ func notesOn(description *plugin.Description, set grant.Set) (notes []string) {
 			rule.ResourceNames = []string{r.Name}
 		}
 		if slices.ContainsFunc(grant.RisksOf(rule), func(risk grant.Risk) bool { return risk.ClusterAdmin }) {
-			return append(notes, "these roles amount to cluster admin; stagehost inspect says why")
+			return append(notes, clusterAdmin)
 		}
 	}
 	return notes
