@@ -281,3 +281,23 @@ func TestEveryValueOfTheChartGivesValidManifests(t *testing.T) {
 	e.has(ref{"coordination.k8s.io/v1", "Lease", "default", "stagehost-rest"})
 	e.neverForbidden()
 }
+
+func TestChildrenAreNotShownToAnAccountThatMayNotListThem(t *testing.T) {
+	e := newEnv(t)
+	p := e.provider().withoutDelete().granted(rule("apply", "configmaps secrets"))
+	e.serve(p)
+	retained := applyWith(obj{"retain": true}, e.configMap("open").with(nil), e.secret("closed").with(nil))
+	children := saving("children", "result.items.#.metadata.name", call(abi.ImportKubeChildren, obj{}))
+	a := e.scripted("a", script{"make": {retained, children}})
+	e.settles(a, "status.saved.children", `["open","closed"]`)
+	e.rescript(a, script{"make": {children}})
+	e.settles(a, ready, "True")
+
+	// The host's own watch of Secrets stays open, to find that child.
+	account := obj{"serviceAccount": obj{"namespace": e.ns, "name": "things"}}
+	settings := e.saved("plugin.yaml", encode(plugin("things").with(obj{"spec": account})))
+	module := e.saved("p.wasm", e.module(p.granted(rule("apply", "configmaps"))))
+	e.applyAll(e.cli(0, "rbac", module, "--plugin", settings, "--namespaces", e.ns, "--service-account", e.ns+"/host").stdout)
+	e.patch(plugin("things"), obj{"spec": account})
+	e.gets(a, "status.saved.children", `["open"]`)
+}

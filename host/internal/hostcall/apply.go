@@ -199,7 +199,14 @@ func (p *Phase) children(ctx context.Context, request abi.ObjectRef) (json.RawMe
 	}
 	var items [][]byte
 	for _, child := range children {
-		if child.Author().Plugin == p.plugin.Name {
+		if child.Author().Plugin != p.plugin.Name {
+			continue
+		}
+		isVisible, err := where.children.IsVisibleTo(ctx, p.plugin.Identity, child)
+		if err != nil {
+			return nil, err
+		}
+		if isVisible {
 			items = append(items, child.MetadataJSON())
 		}
 	}

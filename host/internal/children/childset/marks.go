@@ -101,8 +101,8 @@ type Author struct{ Plugin, Phase string }
 type Child struct {
 	*kube.Object
 	ref kube.Ref
-	// identity is whom to act as on it.
-	identity kube.Identity
+	// identity is whom to act as on it, and foundAs whose watch or list it came from.
+	identity, foundAs kube.Identity
 }
 
 // Author is the phase that last applied the child.

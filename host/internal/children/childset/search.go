@@ -22,6 +22,21 @@ func (s *Set) Children(ctx context.Context) ([]Child, error) {
 	return s.collect(ctx, s.listCached, false)
 }
 
+// IsVisibleTo reports whether an identity may itself see a child, which may have been found through another's watch.
+func (s *Set) IsVisibleTo(ctx context.Context, identity kube.Identity, child Child) (bool, error) {
+	caller := s.session.As(identity)
+	if caller.Identity() == child.foundAs {
+		return true, nil
+	}
+	ref := child.ref
+	ref.Scope.Namespace = child.Namespace // its role may reach no further
+	_, err := caller.Metadata(ctx, ref)
+	if apierrors.IsForbidden(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // LiveChildren asks the API server, which also knows of a write whose answer was lost.
 func (s *Set) LiveChildren(ctx context.Context) ([]Child, error) {
 	return s.collect(ctx, s.listAll, false)
@@ -101,11 +116,12 @@ func (s *Set) lookIn(ctx context.Context, entry InventoryEntry, find finder, toR
 	}
 	home := kube.HomeNamespace(s.parent.Resource, s.parent.Object.Key())
 	look := func(view InventoryEntry) (found []Child, _ error) {
-		identity := kube.IdentityOf(view.ServiceAccount)
+		as := s.session.As(kube.IdentityOf(view.ServiceAccount))
 		scope := ScopeOf(resource, view, home)
-		objects, err := find(ctx, s.session.As(identity), resource, scope)
+		objects, err := find(ctx, as, resource, scope)
 		for _, object := range objects {
-			found = append(found, Child{Object: object, ref: kube.Ref{Resource: resource, Key: object.Key(), Scope: scope}, identity: identity})
+			ref := kube.Ref{Resource: resource, Key: object.Key(), Scope: scope}
+			found = append(found, Child{Object: object, ref: ref, identity: as.Identity(), foundAs: as.Identity()})
 		}
 		return found, err
 	}
