@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/stagehost/stagehost/host/internal/egress"
 )
 
 func kubeconfig(cluster, user string) []byte {
@@ -51,7 +53,7 @@ func TestSpellingIsNoRotation(t *testing.T) {
 // This dials nothing.
 func TestLinkLocalAddressesAreRefused(t *testing.T) {
 	for address, refused := range map[string]bool{"169.254.7.7:443": true, "[fe80::7%eth0]:443": true, "[::ffff:169.254.7.7]:443": true, "10.0.0.1:6443": false} {
-		if err := refuseLinkLocal("tcp", address, nil); (err != nil) != refused {
+		if err := egress.NoLinkLocal("tcp", address, nil); (err != nil) != refused {
 			t.Errorf("%s: %v", address, err)
 		}
 	}
