@@ -43,6 +43,13 @@ func (p printed) says(parts ...string) printed {
 	return p
 }
 
+func (p printed) doesNotSay(part string) {
+	p.Helper()
+	if strings.Contains(p.stdout+p.stderr, part) {
+		p.Errorf("%q is in:\n%s%s", part, p.stdout, p.stderr)
+	}
+}
+
 // gives checks pairs of a gjson path into the output and its value.
 func (p printed) gives(pairs ...string) printed {
 	p.Helper()
