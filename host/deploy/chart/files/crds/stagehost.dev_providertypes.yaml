@@ -154,6 +154,23 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              conditionOwners:
+                description: ConditionOwners says which conditions extensions have
+                  set, so that they go when the extension does.
+                items:
+                  description: ConditionOwner is a type of condition, and a plugin
+                    that has set it on an object.
+                  properties:
+                    plugin:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - plugin
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current
