@@ -297,7 +297,7 @@ func TestChildrenAreNotShownToAnAccountThatMayNotListThem(t *testing.T) {
 	account := obj{"serviceAccount": obj{"namespace": e.ns, "name": "things"}}
 	settings := e.saved("plugin.yaml", encode(plugin("things").with(obj{"spec": account})))
 	module := e.saved("p.wasm", e.module(p.granted(rule("apply", "configmaps"))))
-	e.applyAll(e.cli(0, "rbac", module, "--plugin", settings, "--namespaces", e.ns, "--service-account", e.ns+"/host").stdout)
+	e.applyAll(e.cli(0, "rbac", module, "--plugin", settings, "--namespaces", e.ns).stdout)
 	e.patch(plugin("things"), obj{"spec": account})
 	e.gets(a, "status.saved.children", `["open"]`)
 }
