@@ -1,8 +1,12 @@
 package e2e
 
 import (
+	"bytes"
+	"fmt"
+	"slices"
 	"testing"
 
+	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/testenv"
 )
 
@@ -78,4 +82,37 @@ func TestBarePDK(t *testing.T) {
 	e.has(e.configMap("world"), "data.greeting", "Hello, world")
 	e.patch(greeting, obj{"spec": obj{"name": ""}})
 	e.settles(greeting, reason, "NobodyToGreet")
+}
+
+// The SDK gains an import here as a later one would, for this build only.
+func TestAPluginLoadsOnAHostThatLacksOnlyImportsThatItDoesNotUse(t *testing.T) {
+	e, _ := newEnvOfFirstRelease(t)
+	newerSDK := map[string]string{"sdk/later_wasip1.go": `package sdk
+
+var laterImport = hostImport{"later", importLater}
+
+//go:wasmimport extism:host/user later
+func importLater(uint64) uint64
+
+func (k Kube) Later() error { return invoke(k.host, laterImport, nil, nil) }`}
+	e.write("website.wasm", guest(t, testenv.Guest{Package: "examples/website", Files: newerSDK}))
+	e.start()
+	e.sample("website")
+	e.settles(ref{"examples.stagehost.dev/v1", "Website", e.ns, "hello"}, ready, "True")
+
+	uses := []string{"func main() {}", "func main() {}\n\nfunc init() { if len(sdk.Object{}) > 0 { _ = sdk.Kube{}.Later() } }"}
+	e.write("website.wasm", guest(t, testenv.Guest{Package: "examples/website", Files: newerSDK, Edits: uses}))
+	e.gets(plugin("website"), reason, "RolledBack", message, "~it imports later")
+}
+
+func TestAPluginLinksOnlyTheImportsThatItUses(t *testing.T) {
+	t.Parallel()
+	wasm := guest(t, testenv.Guest{Package: "examples/website"})
+	const module = "extism:host/user"
+	linked := slices.DeleteFunc(hostcall.Imports(), func(name string) bool {
+		return !bytes.Contains(wasm, fmt.Appendf(nil, "%s%c%s", module, len(name), name))
+	})
+	if want := []string{"kube_apply", "kube_children", "kube_get", "kube_patch", "requeue", "state_get", "state_set"}; !slices.Equal(linked, want) {
+		t.Errorf("it links %q, want %q", linked, want)
+	}
 }

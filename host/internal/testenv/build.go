@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,6 +45,8 @@ type Guest struct {
 	Package string
 	// Edits are pairs of old and new text to replace in its main.go, for this build only.
 	Edits []string
+	// Files are added to the repository, by path, for this build only.
+	Files map[string]string
 	// AsProgram leaves out -buildmode=c-shared, which is a mistake that people make.
 	AsProgram bool
 }
@@ -60,7 +63,7 @@ func (g Guest) Build(ctx context.Context) ([]byte, error) {
 	if !g.AsProgram {
 		args = append(args, "-buildmode=c-shared")
 	}
-	if len(g.Edits) > 0 {
+	if len(g.Edits)+len(g.Files) > 0 {
 		overlay, err := g.overlay(dir)
 		if err != nil {
 			return nil, err
@@ -74,8 +77,8 @@ func (g Guest) Build(ctx context.Context) ([]byte, error) {
 }
 
 func (g Guest) overlay(dir string) (string, error) {
-	original, edited, overlay := filepath.Join(Root(), g.Package, "main.go"), filepath.Join(dir, "main.go"), filepath.Join(dir, "overlay.json")
-	source, err := os.ReadFile(original)
+	original := filepath.Join(g.Package, "main.go")
+	source, err := os.ReadFile(filepath.Join(Root(), original))
 	if err != nil {
 		return "", err
 	}
@@ -84,10 +87,18 @@ func (g Guest) overlay(dir string) (string, error) {
 			return "", fmt.Errorf("%s does not hold %q", original, g.Edits[i])
 		}
 	}
-	if err := os.WriteFile(edited, []byte(strings.NewReplacer(g.Edits...).Replace(string(source))), 0o600); err != nil {
-		return "", err
+	files := map[string]string{original: strings.NewReplacer(g.Edits...).Replace(string(source))}
+	maps.Copy(files, g.Files)
+	replace := map[string]string{}
+	for path, content := range files {
+		standIn := filepath.Join(dir, filepath.Base(path))
+		replace[filepath.Join(Root(), path)] = standIn
+		if err := os.WriteFile(standIn, []byte(content), 0o600); err != nil {
+			return "", err
+		}
 	}
-	data, err := json.Marshal(map[string]map[string]string{"Replace": {original: edited}})
+	overlay := filepath.Join(dir, "overlay.json")
+	data, err := json.Marshal(map[string]map[string]string{"Replace": replace})
 	if err != nil {
 		return "", err
 	}
