@@ -25,8 +25,8 @@ import (
 	"github.com/stagehost/stagehost/host/internal/testenv"
 )
 
-// patience is how long a condition may take on a loaded machine. It is no measure of speed.
-var patience = flag.Duration("patience", 5*time.Minute, "how long to wait for a condition")
+// patience is how long a condition may take, as [testenv.Until] counts time. It is no measure of speed.
+var patience = flag.Duration("patience", 30*time.Second, "how long to wait for a condition")
 
 var envs atomic.Int32
 
@@ -41,6 +41,8 @@ type env struct {
 	kubeconfig    string
 	// spent is set by a test that leaves the cluster unfit for others.
 	spent bool
+	// slow is set by a test that waits for a large module, many objects or a long timer.
+	slow bool
 
 	// program is the stagehost to start, if not the one under test.
 	program string
@@ -108,7 +110,17 @@ func (e *env) must(err error) {
 
 func (e *env) until(check func() error) {
 	e.Helper()
-	e.must(testenv.Until(e.Context(), *patience, func() error {
+	timeout := *patience
+	if e.slow || underRace() {
+		timeout *= 10
+	}
+	began := time.Now()
+	defer func() {
+		if time.Since(began) > 12*time.Second {
+			e.Logf("WAITED %s", time.Since(began))
+		}
+	}()
+	e.must(testenv.Until(e.Context(), timeout, func() error {
 		if e.host != nil && e.host.Exited() {
 			e.Fatal("the host has exited")
 		}

@@ -102,19 +102,3 @@ func FreeAddress(ctx context.Context) (string, error) {
 	}
 	return listener.Addr().String(), listener.Close()
 }
-
-// Until polls until check returns nil, and otherwise returns its last error.
-func Until(ctx context.Context, timeout time.Duration, check func() error) error {
-	deadline := time.Now().Add(timeout)
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		err := check()
-		if err == nil || time.Now().After(deadline) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
-		}
-	}
-}
