@@ -40,22 +40,78 @@ linters:
           deny:
             - {pkg: k8s.io, desc: it would triple the size of every plugin}
             - {pkg: github.com/stagehost/stagehost/host, desc: plugins use only the public SDK}
-        leaves:
-          files:
-            - "**/internal/pipeline/*.go"
-            - "**/internal/source/*.go"
-            - "**/internal/rollout/*.go"
-            - "**/internal/children/*.go"
-            - "**/internal/crd/*.go"
-            - "!$test"
+        # The rows of the diagram in docs/architecture.md. Each may be imported only from those above it.
+        row-1:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**"]
           deny:
-            - {pkg: github.com/stagehost/stagehost/host, desc: this package imports no sibling}
-        kube:
-          files: ["**/internal/kube/*.go", "!$test"]
-          list-mode: lax
-          allow: [github.com/stagehost/stagehost/host/internal/children, github.com/stagehost/stagehost/host/internal/crd]
+            - {pkg: github.com/stagehost/stagehost/host/internal/preview$, desc: imports point down}
+        row-2:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/preview/*.go"]
           deny:
-            - {pkg: github.com/stagehost/stagehost/host, desc: of its siblings it imports only pure decisions}
+            - {pkg: github.com/stagehost/stagehost/host/internal/app$, desc: imports point down}
+        row-3:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/controller/plugin$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/controller/providertype$, desc: imports point down}
+        row-4:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/controller/object$, desc: imports point down}
+        row-5:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/reconcile$, desc: imports point down}
+        row-6:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/invoke$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/plan$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/catalog$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/shard$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/rbac$, desc: imports point down}
+        row-7:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/plugin$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/record$, desc: imports point down}
+        row-8:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac,plugin,record}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/hostcall$, desc: imports point down}
+        row-9:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac,plugin,record,hostcall}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/children/childset$, desc: imports point down}
+        row-10:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/crd/installer$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/clusters$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/loop$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/kube/typed$, desc: imports point down}
+        row-11:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset,crd/installer,clusters,loop,kube/typed}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/kube/session$, desc: imports point down}
+        row-12:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset,crd/installer,clusters,loop,kube/typed,kube/session}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/kube/cache$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/sandbox$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/source$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/fetch$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/events$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/health$, desc: imports point down}
+        bottom-row:
+          files: ["**/internal/{kube,pipeline,rollout,children,children/drift,crd,grant,egress,expression,metrics,lists,sandbox/instrument,offline,install,project,lease}/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host, desc: imports point down}
+        pure:
+          files: ["**/internal/{plan,shard,pipeline,rollout,children,children/drift,crd,grant}/*.go", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: it only decides}
+            - {pkg: github.com/stagehost/stagehost/host/internal/kube/, desc: it only decides}
         sandbox:
           files: ["**/internal/sandbox/**", "!$test"]
           deny:

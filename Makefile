@@ -11,7 +11,7 @@ PLUGIN_PACKAGES := ./plugins/capi-operator ./plugins/capi-operator/internal/... 
 GUEST_PACKAGES := ./api/abi/... ./sdk/... ./examples/... $(PLUGIN_PACKAGES) ./host/internal/testenv/puppet/... ./host/bench/guest/...
 WASM := GOOS=wasip1 GOARCH=wasm
 
-.PHONY: build cluster demo dist test soak test-race test-kubernetes bench fuzz lint vet generate check-generated clean $(GUESTS)
+.PHONY: build cluster demo dist test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint vet generate check-generated clean $(GUESTS)
 
 build: $(GUESTS)
 	go build -o bin/stagehost ./host/cmd/stagehost
@@ -35,6 +35,18 @@ dist:
 test: cluster
 	go test -count=1 -timeout 45m ./...
 
+# Every test that needs no cluster and builds no module.
+test-unit:
+	go test -short $$(go list ./... | grep -v /host/e2e)
+
+# The packages that only decide. Each must have 80% of its statements covered by its own tests.
+PURE := $(addprefix ./host/internal/,children children/drift crd grant pipeline plan rollout shard)
+cover:
+	@mkdir -p bin
+	@go test -short -coverprofile bin/cover.out $(PURE) > bin/cover.txt; status=$$?; cat bin/cover.txt; exit $$status
+	@awk '{ if ($$5 + 0 < 80) { print $$2 " is below 80%"; failed = 1 } } END { exit failed }' bin/cover.txt
+	@echo "To see what is not covered: go tool cover -html bin/cover.out"
+
 # The long form of the test that mixes bad versions, kills and restores.
 SOAK_ROUNDS ?= 10
 SOAK_SEED ?= $(shell date +%s)
@@ -57,6 +69,9 @@ PIPELINE_TESTS ?= pass children reads examples deploy
 
 bench: cluster
 	go run ./host/bench $(BENCH)
+
+bench-unit:
+	go test -run '^$$' -bench . -benchmem $$(git grep -l '^func Benchmark' -- '*_test.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
 # Every fuzz target, for FUZZTIME each.
 FUZZTIME ?= 30s

@@ -147,6 +147,9 @@ func TestNothingSurvivesAPass(t *testing.T) {
 
 // buildPuppet does without package testenv, whose Kubernetes packages would take minutes to build for fuzzing.
 func buildPuppet(t *testing.T) ([]byte, error) {
+	if testing.Short() {
+		t.Skip("it builds a module")
+	}
 	file := filepath.Join(t.TempDir(), "guest.wasm")
 	build := exec.CommandContext(t.Context(), "go", "build", "-buildmode=c-shared", "-o", file, "../testenv/puppet/guest")
 	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")

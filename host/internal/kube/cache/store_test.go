@@ -1,10 +1,13 @@
 package cache
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -62,6 +65,51 @@ func TestCacheNeverGoesBackPastAWrite(t *testing.T) {
 		}
 		if deliver(len(history)); w.objects[key].object != stored {
 			t.Fatalf("seed %d: the cache ends with %v, not %v", seed, w.objects[key].object, stored)
+		}
+	}
+}
+
+func stored(name, version, body string) *kube.Object {
+	object := &kube.Object{Body: []byte(body)}
+	object.Name, object.UID, object.ResourceVersion = name, types.UID(name), version
+	return object
+}
+
+func TestAListOverrulesAllThatCameBeforeIt(t *testing.T) {
+	w := newWatch(Key{}, func() {})
+	_ = w.Replace([]any{stored("changed", "1", "kept"), stored("deleted", "2", "kept"), stored("reused", "3", "undone")}, "3")
+	w.learn(stored("changed", "10", "undone"))
+	w.learn(stored("created", "11", "undone"))
+	w.learnGone(types.NamespacedName{Name: "deleted"}, "deleted")
+	w.noteFailure(errors.New("connection refused"))
+	if !w.mayBeUndone() {
+		t.Error("the cache is trusted with no connection")
+	}
+
+	w.beginList()
+	w.listTime = w.listTime.Add(time.Nanosecond) // for a coarse clock
+	w.learn(stored("during", "12", "kept"))
+	_ = w.Replace([]any{stored("changed", "1", "kept"), stored("deleted", "2", "kept"), stored("reused", "3", "kept")}, "3")
+	objects, _ := w.read(t.Context(), nil, Interest{})
+	var got []string
+	for _, object := range objects {
+		got = append(got, object.Name+"="+string(object.Body))
+	}
+	if want := []string{"changed=kept", "deleted=kept", "during=kept", "reused=kept"}; !slices.Equal(got, want) || w.mayBeUndone() {
+		t.Errorf("got %q, want %q; still distrusted: %t", got, want, w.mayBeUndone())
+	}
+}
+
+func BenchmarkReadByName(b *testing.B) {
+	w, tracker := newWatch(Key{}, func() {}), &Tracker{}
+	var objects []any
+	for i := range 10_000 {
+		objects = append(objects, stored(strconv.Itoa(i), "1", "{}"))
+	}
+	_ = w.Replace(objects, "1")
+	for b.Loop() {
+		if found, _ := w.read(b.Context(), tracker, Interest{Key: types.NamespacedName{Name: "5000"}}); len(found) != 1 {
+			b.Fatal("it is not there")
 		}
 	}
 }

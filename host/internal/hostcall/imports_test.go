@@ -1,0 +1,160 @@
+package hostcall
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net"
+	"net/http"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
+	"github.com/stagehost/stagehost/host/internal/egress"
+	"github.com/stagehost/stagehost/host/internal/fetch"
+	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/offline"
+)
+
+const secretRef = `"apiVersion":"v1","kind":"Secret","name":"there"`
+
+// samples has a request that would succeed for each import whose row says that it needs a grant, or has an effect.
+var samples = map[string]string{
+	abi.ImportKubeGet:      `{` + secretRef + `}`,
+	abi.ImportKubeList:     `{` + secretRef + `}`,
+	abi.ImportKubeDelete:   `{` + secretRef + `}`,
+	abi.ImportKubePatch:    `{` + secretRef + `,"patch":{"type":"changed"}}`,
+	abi.ImportKubeCreate:   `{"object":{"apiVersion":"v1","kind":"Secret","metadata":{"name":"new"}}}`,
+	abi.ImportKubeApply:    `{"objects":[{"apiVersion":"v1","kind":"Secret","metadata":{"name":"new"}}]}`,
+	abi.ImportKubeClusters: `{}`,
+	abi.ImportStateGet:     `{"key":"other/k"}`,
+	abi.ImportStateSet:     `{"key":"other/k","value":1}`,
+	abi.ImportCacheSet:     `{"key":"k","value":1}`,
+	abi.ImportEvent:        `{"reason":"R"}`,
+	abi.ImportHTTPFetch:    `{"method":"POST","url":"https://a.test"}`,
+}
+
+// fixture is a pass on an offline cluster. It counts what reaches the world outside the pass.
+type fixture struct {
+	childset.Plugins
+	pass    *Pass
+	plugin  *Plugin
+	effects int
+}
+
+func (*fixture) Entries() []childset.InventoryEntry                      { return nil }
+func (*fixture) Record(context.Context, []childset.InventoryEntry) error { return nil }
+func (*fixture) AddFinalizer(context.Context) error                      { return nil }
+func (*fixture) Identities() map[string]kube.Identity                    { return nil }
+func (*fixture) IsUnproven() bool                                        { return false }
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+func newFixture(t testing.TB, verb string, dryRun bool) *fixture {
+	f, cluster := &fixture{}, offline.New()
+	config := cluster.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
+				f.effects++
+			}
+			return next.RoundTrip(request)
+		})
+	})
+	objects, err := cache.New(t.Context(), config, cache.Options{})
+	if err := errors.Join(err, cluster.Add([]byte(`{"apiVersion":"v1","kind":"Secret","metadata":{"name":"there"}}`), "home")); err != nil {
+		t.Fatal(err)
+	}
+	host, _ := session.Open(objects, kube.Host)
+	if dryRun {
+		host = host.DryRun()
+	}
+	parent := childset.Parent{Session: host, Object: &kube.Object{}}
+	parent.Object.Namespace = "home"
+	f.pass = &Pass{Children: childset.New(parent, f, f), Object: parent.Object, DryRun: dryRun, Event: func(_, _, _ string) { f.effects++ }}
+
+	var grants v1alpha1.Grants
+	if verb == httpGrant {
+		grants.HTTP = []v1alpha1.HTTPGrant{{Origin: "https://a.test"}}
+	} else if verb != "" {
+		grants.Kube = []v1alpha1.KubeGrant{{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{verb}}}
+	}
+	unreachable := errors.New("nothing is dialled")
+	client, _ := fetch.New(fetch.Options{Dialer: egress.Dialer{
+		Resolve: func(context.Context, string) ([]netip.Addr, error) {
+			f.effects++
+			return nil, unreachable
+		},
+		Connect: func(context.Context, string, string) (net.Conn, error) { return nil, unreachable },
+	}})
+	f.plugin = &Plugin{
+		Name: "p", Identity: kube.Host, Grants: grant.New("p", grants, nil), Cache: NewCache(1 << 10), HTTP: client,
+		Limits: Limits{HostCalls: math.MaxInt, Events: 1, Watches: 1, Memory: 1 << 20, State: 1 << 20, HTTPTimeout: time.Minute},
+	}
+	return f
+}
+
+// call returns the reason of the answer's error.
+func (f *fixture) call(t testing.TB, stage abi.Stage, name string) string {
+	answer, err := f.pass.Begin(f.plugin, stage, "x").Call(t.Context(), name, []byte(samples[name]))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.effects += f.plugin.Cache.entries.Len()
+	return gjson.GetBytes(answer, "error.reason").Str
+}
+
+func TestEachImportDoesWhatItsRowSays(t *testing.T) {
+	for name, row := range imports {
+		t.Run(name, func(t *testing.T) {
+			if row.grant == "" || row.Effect == 0 || row.dryRun == 0 || row.repetition == 0 || row.Redaction == 0 {
+				t.Fatalf("its row leaves something out: %+v", row)
+			}
+			if (row.Redaction == KeepNothing) != (row.Effect <= Local) {
+				t.Error("a recording must keep exactly the answers that a replay cannot work out")
+			}
+			if row.grant == noGrant && row.dryRun == runs && row.Effect < Sends {
+				return
+			}
+			if samples[name] == "" {
+				t.Fatal("it needs a sample request")
+			}
+			isDenied := newFixture(t, "", false).call(t, abi.StageNormal, name) == abi.ReasonForbidden
+			if isDenied != (row.grant != noGrant) {
+				t.Errorf("with no grant, denied is %t", isDenied)
+			}
+			if row.dryRun == runs && row.Effect < Sends {
+				return
+			}
+
+			live, dry, early := newFixture(t, row.grant, false), newFixture(t, row.grant, true), newFixture(t, row.grant, false)
+			reason := live.call(t, abi.StageNormal, name)
+			dry.call(t, abi.StageNormal, name)
+			if live.effects == 0 || dry.effects > 0 {
+				t.Errorf("it has %d effects (%s), and %d in a dry run", live.effects, reason, dry.effects)
+			}
+			if isBarred := early.call(t, abi.StagePreflight, name) == abi.ReasonForbidden; isBarred != (row.dryRun == serverChecks) {
+				t.Errorf("in preflight, barred is %t", isBarred)
+			}
+		})
+	}
+}
+
+func BenchmarkKubeGet(b *testing.B) {
+	f := newFixture(b, grant.Get, false)
+	for b.Loop() {
+		if reason := f.call(b, abi.StageNormal, abi.ImportKubeGet); reason != "" {
+			b.Fatal(reason)
+		}
+	}
+}

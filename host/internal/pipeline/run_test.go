@@ -1,0 +1,120 @@
+package pipeline
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/stagehost/stagehost/api/abi"
+)
+
+// notingWorld is a world whose phases give the outputs of their names. It notes each step that is taken.
+type notingWorld struct {
+	testing.TB
+	outputs map[string]string
+	steps   []string
+}
+
+func (s *notingWorld) RunPhase(_ context.Context, step Step, _ *Status, _ *abi.Previous) PhaseResult {
+	s.steps = append(s.steps, step.Name)
+	output, err := ParseOutput([]byte(s.outputs[step.Name]))
+	if err != nil {
+		s.Fatal(err)
+	}
+	return PhaseResult{Output: output}
+}
+
+func (s *notingWorld) note(step string) *Verdict {
+	s.steps = append(s.steps, step)
+	return nil
+}
+
+func (s *notingWorld) Admit(context.Context) *Verdict  { return s.note("admit") }
+func (s *notingWorld) Finish(context.Context) *Verdict { return s.note("finish") }
+
+func (s *notingWorld) Prune(_ context.Context, keep func(PhaseID) bool) *Verdict {
+	if keep(PhaseID{Plugin: "x", Name: "extra"}) {
+		return s.note("keep")
+	}
+	return s.note("prune")
+}
+
+func fourStages(disabled ...string) *Pipeline {
+	p, _ := Resolve(Spec{
+		Provider: "p", Disabled: disabled,
+		Stages: abi.Stages{
+			abi.StagePreflight: {{Name: "check"}}, abi.StageNormal: {{Name: "make"}}, abi.StageStatus: {{Name: "report"}}, abi.StageDelete: {{Name: "clean"}},
+		},
+		Extensions: []Extension{{Plugin: "x", Entries: []abi.Extends{{Stage: abi.StageNormal, Name: "extra", OnFailure: abi.FailurePolicyIgnore}}}},
+	})
+	return p
+}
+
+func conditionsOf(status map[string]any) string {
+	var all []string
+	list, _ := status["conditions"].([]any)
+	for _, condition := range list {
+		all = append(all, textOf(condition, "type")+"="+textOf(condition, "status"))
+	}
+	return strings.Join(all, " ")
+}
+
+func TestHowAPassGoes(t *testing.T) {
+	for name, c := range map[string]struct {
+		phase, outcome    string
+		disabled          []string
+		deleting          bool
+		steps, conditions string
+	}{
+		"all continue":       {steps: "check admit make extra prune report", conditions: "Ready=True"},
+		"preflight waits":    {phase: "check", outcome: "wait", steps: "check report", conditions: "Ready=False"},
+		"preflight skips":    {phase: "check", outcome: "skip", steps: "check"},
+		"a phase stops":      {phase: "make", outcome: "stop", steps: "check admit make report", conditions: "Ready=False Stalled=True"},
+		"an ignored failure": {phase: "extra", outcome: "retry", steps: "check admit make extra keep report", conditions: "Ready=True"},
+		"a disabled phase":   {disabled: []string{"x/extra"}, steps: "check admit make keep report", conditions: "Ready=True"},
+		"a deletion":         {deleting: true, steps: "clean finish", conditions: "Ready=True"},
+		"a deletion waits":   {deleting: true, phase: "clean", outcome: "wait", steps: "clean report", conditions: "Ready=False"},
+	} {
+		world := &notingWorld{TB: t, outputs: map[string]string{c.phase: `{"outcome":"` + c.outcome + `"}`}}
+		run := fourStages(c.disabled...).Reconcile
+		if c.deleting {
+			run = fourStages().Delete
+		}
+		result := run(t.Context(), world)
+		if steps, conditions := strings.Join(world.steps, " "), conditionsOf(result.Final(nil, Stamp{})); steps != c.steps || conditions != c.conditions {
+			t.Errorf("%s: took %q, and left %q", name, steps, conditions)
+		}
+	}
+}
+
+func TestWhatBecomesOfAStoredCondition(t *testing.T) {
+	for name, c := range map[string]struct {
+		output       string
+		stale        []string
+		want, author string
+	}{
+		"left alone":            {want: "Old=False Ready=True"},
+		"removed":               {output: `{"removeConditions":["Old"]}`, want: "Ready=True"},
+		"left out of the list":  {output: `{"status":{"conditions":[]}}`, want: "Ready=True"},
+		"changed in the list":   {output: `{"status":{"conditions":[{"type":"Old","status":"True"}]}}`, want: "Old=True Ready=True", author: "x"},
+		"stale":                 {stale: []string{"Old"}, want: "Ready=True"},
+		"stale, but set afresh": {stale: []string{"Old"}, output: `{"conditions":[{"type":"Old","status":"True"}]}`, want: "Old=True Ready=True", author: "x"},
+	} {
+		stored := map[string]any{"conditions": []any{map[string]any{"type": "Old", "status": "False"}}}
+		result := fourStages().Reconcile(t.Context(), &notingWorld{TB: t, outputs: map[string]string{"extra": c.output}})
+		result.StaleConditions = c.stale
+		if got, author := conditionsOf(result.Final(stored, Stamp{})), result.Status.ConditionAuthors(stored)["Old"]; got != c.want || author != c.author {
+			t.Errorf("%s: got %q by %q", name, got, author)
+		}
+	}
+}
+
+func BenchmarkReconcile(b *testing.B) {
+	p := fourStages()
+	outputs := map[string]string{"report": `{"status":{"replicas":3},"conditions":[{"type":"Available","status":"True"}]}`}
+	var stored map[string]any
+	for b.Loop() {
+		result := p.Reconcile(b.Context(), &notingWorld{TB: b, outputs: outputs})
+		stored = result.Final(stored, Stamp{})
+	}
+}
