@@ -50,7 +50,7 @@ func TestTheDiagramMatchesTheImports(t *testing.T) {
 			t.Errorf("%s is not in the diagram", name)
 		}
 		for _, path := range pkg.Imports {
-			if _, imported, isOwn := strings.Cut(path, root); isOwn && rows[imported] <= rows[name] {
+			if _, imported, isOwn := strings.Cut(path, "/"+root); isOwn && rows[imported] <= rows[name] {
 				t.Errorf("%s imports %s, which is not below it", name, imported)
 			}
 		}

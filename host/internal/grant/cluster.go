@@ -50,9 +50,9 @@ func (s Set) Reaches(name, tenant string) bool {
 
 // AnyCluster checks that some rule holds in other clusters at all.
 func (s Set) AnyCluster() error {
-	isAbroad := func(rule v1alpha1.KubeGrant) bool { return len(rule.Clusters) > 0 }
-	asked := slices.ContainsFunc(s.asked.Kube, isAbroad)
-	if asked && slices.ContainsFunc(s.granted.Kube, isAbroad) {
+	isRemote := func(rule v1alpha1.KubeGrant) bool { return len(rule.Clusters) > 0 }
+	asked := slices.ContainsFunc(s.asked.Kube, isRemote)
+	if asked && slices.ContainsFunc(s.granted.Kube, isRemote) {
 		return nil
 	}
 	return s.deny("reach other clusters", asked, "kube", map[string][]string{"clusters": {namespaceVariable + "/*"}})
