@@ -18,9 +18,13 @@ import (
 
 func (p *Phase) fetch(ctx context.Context, request abi.FetchRequest) (json.RawMessage, error) {
 	p.pass.MetSecrets = true
-	if (p.pass.DryRun || p.pass.GetOnly) && request.Method != "" && !strings.EqualFold(request.Method, http.MethodGet) {
+	isWrite := request.Method != "" && !strings.EqualFold(request.Method, http.MethodGet)
+	if isWrite && (p.pass.DryRun || p.pass.GetOnly) {
 		p.pass.HeldBack = true
 		return nil, &abi.Error{Reason: string(metav1.StatusReasonServiceUnavailable), Message: "a dry run sends only GET requests"}
+	}
+	if err := p.pass.Children.Session().CheckWrite(); isWrite && err != nil {
+		return nil, err
 	}
 	limits := p.plugin.Limits
 	result, err := p.plugin.HTTP.Do(ctx, request, fetch.Policy{

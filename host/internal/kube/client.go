@@ -52,6 +52,12 @@ func (c *Connection) Cluster() string { return c.cluster }
 // Config reaches the same cluster, through any rotation.
 func (c *Connection) Config() *rest.Config { return rest.CopyConfig(c.config) }
 
+// IsReady asks the API server whether it and its etcd are up. One that refuses to say is at least there.
+func (c *Connection) IsReady(ctx context.Context) bool {
+	_, err := send(ctx, c.rest.Get().AbsPath("/readyz").MaxRetries(0))
+	return !IsOutage(err)
+}
+
 // As returns a client. A cluster of the fleet has none of the host's ServiceAccounts, so there it is always [Host].
 func (c *Connection) As(identity Identity) Client {
 	if !identity.isSet {

@@ -16,7 +16,8 @@ import (
 
 // While the API server is out of reach, etcd may be restored from a snapshot. Its resource versions then go back, and a
 // watch that resumes hears of nothing. So a watch that has lost its connection lists again. Until it has, its cache may
-// hold values that were undone: it still serves reads, but whoever has made one may not write.
+// hold values that were undone: it still serves reads, but whoever has made one may not write to that
+// cluster, nor to any other if it is the cluster of the reconciled object.
 
 // refillGrace bounds that wait once the API server answers, since one kind may go on failing for reasons of its own.
 const refillGrace = 15 * time.Second
@@ -29,13 +30,14 @@ func isDisconnect(err error) bool {
 	return err != nil && !errors.As(err, new(apierrors.APIStatus)) && !errors.Is(err, context.Canceled)
 }
 
-// noteFailure takes in why a list or a watch ended.
-func (w *watch) noteFailure(err error) {
+// noteFailure takes in why a list or a watch ended, and whether the API server was ready just after. A proxy answers in
+// place of one that is not, and an aggregated API may hang while it is.
+func (w *watch) noteFailure(err error, isServerReady bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.isDisconnected = w.isDisconnected || isDisconnect(err) || !isServerReady
 	switch {
-	case isDisconnect(err):
-		w.isDisconnected = true
+	case !isServerReady:
 		w.answeredAt = time.Time{}
 	case w.answeredAt.IsZero():
 		w.answeredAt = time.Now()
@@ -43,7 +45,7 @@ func (w *watch) noteFailure(err error) {
 }
 
 func (w *watch) mayBeUndone() bool {
-	return w.isDisconnected && (w.answeredAt.IsZero() || time.Since(w.answeredAt) < refillGrace)
+	return w.synced && w.isDisconnected && (w.answeredAt.IsZero() || time.Since(w.answeredAt) < refillGrace)
 }
 
 // beginList comes before a consistent list, which overrules all that the host has learned from its own requests so far.
@@ -67,6 +69,6 @@ func (d eventDecoder) Decode() (apiwatch.EventType, runtime.Object, error) {
 	if err == nil || errors.Is(err, io.EOF) {
 		return eventType, object, err
 	}
-	d.watch.noteFailure(err)
+	d.watch.noteFailure(err, false)
 	return "", nil, errors.New("the watch broke off") // the reflector would take the cause for an ordinary end
 }

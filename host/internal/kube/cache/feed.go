@@ -51,7 +51,7 @@ func (c *Cache) feed(ctx context.Context, w *watch) {
 		}
 		if err != nil {
 			failures++
-			w.noteFailure(err)
+			w.noteFailure(err, !kube.IsOutage(err) || c.connection.IsReady(ctx))
 		}
 		// Only a 404 that lasts means that the kind is gone.
 		if err != nil && (!apierrors.IsNotFound(err) || failures > 4) {

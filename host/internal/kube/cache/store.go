@@ -109,7 +109,7 @@ type watch struct {
 	interrupt   context.CancelFunc
 	rereadUntil time.Time
 
-	// isDisconnected lasts from a lost connection to the next list. answeredAt is when the server first refused one since.
+	// isDisconnected lasts from a lost connection to the next list. answeredAt is when the server was first ready since.
 	isDisconnected bool
 	answeredAt     time.Time
 	// listClock and listTime are when the last list began.
@@ -272,6 +272,7 @@ func (w *watch) Replace(items []any, version string) error {
 	defer w.mu.Unlock()
 	w.version = version
 	w.isDisconnected = false
+	w.answeredAt = time.Time{}
 	maps.DeleteFunc(w.tombstones, func(_ types.UID, at time.Time) bool { return at.Before(w.listTime) })
 	maps.DeleteFunc(w.floors, func(_ types.NamespacedName, f floor) bool {
 		return f.clock <= w.listClock || kube.CompareVersions(version, f.version) >= 0

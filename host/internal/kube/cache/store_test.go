@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stagehost/stagehost/host/internal/kube"
@@ -81,7 +83,7 @@ func TestAListOverrulesAllThatCameBeforeIt(t *testing.T) {
 	w.learn(stored("changed", "10", "undone"))
 	w.learn(stored("created", "11", "undone"))
 	w.learnGone(types.NamespacedName{Name: "deleted"}, "deleted")
-	w.noteFailure(errors.New("connection refused"))
+	w.noteFailure(errors.New("connection refused"), false)
 	if !w.mayBeUndone() {
 		t.Error("the cache is trusted with no connection")
 	}
@@ -110,6 +112,51 @@ func BenchmarkReadByName(b *testing.B) {
 	for b.Loop() {
 		if found, _ := w.read(b.Context(), tracker, Interest{Key: types.NamespacedName{Name: "5000"}}); len(found) != 1 {
 			b.Fatal("it is not there")
+		}
+	}
+}
+
+func TestWhenACacheMayHoldWhatARestoreUndid(t *testing.T) {
+	type failure struct {
+		err           error
+		isServerReady bool
+	}
+	lost := failure{errors.New("connection refused"), false}
+	proxied := failure{apierrors.NewServiceUnavailable("no upstream"), false}
+	hangs := failure{context.DeadlineExceeded, true}
+	unavailable := failure{apierrors.NewServiceUnavailable("the aggregated API is down"), true}
+	for name, c := range map[string]struct {
+		wasFilled       bool
+		failures        []failure
+		now, afterGrace bool
+	}{
+		"the connection is lost":         {true, []failure{lost}, true, true},
+		"a proxy answers for the server": {true, []failure{proxied}, true, true},
+		"one kind hangs":                 {true, []failure{hangs}, true, false},
+		"one kind is unavailable":        {true, []failure{unavailable}, false, false},
+		"one kind does not come back":    {true, []failure{lost, hangs}, true, false},
+		"the server goes again":          {true, []failure{hangs, lost}, true, true},
+		"the cache never held anything":  {false, []failure{lost}, false, false},
+	} {
+		w := newWatch(Key{}, func() {})
+		if c.wasFilled {
+			_ = w.Replace(nil, "1")
+		}
+		for _, f := range c.failures {
+			w.noteFailure(f.err, f.isServerReady)
+		}
+		now := w.mayBeUndone()
+		if !w.answeredAt.IsZero() {
+			w.answeredAt = w.answeredAt.Add(-refillGrace)
+		}
+		last := c.failures[len(c.failures)-1]
+		w.noteFailure(last.err, last.isServerReady)
+		if now != c.now || w.mayBeUndone() != c.afterGrace {
+			t.Errorf("%s: %t at first, and %t after the grace", name, now, w.mayBeUndone())
+		}
+		_ = w.Replace(nil, "2")
+		if w.mayBeUndone() {
+			t.Errorf("%s: a list does not end it", name)
 		}
 	}
 }

@@ -37,7 +37,8 @@ func authorshipOf(answer *kube.Object, precondition string) authorship {
 	return ownVersion
 }
 
-func (s *Session) checkWrite() error { return cmp.Or(s.origin.CheckWrite(), s.tracker.CheckWrite()) }
+// CheckWrite returns [cache.ErrRefilling] if the session has read what a restore of etcd may have undone.
+func (s *Session) CheckWrite() error { return cmp.Or(s.origin.CheckWrite(), s.tracker.CheckWrite()) }
 
 // wrote journals a write, and makes it visible to every reader.
 func (s *Session) wrote(verb Verb, resource kube.Resource, object *kube.Object, author authorship) {
@@ -99,7 +100,7 @@ func (s *Session) Create(ctx context.Context, resource kube.Resource, namespace 
 	if s.needsSimulation(ref) {
 		return s.SimulateWrite(Created, ref, body)
 	}
-	if err := s.checkWrite(); err != nil {
+	if err := s.CheckWrite(); err != nil {
 		return nil, err
 	}
 	object, err := s.client.Create(ctx, resource, namespace, body)
@@ -115,7 +116,7 @@ func (s *Session) Apply(ctx context.Context, verb Verb, ref kube.Ref, body []byt
 	if s.needsSimulation(ref) {
 		return s.SimulateWrite(verb, ref, body)
 	}
-	if err := s.checkWrite(); err != nil {
+	if err := s.CheckWrite(); err != nil {
 		return nil, err
 	}
 	object, err := s.client.Apply(ctx, ref, body)
@@ -143,7 +144,7 @@ func (s *Session) UpdateStatus(ctx context.Context, ref kube.Ref, object *kube.O
 }
 
 func (s *Session) update(ctx context.Context, ref kube.Ref, subresource string, body []byte) (*kube.Object, error) {
-	if err := s.checkWrite(); err != nil {
+	if err := s.CheckWrite(); err != nil {
 		return nil, err
 	}
 	object, err := s.client.Update(ctx, ref, subresource, body)
@@ -193,7 +194,7 @@ func (s *Session) sendPatch(ctx context.Context, ref kube.Ref, patch kube.Patch)
 		}
 		return s.SimulateWrite(Changed, ref, patched)
 	}
-	if err := s.checkWrite(); err != nil {
+	if err := s.CheckWrite(); err != nil {
 		return nil, err
 	}
 	answer, err := s.client.Patch(ctx, ref, patch)
@@ -217,7 +218,7 @@ func (s *Session) sendPatch(ctx context.Context, ref kube.Ref, patch kube.Patch)
 
 // Delete deletes an object, and reports whether it is gone.
 func (s *Session) Delete(ctx context.Context, ref kube.Ref, preconditions metav1.Preconditions, propagation metav1.DeletionPropagation) (gone bool, err error) {
-	if err := s.checkWrite(); err != nil {
+	if err := s.CheckWrite(); err != nil {
 		return false, err
 	}
 	known := s.tracker.Known(ref)
