@@ -86,6 +86,11 @@ func TestABindingThatCannotServeLeavesTheOwnerServing(t *testing.T) {
 		e.gets(e.create(providerType(name+"."+e.group), binding), reason, want)
 		e.settles(e.create(e.thing(name), nil), ready, "True")
 	}
+	e.delete(providerType("intruder." + e.group))
+	e.settings("intruder", obj{"grants": obj{"kinds": []obj{{"group": e.group, "kind": "Thing", "verbs": []string{"bind"}}}}})
+	mistyped := obj{"plugin": "intruder", "provider": "generic", "apiVersion": e.group + "/v9", "kind": "Thing"}
+	e.gets(e.create(providerType("mistyped."+e.group), obj{"spec": obj{"binding": mistyped}}), reason, "KindNotServed")
+	e.settles(e.create(e.thing("mistyped"), nil), ready, "True")
 	e.has(plugin("things"), ready, "True")
 	e.has(providerType("generic.things."+e.group), ready, "True")
 }

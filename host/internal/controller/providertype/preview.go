@@ -60,7 +60,7 @@ func Previews(ctx context.Context, sess *session.Session, serving map[string]*pl
 }
 
 func (p planner) preview(ctx context.Context, fleetIsLocal bool) (*Preview, error) {
-	record, _ := chooseRecord(p.key, p.records, p.plugins.serving)
+	record, _ := chooseRecord(p.key, p.records, p.plugins.serving, resolverOf(ctx, p.session))
 	provider, conflicts := p.chooseProvider(record)
 	entry, _ := p.plugins.serving[provider].Entry(p.key, bindingOf(record) != nil)
 	if entry == nil {

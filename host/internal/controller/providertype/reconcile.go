@@ -122,7 +122,7 @@ func (r *typeReconcile) run(ctx context.Context, isAnyLoading bool) error {
 }
 
 func (r *typeReconcile) findRecord(ctx context.Context, all []*v1alpha1.ProviderType) error {
-	chosen, others := chooseRecord(r.key, all, r.plugins.serving)
+	chosen, others := chooseRecord(r.key, all, r.plugins.serving, resolverOf(ctx, r.session))
 	r.record = chosen
 	r.plugins.record = chosen
 	for other, problem := range others {

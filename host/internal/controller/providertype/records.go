@@ -2,6 +2,7 @@ package providertype
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/health"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/plan"
 	"github.com/stagehost/stagehost/host/internal/plugin"
@@ -38,7 +40,7 @@ func bindingOf(record *v1alpha1.ProviderType) *v1alpha1.Binding {
 
 // chooseRecord takes the binding that serves a type, or else the oldest that could, or else the ProviderType that the
 // host keeps. It also returns the others that stand for the type, each with why it is not used.
-func chooseRecord(key plugin.TypeKey, all []*v1alpha1.ProviderType, serving map[string]*plugin.Serving) (chosen *v1alpha1.ProviderType, others map[*v1alpha1.ProviderType]health.Report) {
+func chooseRecord(key plugin.TypeKey, all []*v1alpha1.ProviderType, serving map[string]*plugin.Serving, resolve resolver) (chosen *v1alpha1.ProviderType, others map[*v1alpha1.ProviderType]health.Report) {
 	records := slices.DeleteFunc(slices.Clone(all), func(record *v1alpha1.ProviderType) bool {
 		its, known := keyOf(record)
 		return !known || its != key
@@ -50,7 +52,7 @@ func chooseRecord(key plugin.TypeKey, all []*v1alpha1.ProviderType, serving map[
 			return inUse
 		case record.Spec.Binding == nil:
 			return hosts
-		case bindingProblem(record, serving) == nil:
+		case bindingProblem(record, serving, resolve) == nil:
 			return usable
 		}
 		return unusable
@@ -64,7 +66,7 @@ func chooseRecord(key plugin.TypeKey, all []*v1alpha1.ProviderType, serving map[
 	others = map[*v1alpha1.ProviderType]health.Report{}
 	for _, other := range records {
 		if rank(other) == unusable {
-			others[other] = *bindingProblem(other, serving)
+			others[other] = *bindingProblem(other, serving, resolve)
 		} else {
 			others[other] = health.NotReady(health.ReasonConflict, fmt.Sprintf("ProviderType %s already stands for this kind and provider", chosen.Name))
 		}
@@ -73,7 +75,7 @@ func chooseRecord(key plugin.TypeKey, all []*v1alpha1.ProviderType, serving map[
 }
 
 // bindingProblem returns why a binding's plugin cannot serve it, or nil.
-func bindingProblem(record *v1alpha1.ProviderType, all map[string]*plugin.Serving) *health.Report {
+func bindingProblem(record *v1alpha1.ProviderType, all map[string]*plugin.Serving, resolve resolver) *health.Report {
 	key, _ := keyOf(record)
 	name := record.Spec.Binding.Plugin
 	entry, version := all[name].Entry(key, true)
@@ -83,7 +85,26 @@ func bindingProblem(record *v1alpha1.ProviderType, all map[string]*plugin.Servin
 	if err := version.Caller.Grants.Binding(key.Group, key.Kind); err != nil {
 		return new(health.NotReady(health.ReasonGrantsMissing, err.Error()))
 	}
+	if err := resolve(record.Spec.Binding.APIVersion, key.Kind); kube.IsNoKindMatch(err) && !entry.Fleet {
+		return new(health.NotReady(health.ReasonKindNotServed, err.Error()))
+	}
 	return nil
+}
+
+// resolver returns why the cluster does not serve a kind, or nil.
+type resolver func(apiVersion, kind string) error
+
+// resolverOf asks once for each kind, so that a choice rests on one answer.
+func resolverOf(ctx context.Context, sess *session.Session) resolver {
+	answers := map[[2]string]error{}
+	return func(apiVersion, kind string) error {
+		err, known := answers[[2]string{apiVersion, kind}]
+		if !known {
+			_, err = sess.Resolve(ctx, apiVersion, kind)
+			answers[[2]string{apiVersion, kind}] = err
+		}
+		return err
+	}
 }
 
 func whyNotProvided(record *v1alpha1.ProviderType, provider string, serving *plugin.Serving) string {

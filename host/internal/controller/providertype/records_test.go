@@ -11,6 +11,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
@@ -35,6 +36,14 @@ func TestChooseRecord(t *testing.T) {
 		}
 	}
 	hosts := &v1alpha1.ProviderType{ObjectMeta: metav1.ObjectMeta{Name: "hosts"}, Status: v1alpha1.ProviderTypeStatus{APIVersion: "a.io/v1", Kind: "Thing", Provider: "any"}}
+	mistyped := binding("granted")
+	mistyped.Spec.Binding.APIVersion = "a.io/v9"
+	resolve := func(apiVersion, _ string) error {
+		if apiVersion != "a.io/v1" {
+			return kube.Errorf(kube.ReasonNoKindMatch, "no such version")
+		}
+		return nil
+	}
 	type records = []*v1alpha1.ProviderType
 	for name, c := range map[string]struct {
 		records      records
@@ -43,12 +52,13 @@ func TestChooseRecord(t *testing.T) {
 	}{
 		"a granted binding takes over":      {records{hosts, binding("granted")}, owner, "granted", "Conflict"},
 		"an ungranted one does not":         {records{hosts, binding("denied")}, owner, "hosts", "GrantsMissing"},
+		"nor one of no version":             {records{hosts, mistyped}, owner, "hosts", "KindNotServed"},
 		"nor one of no plugin":              {records{hosts, binding("nobody")}, nil, "hosts", "PluginUnavailable"},
 		"nor before the owner has a record": {records{binding("denied")}, owner, "", "GrantsMissing"},
 		"alone, it stands for the type":     {records{binding("denied")}, nil, "denied", ""},
 		"one that has served stays":         {records{binding("granted"), binding("denied", bindingFinalizer)}, nil, "denied", "Conflict"},
 	} {
-		chosen, others := chooseRecord(key, c.records, map[string]*plugin.Serving{"granted": binder("Thing"), "denied": binder("Other"), "owner": c.owner})
+		chosen, others := chooseRecord(key, c.records, map[string]*plugin.Serving{"granted": binder("Thing"), "denied": binder("Other"), "owner": c.owner}, resolve)
 		var reason string
 		for _, problem := range others {
 			reason += problem.Reason
