@@ -252,4 +252,10 @@ func TestAnExtensionsConditionsGoWithIt(t *testing.T) {
 	e.delete(plugin("scanner"))
 	e.start()
 	e.gets(a, ready, "True", types, `["Own","Shared","Ready"]`)
+
+	// Another controller takes the type over.
+	scanned := obj{"type": "Scanned", "status": "True", "reason": "Native", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+	e.patchStatus(a, obj{"conditions": []obj{scanned}})
+	e.patch(a, obj{"spec": obj{"seen": true}})
+	e.settles(a, ready, "True", types, `["Scanned","Own","Shared","Ready"]`)
 }

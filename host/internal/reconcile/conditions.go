@@ -19,7 +19,7 @@ const (
 
 // staleConditions puts on record the conditions that extensions have set in this pass, and returns the types whose
 // plugins have all been deleted, or have left the type.
-func (p *pass) staleConditions(ctx context.Context, status *pipeline.Status) []string {
+func (p *pass) staleConditions(ctx context.Context, status *pipeline.Status) sets.Set[string] {
 	inventory := p.reconciler.Inventory
 	known := inventory.ConditionOwners()
 	if len(known) == 0 && len(p.assembly.Versions) == 1 {
@@ -53,7 +53,7 @@ func newOwners(known []v1alpha1.ConditionOwner, authors map[string]string, provi
 	return added
 }
 
-func abandoned(owners []v1alpha1.ConditionOwner, isGone func(plugin string) bool) []string {
+func abandoned(owners []v1alpha1.ConditionOwner, isGone func(plugin string) bool) sets.Set[string] {
 	gone, kept := sets.New[string](), sets.New[string]()
 	for _, owner := range owners {
 		if isGone(owner.Plugin) {
@@ -62,5 +62,5 @@ func abandoned(owners []v1alpha1.ConditionOwner, isGone func(plugin string) bool
 			kept.Insert(owner.Type)
 		}
 	}
-	return sets.List(gone.Difference(kept))
+	return gone.Difference(kept)
 }

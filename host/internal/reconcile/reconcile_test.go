@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/kube"
@@ -103,8 +104,8 @@ func TestConditionOwners(t *testing.T) {
 	if want := []v1alpha1.ConditionOwner{{Type: "New", Plugin: "other"}, {Type: "Shared", Plugin: "provider"}}; !slices.Equal(added, want) {
 		t.Errorf("added %v, want %v", added, want)
 	}
-	if got := abandoned(append(known, added...), func(name string) bool { return name == "gone" }); !slices.Equal(got, []string{"Scanned"}) {
-		t.Errorf("%q are abandoned", got)
+	if got := abandoned(append(known, added...), func(name string) bool { return name == "gone" }); !got.Equal(sets.New("Scanned")) {
+		t.Errorf("%v are abandoned", got)
 	}
 	flood := map[string]string{}
 	for i := range 100 {

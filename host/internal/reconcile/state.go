@@ -47,6 +47,9 @@ type ObjectState struct {
 	lastOutcome, lastIgnored string
 	// lastNotices holds the standing notices as last reported.
 	lastNotices map[childset.NoticeType]string
+	// removedConditions are the types, left by former extensions, that have been removed once. One that is set again
+	// is another controller's.
+	removedConditions sets.Set[string]
 	// recorded is the last failure that was recorded.
 	recorded string
 	// metSecrets is set once a pass may have left something derived from a secret in the object or its children.

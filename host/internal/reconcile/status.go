@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/kube"
@@ -36,9 +37,14 @@ func (p *pass) reportResult(ctx context.Context, result *pipeline.Result) (settl
 	if !p.assembly.OwnsStatus {
 		return true
 	}
-	result.StaleConditions = p.staleConditions(ctx, result.Status)
+	state := p.request.State
+	stale := p.staleConditions(ctx, result.Status)
+	result.StaleConditions = sets.List(stale.Difference(state.removedConditions))
 	stamp := p.invoker.Stamp
 	settled, refusal := p.writeStatus(ctx, func(stored map[string]any) map[string]any { return result.Final(stored, stamp) })
+	if settled && refusal == nil {
+		state.removedConditions = stale
+	}
 	err := refusal
 	for _, fromPhases := range []bool{true, false} {
 		if !kube.IsRefusal(err) {
