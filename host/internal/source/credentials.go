@@ -46,8 +46,8 @@ func keyFor(repository string, keys []string) (best string, found bool) {
 	wanted := splitKey(repository)
 	slices.Sort(keys)
 	for _, key := range keys {
-		pattern := splitKey(key)
-		if pattern.matches(wanted) && (!found || pattern.String() > splitKey(best).String()) {
+		pattern := patternOf(key)
+		if pattern.matches(wanted) && (!found || pattern.String() > patternOf(best).String()) {
 			best, found = key, true
 		}
 	}
@@ -65,6 +65,11 @@ func splitKey(key string) (k registryKey) {
 	if k.host == "docker.io" || k.host == "registry-1.docker.io" {
 		k.host = dockerHub
 	}
+	return k
+}
+
+func patternOf(key string) registryKey {
+	k := splitKey(key)
 	if strings.HasPrefix(k.path, "v1/") || strings.HasPrefix(k.path, "v2/") { // the version of the API
 		k.path = k.path[len("v1/"):]
 	}

@@ -21,6 +21,7 @@ func TestAPullSecretIsMatchedAsTheKubeletDoes(t *testing.T) {
 		"r.test/teama/plugin":        "r.test/teama",
 		"r.test/teamb/plugin":        "https://r.test/teamb",
 		"r.test/teamb/secret/plugin": "r.test/teamb/secret",
+		"r.test/v2/teama/plugin":     "",
 		"r.test/teamc/plugin":        "",
 		"r.test:5000/teama/plugin":   "r.test:5000",
 		"us.r.test/plugin":           "*.r.test",
