@@ -98,14 +98,21 @@ func (f *Fleet) list(ctx context.Context, s *session.Session) (entries []entry, 
 	clusters, err := listClusters(ctx, s)
 	complete = err == nil
 	for _, object := range clusters {
-		e, name := entryFor(object), types.NamespacedName{Namespace: object.Namespace, Name: object.Name + "-kubeconfig"}
+		e := entryFor(object)
 		if !hasControlPlane(object) {
 			e.absent = &problem{reasonNotReady, "its control plane is not up yet"}
-		} else if secret, err := s.Get(ctx, kube.Ref{Resource: kube.Secrets, Key: name}); secret != nil {
+			entries = append(entries, e)
+			continue
+		}
+		name := types.NamespacedName{Namespace: object.Namespace, Name: object.Name + "-kubeconfig"}
+		secret, err := s.Get(ctx, kube.Ref{Resource: kube.Secrets, Key: name})
+		switch {
+		case secret != nil:
 			e = e.with(secret)
-		} else if complete = complete && err == nil; err != nil {
+		case err != nil:
+			complete = false
 			e.absent = &problem{reasonNoKubeconfig, fmt.Sprintf("cannot read Secret %s: %v", name, err)}
-		} else {
+		default:
 			e.absent = &problem{reasonNoKubeconfig, fmt.Sprintf("there is no Secret %s", name)}
 		}
 		entries = append(entries, e)
