@@ -37,6 +37,7 @@ type aroEnv struct {
 // serveARO uses up the cluster, since another test's host would take up its objects.
 func (e *env) serveARO(capiVersion string, options fakearm.Options, retry time.Duration, flags ...string) *aroEnv {
 	e.Helper()
+	e.slow = true
 	a := &aroEnv{env: e, capi: "cluster.x-k8s.io/" + capiVersion, samples: map[string][]byte{}}
 	options.Observe = func(exchange fakearm.Exchange) {
 		a.mu.Lock()

@@ -37,6 +37,7 @@ func TestCAPIRealReleases(t *testing.T) {
 		for crds, pattern := range map[string]string{"own CRDs": "cert-manager*", "upstream CRDs": "*"} {
 			t.Run(filepath.Base(filepath.Dir(file))+" with "+crds, func(t *testing.T) {
 				e := newEnv(t)
+				e.slow = true
 				files, _ := filepath.Glob(filepath.Join(dir, "crds", pattern))
 				for _, file := range files {
 					e.createAll(e.file(file))

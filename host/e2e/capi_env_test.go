@@ -28,6 +28,7 @@ func condition(conditionType, field string) string {
 func (e *env) serveCAPI() {
 	e.Helper()
 	e.spent = true
+	e.slow = true
 	e.write("capi-operator.wasm", guest(e.T, testenv.Guest{Package: "plugins/capi-operator"}))
 	e.start()
 	e.gets(plugin("capi-operator"), ready, "True")

@@ -249,6 +249,7 @@ func TestCAPIReadyFollowsEveryDeployment(t *testing.T) {
 
 func TestImageMirror(t *testing.T) {
 	e := newEnv(t)
+	e.slow = true
 	e.settings("capi-operator", obj{"config": obj{"images": obj{"cluster-api/manager": obj{"tag": "pinned"}}}})
 	e.serveCAPI()
 	core := e.installedCore()

@@ -28,6 +28,7 @@ func chartDir() string { return filepath.Join(testenv.Root(), "host", "deploy", 
 func newDeployEnv(t *testing.T) *env {
 	e := newEnvOn(t, startCluster)
 	e.spent = true
+	e.slow = true
 	return e
 }
 

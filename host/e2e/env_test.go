@@ -114,12 +114,6 @@ func (e *env) until(check func() error) {
 	if e.slow || underRace() {
 		timeout *= 10
 	}
-	began := time.Now()
-	defer func() {
-		if time.Since(began) > 12*time.Second {
-			e.Logf("WAITED %s", time.Since(began))
-		}
-	}()
 	e.must(testenv.Until(e.Context(), timeout, func() error {
 		if e.host != nil && e.host.Exited() {
 			e.Fatal("the host has exited")

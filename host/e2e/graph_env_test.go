@@ -20,6 +20,7 @@ const (
 func (e *env) serveGraphs(flags ...string) {
 	e.Helper()
 	e.spent = true
+	e.slow = true
 	e.write("resource-graph.wasm", guest(e.T, testenv.Guest{Package: "plugins/resource-graph"}))
 	e.start(flags...)
 	e.gets(plugin("resource-graph"), ready, "True")

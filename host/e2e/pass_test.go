@@ -187,6 +187,7 @@ func TestOutcomes(t *testing.T) {
 	e.settles(failing, reason, "PhaseFailed", message, "plugin things, phase make: told to fail")
 
 	// And wait does after 30 s.
+	e.slow = true
 	e.untilPasses("wait", 2)
 }
 

@@ -59,6 +59,7 @@ func TestACrashOnAnErrorIsRolledBack(t *testing.T) {
 	for _, name := range []string{"a closed port", "a closed port that both call", "a mistyped field"} {
 		t.Run(name, func(t *testing.T) {
 			e := newEnv(t)
+			e.slow = true
 			closed := "http://" + e.freeAddress()
 			failing := call(abi.ImportHTTPFetch, obj{"url": closed})
 			if name == "a mistyped field" {
@@ -253,6 +254,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 func TestAPanicOfTheHostIsNotBlamedOnThePlugin(t *testing.T) {
 	e := newEnv(t)
+	e.slow = true
 	var broken atomic.Bool
 	config := rest.CopyConfig(e.cluster.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {

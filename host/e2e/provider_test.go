@@ -127,6 +127,7 @@ func TestAnEmbeddedHostTakesAnyProvider(t *testing.T) {
 	for _, how := range []string{"as an option", "from a multicluster manager"} {
 		t.Run(how, func(t *testing.T) {
 			e := newEnv(t)
+			e.slow = true
 			w := e.workload("one")
 			engaged, err := cluster.New(w.cluster.Config)
 			e.must(err)

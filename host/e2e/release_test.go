@@ -39,6 +39,7 @@ func (e *env) startIn(dir string, command ...string) *testenv.Process {
 
 func TestTheMainJobRunsFromAnUnpackedArchive(t *testing.T) {
 	e := newOfflineEnv(t)
+	e.slow = true
 	dist, name := t.TempDir(), "stagehost-v1.2.3-"+runtime.GOOS+"-"+runtime.GOARCH
 	e.runIn(testenv.Root(), "make", "dist", "DIST="+dist, "VERSION=v1.2.3", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
 	if got, want := e.file(dist, "checksums.txt"), fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256([]byte(e.file(dist, name+".tar.gz"))), name); got != want {
@@ -71,6 +72,7 @@ func TestTheMainJobRunsAfterGoInstallFromAClone(t *testing.T) {
 		t.Skip("this is no git checkout:", err)
 	}
 	e := newEnv(t)
+	e.slow = true
 	dir, clone := t.TempDir(), filepath.Join(t.TempDir(), "clone")
 	e.runIn(dir, "git", "clone", "--depth=1", "file://"+testenv.Root(), clone)
 	e.runIn(clone, "env", "GOBIN="+dir, "go", "install", "./host/cmd/stagehost")

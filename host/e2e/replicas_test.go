@@ -133,6 +133,7 @@ func (e *env) statusOf(address, path string) int {
 
 func TestAStandbyFinishesTheWorkOfAKilledLeader(t *testing.T) {
 	e := newEnv(t)
+	e.slow = true
 	const objects = 150
 	server := registry.Start(t, true)
 	pin := e.upload(server, e.gated(), server.Host+"/things:1")
@@ -239,6 +240,7 @@ func TestACacheDirectoryThatTakesNothing(t *testing.T) {
 				t.Skipf("this user cannot mount a file system: %v: %s", err, output)
 			}
 			e, server := newEnv(t), registry.Start(t, true)
+			e.slow = true
 			tag := server.Host + "/things:1"
 			e.upload(server, e.stamped("v1"), tag)
 			host, err := testenv.Start(command[0], slices.Concat(command[1:], []string{shared.host}, e.runArgs(), []string{"--cache-dir", dir, "--record-dir="})...)

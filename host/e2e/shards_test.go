@@ -31,6 +31,7 @@ func passedBy(host *testenv.Process) map[string]bool {
 
 func TestTwoShardsSplitAThousandObjects(t *testing.T) {
 	e := newEnv(t)
+	e.slow = true
 	e.spent = true
 	const objects, moves = 1000, 20
 	e.drop(e.stamped("v1"))

@@ -126,6 +126,7 @@ func (s *soak) allAreServed() {
 // make soak runs this with more rounds.
 func TestSoak(t *testing.T) {
 	s := &soak{env: newEnv(t), random: rand.New(rand.NewPCG(*soakSeed, 14))}
+	s.slow = true
 	t.Log("the seed is", *soakSeed)
 	s.spent, s.cacheDir = true, t.TempDir()
 	s.probation("1s")

@@ -145,6 +145,7 @@ func TestReloadsAndRemovalsLeakNothing(t *testing.T) {
 
 func TestAHundredTypesAtOnce(t *testing.T) {
 	e := newEnv(t)
+	e.slow = true
 	e.spent = true
 	e.serve(e.provider())
 	serving := e.scripted("serving", nil)

@@ -103,6 +103,7 @@ func (r *reader) sees(text string) {
 
 func TestTutorial(t *testing.T) {
 	r := newReader(t)
+	r.slow = true
 	for _, block := range codeBlock.FindAllStringSubmatch(r.file(testenv.Root(), "docs", "tutorial.md"), -1) {
 		switch language, text := block[1], block[2]; language {
 		case "sh":
