@@ -10,7 +10,6 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
-	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/controller/providertype"
 	"github.com/stagehost/stagehost/host/internal/crd/installer"
 	"github.com/stagehost/stagehost/host/internal/events"
@@ -156,33 +155,7 @@ func (v *Preview) Pass(ctx context.Context, t *providertype.Preview, object kube
 		pass.Children = append(pass.Children, child.Ref())
 	}
 	if v.dryRun && result.Children.Parent().DeletionTimestamp == nil {
-		pass.Counts = countChanges(children, pass.Changes, t.Plan.Plugins())
+		pass.Counts = reconcile.CountChanges(children, pass.Changes, t.Plan.Plugins())
 	}
 	return pass, nil
-}
-
-// countChanges counts as a trial does: each plugin has a say in its own children, and in all that are pruned.
-func countChanges(before []childset.Child, writes []session.Write, plugins []string) map[string]rollout.Children {
-	deleted, created := map[kube.ObjectID]bool{}, map[string]int{}
-	for _, write := range writes {
-		deleted[write.Ref.ID()] = write.Verb == session.Deleted
-		if child := (childset.Child{Object: write.Object}); write.Verb == session.Created && !child.IsKept() {
-			created[child.Author().Plugin]++
-		}
-	}
-	counts := map[string]rollout.Children{}
-	for _, name := range plugins {
-		var count rollout.Children
-		for _, child := range before {
-			if deleted[child.ID()] {
-				count.Hold(child.Kind, child.ID().Path())
-			}
-			if deleted[child.ID()] || child.Author().Plugin == name && !child.IsKept() {
-				count.Before++
-			}
-		}
-		count.Now = count.Before + created[name]
-		counts[name] = count
-	}
-	return counts
 }

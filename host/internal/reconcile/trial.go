@@ -9,6 +9,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/children"
 	"github.com/stagehost/stagehost/host/internal/children/childset"
+	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/rollout"
@@ -166,4 +167,30 @@ func (t trialPass) countChild(count *rollout.Children, name string, set *childse
 	case !decided || decision.Reason != "":
 		count.Unreached++
 	}
+}
+
+// CountChanges counts for a preview as a trial does: each plugin has a say in its own children, and in all that are pruned.
+func CountChanges(before []childset.Child, writes []session.Write, plugins []string) map[string]rollout.Children {
+	deleted, created := map[kube.ObjectID]bool{}, map[string]int{}
+	for _, write := range writes {
+		deleted[write.Ref.ID()] = write.Verb == session.Deleted
+		if child := (childset.Child{Object: write.Object}); write.Verb == session.Created && !child.IsKept() {
+			created[child.Author().Plugin]++
+		}
+	}
+	counts := map[string]rollout.Children{}
+	for _, name := range plugins {
+		var count rollout.Children
+		for _, child := range before {
+			if deleted[child.ID()] {
+				count.Hold(child.Kind, child.ID().Path())
+			}
+			if deleted[child.ID()] || child.Author().Plugin == name && !child.IsKept() {
+				count.Before++
+			}
+		}
+		count.Now = count.Before + created[name]
+		counts[name] = count
+	}
+	return counts
 }
