@@ -1,10 +1,7 @@
-// Package lists has two helpers for slices and maps that the standard library lacks.
+// Package lists has a helper for slices that the standard library lacks.
 package lists
 
-import (
-	"maps"
-	"slices"
-)
+import "slices"
 
 // Union keeps the order of a, and then of what b adds.
 func Union[T comparable](a []T, b ...T) []T {
@@ -15,13 +12,4 @@ func Union[T comparable](a []T, b ...T) []T {
 		}
 	}
 	return all
-}
-
-// Merged returns a new map, in which the later maps win.
-func Merged(all ...map[string]string) map[string]string {
-	result := map[string]string{}
-	for _, values := range all {
-		maps.Copy(result, values)
-	}
-	return result
 }

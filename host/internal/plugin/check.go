@@ -38,8 +38,8 @@ var (
 	kindName  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,62}$`)
 )
 
-// ParseDescription checks a description. The error names the place of the first mistake.
-func ParseDescription(data []byte) (*Description, error) {
+// parseDescription checks a description. The error names the place of the first mistake.
+func parseDescription(data []byte) (*Description, error) {
 	// A later ABI may have changed any other field.
 	switch version := gjson.GetBytes(data, "abi"); {
 	case len(bytes.TrimSpace(data)) == 0:

@@ -26,7 +26,7 @@ var mistakes = map[string]string{
 
 func TestMistakesAreNamed(t *testing.T) {
 	for description, want := range mistakes {
-		if _, err := ParseDescription([]byte(description)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parseDescription([]byte(description)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", description, err, want)
 		}
 	}
@@ -40,7 +40,7 @@ func FuzzDescription(f *testing.F) {
 	f.Add([]byte(`{"abi":1,"name":"p","future":1,"provides":[{"name":"n","selector":{"matchLabels":{"a":"b"}}}],"permissions":{` +
 		`"kube":[{"apiGroups":["*"],"resources":["a"],"verbs":["*"],"namespaces":["n"]}],"http":[{"origin":"https://*.{namespace}.a"}],"state":[{"key":"a/b"}]}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if d, err := ParseDescription(data); err == nil {
+		if d, err := parseDescription(data); err == nil {
 			if missing := grant.New(d.Name, d.Asked, &d.Asked).Missing(); len(missing) > 0 {
 				t.Errorf("missing %q", missing)
 			}

@@ -32,7 +32,7 @@ func Load(ctx context.Context, engine *sandbox.Engine, wasm []byte, limits sandb
 	if err != nil {
 		return nil, err
 	}
-	description, err := ParseDescription(module.Description())
+	description, err := parseDescription(module.Description())
 	if err != nil {
 		module.Retire()
 		return nil, err

@@ -111,7 +111,7 @@ func subjectOf(typeName, object string) string {
 }
 
 func (s *Store) save(entry Entry) (path string, err error) {
-	if entry.Tape.IsFull() {
+	if entry.Tape.isFull() {
 		return "", fmt.Errorf("its calls and answers come to over %d MiB", maxTape>>20)
 	}
 	entry.Tape.Fill(entry.Recording)

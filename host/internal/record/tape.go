@@ -27,15 +27,15 @@ func NewTape(object []byte) *Tape {
 	return &Tape{object: object, startUps: map[string]sandbox.Readings{}}
 }
 
-// IsFull reports whether the pass was too large to be gathered whole.
-func (t *Tape) IsFull() bool { return t.size > maxTape }
+// isFull reports whether the pass was too large to be gathered whole.
+func (t *Tape) isFull() bool { return t.size > maxTape }
 
 func (t *Tape) takes(size int) bool {
 	if t == nil {
 		return false
 	}
 	t.size += size
-	return !t.IsFull()
+	return !t.isFull()
 }
 
 func (t *Tape) current() *Phase { return t.phases[len(t.phases)-1] }

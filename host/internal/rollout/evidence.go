@@ -32,8 +32,8 @@ const (
 	Regressed
 )
 
-// IsCrash reports whether the result is a crash that has had its verdict.
-func (r Result) IsCrash() bool { return r >= Unjudged }
+// isCrash reports whether the result is a crash that has had its verdict.
+func (r Result) isCrash() bool { return r >= Unjudged }
 
 // Observation is how a version on trial has fared on one object.
 type Observation struct {
@@ -62,7 +62,7 @@ func (o Observation) Then(next Observation) Observation {
 		stands := sameSpec || o.Result == Regressed || next.Result < Handled
 		if o.Result >= Handled && o.Result > next.Result && stands {
 			next.Result, next.Generation = o.Result, o.Generation
-			if o.Result.IsCrash() {
+			if o.Result.isCrash() {
 				next.Cause = o.Cause
 			}
 		}
@@ -193,7 +193,7 @@ func (t *TypeEvidence) Add(object string, o Observation) {
 	case Regressed:
 		t.Regressed.Add(object + ": " + o.Cause)
 	}
-	if o.Result.IsCrash() {
+	if o.Result.isCrash() {
 		t.Crashed.Add(object + ": " + o.Cause)
 	}
 }

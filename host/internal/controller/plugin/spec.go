@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
@@ -16,7 +17,6 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/kube/typed"
-	"github.com/stagehost/stagehost/host/internal/lists"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
@@ -97,7 +97,7 @@ func (c *Controller) syncSpec(ctx context.Context, sess *session.Session, obj *v
 		approved := cmp.Or(sidecar.Plugin.Spec.Rollout.Approved, obj.Spec.Rollout.Approved)
 		obj.Spec = sidecar.Plugin.Spec
 		obj.Spec.Rollout.Approved = approved
-		obj.Labels = lists.Merged(obj.Labels, sidecar.Plugin.Labels)
+		obj.Labels = labels.Merge(obj.Labels, sidecar.Plugin.Labels)
 		metav1.SetMetaDataAnnotation(&obj.ObjectMeta, annotationSpecFrom, sidecar.Name)
 		metav1.SetMetaDataAnnotation(&obj.ObjectMeta, annotationSpecDigest, specDigest(obj.Spec))
 	})

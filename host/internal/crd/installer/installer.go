@@ -12,13 +12,13 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/health"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
-	"github.com/stagehost/stagehost/host/internal/lists"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
@@ -220,8 +220,8 @@ func (i Installer) findOutdated(ctx context.Context, crds []crd.Shipped, widened
 func (i Installer) withSpec(o outdated, spec crd.Spec, installed string) *apiextensionsv1.CustomResourceDefinition {
 	next := *o.stored
 	next.Spec = spec
-	next.Labels = lists.Merged(next.Labels, o.shipped.Labels)
-	next.Annotations = lists.Merged(next.Annotations, o.shipped.Annotations, map[string]string{annotationInstalledBy: i.name, annotationInstalled: installed})
+	next.Labels = labels.Merge(next.Labels, o.shipped.Labels)
+	next.Annotations = labels.Merge(labels.Merge(next.Annotations, o.shipped.Annotations), map[string]string{annotationInstalledBy: i.name, annotationInstalled: installed})
 	return &next
 }
 
