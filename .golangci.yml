@@ -34,7 +34,7 @@ linters:
         abi:
           files: ["**/api/abi/*.go"]
           list-mode: strict
-          allow: [$gostd]
+          allow: [$gostd, github.com/stagehost/stagehost/api/abi]
         guests:
           files: ["**/sdk/**", "**/examples/**", "**/plugins/**", "!**/plugins/aro/fakearm/**", "!**/plugins/aro/cmd/**"]
           deny:
