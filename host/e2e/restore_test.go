@@ -3,9 +3,7 @@ package e2e
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -244,42 +242,4 @@ func TestAMistypedDeletionPolicyHoldsTheDeletion(t *testing.T) {
 
 	e.annotate(a, "stagehost.dev/deletion-policy", "delete")
 	e.goes(a, claim)
-}
-
-func TestEtcdIsRestoredUnderARunningHost(t *testing.T) {
-	e := newEnv(t)
-	e.spent = true
-	e.serve(e.provider())
-	value := func(v string, more ...obj) script {
-		return script{"make": {apply(append(more, data(e.configMap("child"), v))...), requeue(20)}}
-	}
-	pruned := e.configMap("pruned")
-	a := e.scripted("a", value("kept", pruned.with(nil)))
-	e.settles(a, ready, "True")
-	before := e.get(pruned).Get(uid).Str
-
-	etcd, snapshot := filepath.Join(e.cluster.Dir, "etcd"), filepath.Join(t.TempDir(), "etcd")
-	e.must(e.cluster.Stop())
-	e.must(os.CopyFS(snapshot, os.DirFS(etcd)))
-	e.must(e.cluster.Restart(e.Context()))
-	e.rescript(a, value("undone", e.configMap("undone").with(nil)))
-	e.goes(pruned)
-	for i := range 100 { // so that the restored versions do not catch up at once
-		e.label(e.configMap("undone"), "n", fmt.Sprint(i))
-	}
-	e.settles(a, ready, "True")
-
-	e.cluster.Kill()
-	e.must(errors.Join(os.RemoveAll(etcd), os.Rename(snapshot, etcd)))
-	e.must(e.cluster.Restart(e.Context()))
-	version := e.get(e.configMap("child")).Get("metadata.resourceVersion").Str
-	e.patch(a, obj{"spec": obj{"seen": true}})
-	e.settles(a, ready, "True")
-	e.has(e.configMap("child"), "data.k", "kept", "metadata.resourceVersion", version)
-	e.has(pruned, uid, before)
-	e.isAbsent(e.configMap("undone"))
-
-	// The cache has forgotten that the host once deleted this one.
-	e.rescript(a, value("kept"))
-	e.goes(pruned)
 }

@@ -113,7 +113,7 @@ func (c Client) Watch(ctx context.Context, of Collection, options metav1.ListOpt
 	if options.TimeoutSeconds != nil {
 		request.Param("timeoutSeconds", strconv.FormatInt(*options.TimeoutSeconds, 10))
 	}
-	body, err := request.Stream(ctx)
+	body, err := request.MaxRetries(0).Stream(ctx) // a retry could reach another history of etcd
 	if err != nil {
 		return nil, err
 	}

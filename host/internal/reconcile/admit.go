@@ -12,6 +12,9 @@ import (
 	"github.com/stagehost/stagehost/host/internal/plan"
 )
 
+// newPlanPoll is how often an object looks for the plan that is on its way.
+const newPlanPoll = 100 * time.Millisecond
+
 // step is what an object gets.
 type step int
 
@@ -62,6 +65,13 @@ type admitted struct {
 
 // admit reads the object, and picks its step and the versions that it gets.
 func (r *Reconciler) admit(ctx context.Context, request Request) (found admitted, err error) {
+	// In this order, since the refill is what outdates the plan.
+	if r.Inventory.MayBeUndone() {
+		request.Session.Tracker().RefuseWrites()
+	}
+	if r.Inventory.Outdates(request.Plan) {
+		return admitted{step: stepPutOff, requeueAfter: newPlanPoll}, nil
+	}
 	object, err := request.Session.Metadata(ctx, r.ref(r.Resource, request.Key))
 	if err != nil {
 		return admitted{step: stepPutOff}, nil // the ProviderType reports it, and the watch's recovery wakes the object

@@ -54,6 +54,10 @@ type Inventory interface {
 	Record(ctx context.Context, entries []childset.InventoryEntry) error
 	ConditionOwners() []v1alpha1.ConditionOwner
 	RecordConditionOwners(ctx context.Context, owners []v1alpha1.ConditionOwner) error
+	// MayBeUndone reports whether what plans are made from may be from before a restore of etcd.
+	MayBeUndone() bool
+	// Outdates reports whether the ProviderType's spec has changed since a plan was made.
+	Outdates(*plan.Plan) bool
 }
 
 // Plugins is how the plugins stand now, which may be later than a pass's plan.

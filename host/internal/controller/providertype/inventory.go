@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/kube/typed"
 	"github.com/stagehost/stagehost/host/internal/lists"
+	"github.com/stagehost/stagehost/host/internal/plan"
 )
 
 // inventory is a type's child kinds and condition owners, as stored on its ProviderType. It is the type's [reconcile.Inventory].
@@ -22,6 +24,7 @@ type inventory struct {
 	name string
 	// records is nil in a preview, which stores nothing.
 	records *typed.ProviderTypes
+	plugins *typed.Plugins
 	cache   *cache.Cache
 
 	storing sync.Mutex // one write serves all the workers that meet a new kind at once
@@ -77,6 +80,18 @@ func (i *inventory) RecordConditionOwners(ctx context.Context, owners []v1alpha1
 		status.ConditionOwners = lists.Union(status.ConditionOwners, owners...)
 	})
 	return err
+}
+
+func (i *inventory) MayBeUndone() bool {
+	return i.records != nil && (i.records.MayBeUndone() || i.plugins.MayBeUndone())
+}
+
+func (i *inventory) Outdates(p *plan.Plan) bool {
+	if i.records == nil {
+		return false
+	}
+	record := i.records.Get(i.name)
+	return record != nil && !(reflect.DeepEqual(record.Spec.Binding, p.Binding) && slices.Equal(record.Spec.DisabledPhases, p.Disabled))
 }
 
 func (i *inventory) store(ctx context.Context, change func(*v1alpha1.ProviderTypeStatus)) (*v1alpha1.ProviderType, error) {

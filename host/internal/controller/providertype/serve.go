@@ -68,7 +68,7 @@ func (r *typeReconcile) handOver(ctx context.Context, next *plan.Plan) {
 		now.objects.SetPlan(next)
 		return
 	}
-	kinds := &inventory{name: r.state.name, records: r.records, cache: r.options.Objects.Cache}
+	kinds := &inventory{name: r.state.name, records: r.records, plugins: r.options.Plugins, cache: r.options.Objects.Cache}
 	kinds.learn(r.state.status.ChildKinds)
 	r.stop()
 	kinds.learn(r.state.status.ChildKinds) // those that the last passes have added

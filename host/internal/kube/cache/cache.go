@@ -176,6 +176,13 @@ func (s *Subscription) Objects(ctx context.Context) ([]*kube.Object, error) {
 	return s.watch.read(ctx, nil, Interest{})
 }
 
+// MayBeUndone reports whether the watch has yet to be refilled after a lost connection.
+func (s *Subscription) MayBeUndone() bool {
+	s.watch.mu.Lock()
+	defer s.watch.mu.Unlock()
+	return s.watch.mayBeUndone()
+}
+
 // Close ends the subscription. Call it once.
 func (s *Subscription) Close() {
 	s.cancel()

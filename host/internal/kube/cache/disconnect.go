@@ -56,19 +56,24 @@ func (w *watch) beginList() {
 	w.listTime = time.Now()
 }
 
-// eventDecoder has the reflector list again after a stream that broke off.
+// eventDecoder has the reflector list again after a stream that ended before its time, as it does when the API server
+// shuts down in good order.
 type eventDecoder struct {
 	stream *kube.EventStream
 	watch  *watch
+	due    time.Time
 }
 
 func (d eventDecoder) Close() { d.stream.Close() }
 
 func (d eventDecoder) Decode() (apiwatch.EventType, runtime.Object, error) {
 	eventType, object, err := d.stream.Decode()
-	if err == nil || errors.Is(err, io.EOF) {
+	isOrderly := errors.Is(err, io.EOF)
+	if err == nil || isOrderly && time.Now().After(d.due) {
 		return eventType, object, err
 	}
-	d.watch.noteFailure(err, false)
+	if !isOrderly {
+		d.watch.noteFailure(err, false)
+	}
 	return "", nil, errors.New("the watch broke off") // the reflector would take the cause for an ordinary end
 }

@@ -14,6 +14,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
@@ -51,8 +52,8 @@ func (c *Cache) feed(ctx context.Context, w *watch) {
 		}
 		if err != nil {
 			failures++
-			w.noteFailure(err, !kube.IsOutage(err) || c.connection.IsReady(ctx))
 		}
+		w.noteFailure(err, kube.IsRefusal(err) || c.connection.IsReady(ctx))
 		// Only a 404 that lasts means that the kind is gone.
 		if err != nil && (!apierrors.IsNotFound(err) || failures > 4) {
 			isNews := w.fail(err)
@@ -99,9 +100,10 @@ func (l listWatcher) open(ctx context.Context, options metav1.ListOptions) (apiw
 	if l.watch.key.Identity != kube.Host {
 		options.TimeoutSeconds = new(int64(accountWatchSeconds))
 	}
+	due := time.Now().Add(time.Duration(ptr.Deref(options.TimeoutSeconds, 0)-1) * time.Second)
 	stream, err := l.client.Watch(ctx, l.collection(), options)
-	if isDisconnect(err) {
-		return nil, errors.New(err.Error()) // the reflector would resume after a refused connection, and not list
+	if isDisconnect(err) || apierrors.IsTooManyRequests(err) {
+		return nil, errors.New(err.Error()) // the reflector would resume after these, and not list
 	}
 	if err != nil {
 		return nil, err
@@ -115,5 +117,5 @@ func (l listWatcher) open(ctx context.Context, options metav1.ListOptions) (apiw
 		l.watch.reread(objects)
 	}
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
-	return apiwatch.NewStreamWatcherWithLogger(klog.FromContext(ctx), eventDecoder{stream, l.watch}, reporter), nil
+	return apiwatch.NewStreamWatcherWithLogger(klog.FromContext(ctx), eventDecoder{stream, l.watch, due}, reporter), nil
 }

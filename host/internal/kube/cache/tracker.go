@@ -183,6 +183,9 @@ func (t *Tracker) CheckWrite() error {
 	return nil
 }
 
+// RefuseWrites is for a round that acts on what may be undone, though it has not read that itself.
+func (t *Tracker) RefuseWrites() { t.mayBeUndone.Store(true) }
+
 // Invalidate asks for another round.
 func (t *Tracker) Invalidate() { t.changed(change{}) }
 

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/go-logr/logr"
@@ -39,6 +40,7 @@ type Store[T any, P pointerTo[T]] struct {
 	mu       sync.Mutex
 	resource kube.Resource
 	objects  map[string]P
+	watch    atomic.Pointer[cache.Subscription]
 }
 
 // Open fills the store from a watch that is already in sync, and keeps it current for good. changed is given nil for an
@@ -48,7 +50,7 @@ func (s *Store[T, P]) Open(objects *cache.Cache, resource kube.Resource, log log
 	s.resource = resource
 	s.objects = map[string]P{}
 	s.mu.Unlock()
-	objects.Subscribe(cache.Key{Resource: resource, Identity: kube.Host}, func(change cache.Change) {
+	watch := objects.Subscribe(cache.Key{Resource: resource, Identity: kube.Host}, func(change cache.Change) {
 		if change.Overtaken {
 			return
 		}
@@ -63,6 +65,13 @@ func (s *Store[T, P]) Open(objects *cache.Cache, resource kube.Resource, log log
 			changed(old, current)
 		}
 	})
+	s.watch.Store(watch)
+}
+
+// MayBeUndone reports whether the objects may be from before a restore of etcd.
+func (s *Store[T, P]) MayBeUndone() bool {
+	watch := s.watch.Load()
+	return watch != nil && watch.MayBeUndone()
 }
 
 func (s *Store[T, P]) swap(name string, current P) (old P) {
