@@ -110,7 +110,8 @@ func startCluster(t *testing.T) (cluster *testenv.Cluster) {
 	t.Helper()
 	dir, err := os.MkdirTemp(shared.dir, "cluster-") //nolint:usetesting // the cluster outlives this test
 	if err == nil {
-		cluster, err = testenv.StartCluster(t.Context(), dir, true)
+		// The suite is short of CPU, and an API server with a small heap spends much of that collecting it.
+		cluster, err = testenv.StartCluster(t.Context(), dir, true, "GOGC=400")
 	}
 	if err != nil {
 		t.Fatal(err)

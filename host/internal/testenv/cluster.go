@@ -9,18 +9,18 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 )
@@ -39,11 +39,12 @@ type Cluster struct {
 	Clientset *kubernetes.Clientset
 
 	audit bool
+	env   []string
 }
 
-// StartCluster starts a cluster in a directory, and returns when it is ready.
-func StartCluster(ctx context.Context, dir string, audit bool) (*Cluster, error) {
-	c := &Cluster{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), audit: audit}
+// StartCluster starts a cluster in a directory, and returns when it is ready. env adds to its environment.
+func StartCluster(ctx context.Context, dir string, audit bool, env ...string) (*Cluster, error) {
+	c := &Cluster{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), audit: audit, env: env}
 	if err := c.Restart(ctx); err != nil {
 		return nil, err
 	}
@@ -78,7 +79,9 @@ func (c *Cluster) Restart(ctx context.Context) error {
 	if program := os.Getenv(APIServer); program != "" {
 		args = append(args, "--kube-apiserver", program)
 	}
-	c.Process, err = Start(binary, args...)
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), binary, args...)
+	cmd.Env = append(os.Environ(), c.env...)
+	c.Process, err = StartCommand(cmd)
 	if err != nil {
 		return err
 	}
