@@ -91,7 +91,7 @@ func (i *inventory) Outdates(p *plan.Plan) bool {
 		return false
 	}
 	record := i.records.Get(i.name)
-	return record != nil && !(reflect.DeepEqual(record.Spec.Binding, p.Binding) && slices.Equal(record.Spec.DisabledPhases, p.Disabled))
+	return record != nil && (!reflect.DeepEqual(record.Spec.Binding, p.Binding) || !slices.Equal(record.Spec.DisabledPhases, p.Disabled))
 }
 
 func (i *inventory) store(ctx context.Context, change func(*v1alpha1.ProviderTypeStatus)) (*v1alpha1.ProviderType, error) {
