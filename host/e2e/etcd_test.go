@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -82,6 +83,8 @@ type apiProxy struct {
 	isStarting atomic.Bool
 	// watched holds the resources that a watch was opened on during that time.
 	watched sync.Map
+	// failsStatus has it answer that number of writes of a Thing's status with an error, and not pass them on.
+	failsStatus atomic.Int32
 }
 
 func (e *env) proxyTheHost() *apiProxy {
@@ -106,7 +109,14 @@ func (e *env) proxyTheHost() *apiProxy {
 		}
 		return nil
 	}
-	server := httptest.NewServer(forward)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		isStatusWrite := strings.Contains(r.URL.Path, "/things/") && path.Base(r.URL.Path) == "status"
+		if isStatusWrite && proxy.failsStatus.Add(-1) >= 0 {
+			http.Error(w, "not now", http.StatusServiceUnavailable)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}))
 	e.Cleanup(func() { _ = server.Config.Close() }) // Close would wait for the host's watches
 
 	e.kubeconfig = filepath.Join(e.TempDir(), "kubeconfig")

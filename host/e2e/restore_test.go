@@ -229,6 +229,7 @@ func TestAnUpgradeFromTheFirstRelease(t *testing.T) {
 
 func TestAMistypedDeletionPolicyHoldsTheDeletion(t *testing.T) {
 	e := newEnv(t)
+	proxy := e.proxyTheHost()
 	e.serve(e.provider().withoutDelete())
 	claim := ref{"v1", "PersistentVolumeClaim", e.ns, "data"}
 	size := obj{"accessModes": []string{"ReadWriteOnce"}, "resources": obj{"requests": obj{"storage": "1Gi"}}}
@@ -236,6 +237,7 @@ func TestAMistypedDeletionPolicyHoldsTheDeletion(t *testing.T) {
 	e.settles(a, ready, "True")
 	e.annotate(a, "stagehost.dev/deletion-policy", "Orphan")
 	e.gets(a, finalizers, hostFinalizer)
+	proxy.failsStatus.Store(3) // no phase runs, and the reason must be told all the same
 	e.delete(a)
 	e.gets(a, reason, "DeletionPolicyNeeded", message, `~"Orphan" does not say`)
 	e.has(claim, "metadata.deletionTimestamp", "")

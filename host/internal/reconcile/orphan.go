@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/cache"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 )
 
@@ -76,7 +78,10 @@ func (p *pass) deletionPolicy(ctx context.Context) (deletionPolicy, error) {
 // holdForOrphans does not wait for preflight, since the children that are to be kept exist already.
 func (p *pass) holdForOrphans(ctx context.Context) error {
 	if slices.Contains(p.parent.object().Finalizers, p.assembly.Finalizer) {
-		_ = p.parent.addFinalizer(ctx) // for its watch, which the next pass tries again
+		// This is for its watch. A webhook that is down must not hold the pass up, so the next one tries again.
+		if err := p.parent.addFinalizer(ctx); errors.Is(err, cache.ErrRefilling) {
+			return err
+		}
 		return nil
 	}
 	if !mayWantOrphans(p.parent.object()) {
@@ -90,15 +95,15 @@ func (p *pass) holdForOrphans(ctx context.Context) error {
 
 // askForPolicy holds an object whose annotation is mistyped, or that was deleted before this host could watch it for
 // --cascade=orphan and looks as if it may have been.
-func (p *pass) askForPolicy(ctx context.Context) pipeline.Verdict {
+func (p *pass) askForPolicy(ctx context.Context) Result {
 	why := "its children have lost their owner references, and the host cannot tell whether that was by --cascade=orphan"
 	if object := p.parent.object(); mayWantOrphans(object) {
 		why = fmt.Sprintf("%.40q does not say what becomes of its children", annotatedPolicy(object))
 	}
 	message := fmt.Sprintf("%s; set annotation %s to %s to keep them, or to %s to go on", why, annotationDeletionPolicy, policyOrphan, policyDelete)
 	verdict := pipeline.Verdict{Outcome: abi.OutcomeWait, Reason: "DeletionPolicyNeeded", Message: message}
-	p.reportResult(ctx, &pipeline.Result{Verdict: verdict, Status: &pipeline.Status{}})
-	return verdict
+	settled := p.reportResult(ctx, &pipeline.Result{Verdict: verdict, Status: &pipeline.Status{}})
+	return p.hold(verdict, settled)
 }
 
 // orphan releases the children in place of the delete stage.

@@ -139,8 +139,7 @@ func (p *pass) run(ctx context.Context) (Result, error) {
 
 func (p *pass) reconcile(ctx context.Context) (Result, error) {
 	if p.isPaused() {
-		verdict, err := p.reportPaused(ctx)
-		return Result{Report: p.summarize(verdict, 0)}, err
+		return p.reportPaused(ctx)
 	}
 	if !p.isLeaving {
 		if err := p.holdForOrphans(ctx); err != nil {
@@ -155,9 +154,15 @@ func (p *pass) reconcile(ctx context.Context) (Result, error) {
 	case policy == policyOrphan:
 		return Result{Forget: true, Released: true}, p.orphan(ctx)
 	case policy == policyUnknown:
-		return Result{Report: p.summarize(p.askForPolicy(ctx), 0)}, nil
+		return p.askForPolicy(ctx), nil
 	}
 	return p.runStages(ctx)
+}
+
+// hold ends a pass that runs no phase. Nothing else would bring another if its status could not be written.
+func (p *pass) hold(verdict pipeline.Verdict, settled bool) Result {
+	delay := p.request.State.delay(pipeline.Next{Backoff: !settled})
+	return Result{RequeueAfter: delay, Report: p.summarize(verdict, delay)}
 }
 
 func (p *pass) runStages(ctx context.Context) (Result, error) {

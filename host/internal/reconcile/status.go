@@ -63,15 +63,15 @@ func (p *pass) reportResult(ctx context.Context, result *pipeline.Result) (settl
 	return settled
 }
 
-func (p *pass) reportPaused(ctx context.Context) (pipeline.Verdict, error) {
+func (p *pass) reportPaused(ctx context.Context) (Result, error) {
 	message := "annotation " + annotationPaused + " is set"
 	verdict := pipeline.Verdict{Outcome: abi.OutcomeWait, Reason: pipeline.ConditionPaused, Message: message}
 	p.reportOutcome(verdict)
 	if !p.assembly.OwnsStatus {
-		return verdict, nil
+		return p.hold(verdict, true), nil
 	}
-	_, err := p.writeStatus(ctx, func(stored map[string]any) map[string]any { return pipeline.Paused(stored, p.invoker.Stamp, message) })
-	return verdict, err
+	settled, err := p.writeStatus(ctx, func(stored map[string]any) map[string]any { return pipeline.Paused(stored, p.invoker.Stamp, message) })
+	return p.hold(verdict, settled), err
 }
 
 // writeStatus is the one place that writes a reconciled object's status.

@@ -102,10 +102,13 @@ func (l listWatcher) open(ctx context.Context, options metav1.ListOptions) (apiw
 	}
 	due := time.Now().Add(time.Duration(ptr.Deref(options.TimeoutSeconds, 0)-1) * time.Second)
 	stream, err := l.client.Watch(ctx, l.collection(), options)
-	if isDisconnect(err) || apierrors.IsTooManyRequests(err) {
-		return nil, errors.New(err.Error()) // the reflector would resume after these, and not list
-	}
-	if err != nil {
+	// The reflector would resume after the first two, and not list.
+	switch {
+	case isDisconnect(err):
+		return nil, errors.New(err.Error())
+	case apierrors.IsTooManyRequests(err): // as just after a change of a CRD, which is no lost connection
+		return nil, apierrors.NewServiceUnavailable(err.Error())
+	case err != nil:
 		return nil, err
 	}
 	if l.watch.mustReread() {
