@@ -16,6 +16,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/app"
+	"github.com/stagehost/stagehost/host/internal/loop"
 	"github.com/stagehost/stagehost/host/internal/project"
 	"github.com/stagehost/stagehost/host/internal/record"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
@@ -112,13 +113,10 @@ func (d *dev) run(ctx context.Context) error {
 		return err
 	}
 
-	rebuilds := make(chan struct{}, 1)
+	rebuilds := loop.NewSignal()
 	running.Go(func() { d.keepApplied(ctx, rebuilds) })
 	for {
-		select {
-		case rebuilds <- struct{}{}:
-		default:
-		}
+		rebuilds.Send()
 		select {
 		case <-changes:
 			d.rebuild(ctx, builder)

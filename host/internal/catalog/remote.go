@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/loop"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/source"
 )
@@ -25,7 +26,7 @@ const (
 type remote struct {
 	key    string
 	cancel context.CancelFunc
-	poke   chan struct{}
+	poke   loop.Signal
 	offer  Offer
 }
 
@@ -49,10 +50,7 @@ func (c *Catalog) follow(name string, old, obj *v1alpha1.Plugin) {
 		moved := pin != pinOf(old.Status.Wanted) && pin != r.offer.Pin && source.IsPinOf(*obj.Spec.Source, pin)
 		if moved || obj.Annotations[annotationRefresh] != old.Annotations[annotationRefresh] {
 			r.offer.Loading = r.offer.Loading || moved
-			select {
-			case r.poke <- struct{}{}:
-			default:
-			}
+			r.poke.Send()
 		}
 		return
 	}
@@ -65,7 +63,7 @@ func (c *Catalog) follow(name string, old, obj *v1alpha1.Plugin) {
 	}
 	if hasSource {
 		ctx, cancel := context.WithCancel(c.ctx)
-		r = &remote{key: remoteKey(obj), cancel: cancel, poke: make(chan struct{}, 1), offer: Offer{Loading: true, Source: source.NameOf(*obj.Spec.Source)}}
+		r = &remote{key: remoteKey(obj), cancel: cancel, poke: loop.NewSignal(), offer: Offer{Loading: true, Source: source.NameOf(*obj.Spec.Source)}}
 		c.remotes[name] = r
 		go c.poll(ctx, r, obj)
 	}

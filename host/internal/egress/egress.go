@@ -3,7 +3,9 @@
 package egress
 
 import (
+	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -143,4 +145,14 @@ func (d Dialer) VetProxied(ctx context.Context, host string, named bool) error {
 		}
 	}
 	return nil
+}
+
+// Roots returns the system's certificate authorities and those of a PEM bundle. It is nil if the bundle holds none.
+func Roots(bundle string) *x509.CertPool {
+	system, _ := x509.SystemCertPool() // a machine may have none
+	roots := cmp.Or(system, x509.NewCertPool())
+	if !roots.AppendCertsFromPEM([]byte(bundle)) {
+		return nil
+	}
+	return roots
 }

@@ -82,11 +82,8 @@ func New(options Options) (*Client, error) {
 		c.proxy = http.ProxyURL(proxy)
 	}
 	if options.CABundle != "" {
-		c.roots, _ = x509.SystemCertPool()
+		c.roots = egress.Roots(options.CABundle)
 		if c.roots == nil {
-			c.roots = x509.NewCertPool()
-		}
-		if !c.roots.AppendCertsFromPEM([]byte(options.CABundle)) {
 			return nil, errors.New("caBundle holds no PEM certificate")
 		}
 	}

@@ -140,11 +140,8 @@ func NewClient(caBundle string) (*http.Client, error) {
 	transport.ResponseHeaderTimeout, transport.IdleConnTimeout = answerTimeout, time.Second
 	transport.DialContext = (&net.Dialer{Timeout: egress.DialTimeout, Control: egress.NoLinkLocal}).DialContext
 	if caBundle != "" {
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool()
-		}
-		if !roots.AppendCertsFromPEM([]byte(caBundle)) {
+		roots := egress.Roots(caBundle)
+		if roots == nil {
 			return nil, refuse(reasonInvalid, "the CA bundle holds no PEM certificate")
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}

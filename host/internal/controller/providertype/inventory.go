@@ -21,25 +21,28 @@ import (
 
 // inventory is a type's child kinds and condition owners, as stored on its ProviderType. It is the type's [reconcile.Inventory].
 type inventory struct {
-	name string
-	// records is nil in a preview, which stores nothing.
+	childKinds
+	name    string
 	records *typed.ProviderTypes
 	plugins *typed.Plugins
 	cache   *cache.Cache
 
 	storing sync.Mutex // one write serves all the workers that meet a new kind at once
+}
+
+// childKinds are those that are known to be stored.
+type childKinds struct {
 	mu      sync.Mutex
 	entries []v1alpha1.ChildKind
 }
 
-func (i *inventory) Entries() []v1alpha1.ChildKind {
+func (i *childKinds) Entries() []v1alpha1.ChildKind {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	return i.entries
 }
 
-// learn takes in entries that are stored.
-func (i *inventory) learn(entries []v1alpha1.ChildKind) {
+func (i *childKinds) learn(entries []v1alpha1.ChildKind) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.entries = lists.Union(i.entries, entries...)
@@ -49,10 +52,6 @@ func (i *inventory) Record(ctx context.Context, entries []v1alpha1.ChildKind) er
 	known := i.Entries()
 	first := slices.IndexFunc(entries, func(entry v1alpha1.ChildKind) bool { return !slices.Contains(known, entry) })
 	if first < 0 {
-		return nil
-	}
-	if i.records == nil {
-		i.learn(entries)
 		return nil
 	}
 	stored, err := i.store(ctx, func(status *v1alpha1.ProviderTypeStatus) {
@@ -66,16 +65,10 @@ func (i *inventory) Record(ctx context.Context, entries []v1alpha1.ChildKind) er
 }
 
 func (i *inventory) ConditionOwners() []v1alpha1.ConditionOwner {
-	if i.records == nil {
-		return nil
-	}
 	return cmp.Or(i.records.Get(i.name), &v1alpha1.ProviderType{}).Status.ConditionOwners
 }
 
 func (i *inventory) RecordConditionOwners(ctx context.Context, owners []v1alpha1.ConditionOwner) error {
-	if i.records == nil {
-		return nil
-	}
 	_, err := i.store(ctx, func(status *v1alpha1.ProviderTypeStatus) {
 		status.ConditionOwners = lists.Union(status.ConditionOwners, owners...)
 	})
@@ -83,13 +76,10 @@ func (i *inventory) RecordConditionOwners(ctx context.Context, owners []v1alpha1
 }
 
 func (i *inventory) MayBeUndone() bool {
-	return i.records != nil && (i.records.MayBeUndone() || i.plugins.MayBeUndone())
+	return i.records.MayBeUndone() || i.plugins.MayBeUndone()
 }
 
 func (i *inventory) Outdates(p *plan.Plan) bool {
-	if i.records == nil {
-		return false
-	}
 	record := i.records.Get(i.name)
 	return record != nil && (!reflect.DeepEqual(record.Spec.Binding, p.Binding) || !slices.Equal(record.Spec.DisabledPhases, p.Disabled))
 }

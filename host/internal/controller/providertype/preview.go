@@ -76,7 +76,7 @@ func (p planner) preview(ctx context.Context, fleetIsLocal bool) (*Preview, erro
 	if err != nil {
 		return nil, err
 	}
-	kinds := &inventory{}
+	kinds := &previewInventory{}
 	if planned.record != nil {
 		kinds.learn(lists.Union(planned.record.Status.ChildKinds, planned.childKinds...))
 	}
@@ -85,4 +85,20 @@ func (p planner) preview(ctx context.Context, fleetIsLocal bool) (*Preview, erro
 		t.Refused[name] = errors.New(conflict.Message)
 	}
 	return t, nil
+}
+
+// previewInventory is a [reconcile.Inventory] that stores nothing.
+type previewInventory struct{ childKinds }
+
+func (i *previewInventory) Record(_ context.Context, entries []v1alpha1.ChildKind) error {
+	i.learn(entries)
+	return nil
+}
+
+func (*previewInventory) ConditionOwners() []v1alpha1.ConditionOwner { return nil }
+func (*previewInventory) MayBeUndone() bool                          { return false }
+func (*previewInventory) Outdates(*plan.Plan) bool                   { return false }
+
+func (*previewInventory) RecordConditionOwners(context.Context, []v1alpha1.ConditionOwner) error {
+	return nil
 }

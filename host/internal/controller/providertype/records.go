@@ -45,6 +45,12 @@ func chooseRecord(key plugin.TypeKey, all []*v1alpha1.ProviderType, serving map[
 		its, known := keyOf(record)
 		return !known || its != key
 	})
+	problems := map[*v1alpha1.ProviderType]*health.Report{}
+	for _, record := range records {
+		if record.Spec.Binding != nil {
+			problems[record] = bindingProblem(record, serving, resolve)
+		}
+	}
 	const inUse, usable, hosts, unusable = 0, 1, 2, 3
 	rank := func(record *v1alpha1.ProviderType) int {
 		switch {
@@ -52,7 +58,7 @@ func chooseRecord(key plugin.TypeKey, all []*v1alpha1.ProviderType, serving map[
 			return inUse
 		case record.Spec.Binding == nil:
 			return hosts
-		case bindingProblem(record, serving, resolve) == nil:
+		case problems[record] == nil:
 			return usable
 		}
 		return unusable
@@ -66,7 +72,7 @@ func chooseRecord(key plugin.TypeKey, all []*v1alpha1.ProviderType, serving map[
 	others = map[*v1alpha1.ProviderType]health.Report{}
 	for _, other := range records {
 		if rank(other) == unusable {
-			others[other] = *bindingProblem(other, serving, resolve)
+			others[other] = *problems[other]
 		} else {
 			others[other] = health.NotReady(health.ReasonConflict, fmt.Sprintf("ProviderType %s already stands for this kind and provider", chosen.Name))
 		}
@@ -94,15 +100,9 @@ func bindingProblem(record *v1alpha1.ProviderType, all map[string]*plugin.Servin
 // resolver returns why the cluster does not serve a kind, or nil.
 type resolver func(apiVersion, kind string) error
 
-// resolverOf asks once for each kind, so that a choice rests on one answer.
 func resolverOf(ctx context.Context, sess *session.Session) resolver {
-	answers := map[[2]string]error{}
 	return func(apiVersion, kind string) error {
-		err, known := answers[[2]string{apiVersion, kind}]
-		if !known {
-			_, err = sess.Resolve(ctx, apiVersion, kind)
-			answers[[2]string{apiVersion, kind}] = err
-		}
+		_, err := sess.Resolve(ctx, apiVersion, kind)
 		return err
 	}
 }
