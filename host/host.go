@@ -30,6 +30,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/shard"
 	"github.com/stagehost/stagehost/host/internal/source"
+	"github.com/stagehost/stagehost/host/internal/webhook/registrar"
 )
 
 const userAgent = "stagehost"
@@ -53,6 +54,8 @@ type Options struct {
 	DrainTimeout time.Duration
 	// Shard has the host serve only some objects, beside other hosts that serve the rest.
 	Shard *Shard
+	// Webhooks say where the API server calls the stages mutate, validate and convert.
+	Webhooks Webhooks
 	// TracerProvider gets a span for each pass, phase and host call. The default is OpenTelemetry's global one.
 	TracerProvider trace.TracerProvider
 
@@ -78,6 +81,25 @@ type SourcePolicy struct {
 	Signers v1alpha1.Verification
 	// TrustedRoot is Sigstore's trusted_root.json, which keyless signatures are checked against.
 	TrustedRoot []byte
+}
+
+// Webhooks say where the API server calls the host. With none of them set and an API server on loopback, the host picks a
+// port there.
+type Webhooks struct {
+	// BindAddress is where every replica listens, such as :9443. "0" turns webhooks off.
+	BindAddress string
+	// URL, such as https://host.example.com:9443, leads there. So does port 443 of the Service with this name in Namespace.
+	// Set one of the two.
+	URL, Service string
+	// Namespace is the host's own, in which nothing is intercepted. It holds the Secret with the certificate authorities.
+	// If it is empty, kube-system does.
+	Namespace string
+	// CertDir holds tls.crt, tls.key and ca.crt, in place of the certificates that the host makes.
+	CertDir string
+}
+
+func (w Webhooks) internal() app.Webhooks {
+	return app.Webhooks{BindAddress: w.BindAddress, CertDir: w.CertDir, Address: registrar.Address{URL: w.URL, Service: w.Service, Namespace: w.Namespace}}
 }
 
 // Shard is one of several hosts of a cluster. Their selectors must not overlap.
@@ -108,6 +130,9 @@ func New(options Options) (*Host, error) {
 	if _, err := options.directory(logr.Discard()); err != nil {
 		return nil, err
 	}
+	if err := options.Webhooks.internal().Check(); err != nil {
+		return nil, err
+	}
 	s := options.Sources
 	policy, err := source.NewPolicy(source.PolicyOptions{AllowedSources: s.Allowed, RequireSignatures: s.RequireSignatures, Signers: s.Signers, TrustedRoot: s.TrustedRoot})
 	if err != nil {
@@ -124,10 +149,13 @@ func (o Options) directory(log logr.Logger) (*source.Directory, error) {
 }
 
 // Ready is a check for the manager's readiness probe. It passes once the host has read its Plugins, on a standby too,
-// however any of them fares.
+// however any of them fares, and has loaded the modules that the API server calls.
 func (h *Host) Ready(*http.Request) error {
 	if h.app == nil || !h.app.IsConnected() {
 		return errors.New("the host has not reached the API server")
+	}
+	if !h.app.CanAnswer() {
+		return errors.New("the host is loading modules that the API server calls")
 	}
 	return nil
 }
@@ -185,6 +213,7 @@ func (h *Host) setUp(mgr manager.Manager, fleet *clusters.Fleet) error {
 		DrainTimeout:   cmp.Or(h.options.DrainTimeout, 10*time.Second),
 		Recordings:     record.Options{Dir: h.options.RecordDir, MaxBytes: h.options.RecordSize, KeepSecrets: h.options.RecordSecrets},
 		Fleet:          fleet,
+		Webhooks:       h.options.Webhooks.internal(),
 		TracerProvider: h.options.TracerProvider,
 		Log:            log,
 	}

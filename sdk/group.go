@@ -18,19 +18,24 @@ import (
 type Group[P any] struct {
 	// Object is the reconciled object. Changes to its status are stored at the end of the pass, whatever the
 	// phase returns. Other changes are dropped; use [Kube.Patch] with [Group.Ref] for those.
+	//
+	// In the mutate stage every change is kept, and fields that P lacks are left as they are.
 	Object P
 	// Previous is how the stages before the status stage ended. It is empty in those stages.
 	Previous abi.Previous
-	Kube     Kube
-	State    State
-	Cache    Cache
-	Codec    Codec
-	CEL      CEL
-	Log      *slog.Logger
+	// Request is the API server's, in the stages mutate, validate and convert. [Group.Old] decodes its old object.
+	Request abi.Request
+	Kube    Kube
+	State   State
+	Cache   Cache
+	Codec   Codec
+	CEL     CEL
+	Log     *slog.Logger
 
 	call       *call
 	conditions []abi.Condition
 	removed    []string
+	warnings   []string
 }
 
 func (p Phase[P]) handler(h handler) handler {
@@ -44,6 +49,9 @@ func (p Phase[P]) handler(h handler) handler {
 			Kube: Kube{host: c.host}, State: State{c.host}, Cache: Cache{c.host}, Codec: Codec{c.host}, CEL: CEL{c.host},
 			Log: slog.New(logHandler{host: c.host}), call: c,
 		}
+		if c.request.Exists() {
+			return g.review(ctx, p)
+		}
 		patch, err := g.run(ctx, p, status)
 		out := abi.RunOutput{Status: patch, Conditions: g.conditions, RemoveConditions: g.removed}
 		if err != nil {
@@ -56,17 +64,14 @@ func (p Phase[P]) handler(h handler) handler {
 		return out
 	}
 	h.warm = func() {
-		var object P
-		_ = json.Unmarshal([]byte(`{"metadata":{"labels":{"":""}}}`), &object)
-		_, _ = json.Marshal(object)
-		_, _ = json.Marshal(status(object))
+		_, _ = json.Marshal(status(warmType[P]()))
 	}
 	return h
 }
 
 func (g *Group[P]) run(ctx context.Context, phase Phase[P], status func(P) any) (statusPatch []byte, err error) {
-	if err := decode(g.call.object, &g.Object); err != nil {
-		return nil, Stop("InvalidObject", "the object does not fit the plugin's type %T: %w", g.Object, err)
+	if err := decodeObject(g.call.object, &g.Object); err != nil {
+		return nil, err
 	}
 	if err := decode(g.call.previous, &g.Previous); err != nil {
 		return nil, err
@@ -85,6 +90,13 @@ func (g *Group[P]) run(ctx context.Context, phase Phase[P], status func(P) any) 
 		stored = gjson.ParseBytes(before) // a field that the phase was not given may well be stored
 	}
 	return mergePatch(stored, gjson.ParseBytes(before), gjson.ParseBytes(after)), outcome
+}
+
+func decodeObject[P any](object gjson.Result, into *P) error {
+	if err := decode(object, into); err != nil {
+		return Stop("InvalidObject", "the object does not fit the plugin's type %T: %w", *into, err)
+	}
+	return nil
 }
 
 // Ref names the reconciled object.
@@ -136,8 +148,13 @@ func (g *Group[P]) Event(reason, format string, args ...any) {
 	g.event("Normal", reason, fmt.Sprintf(format, args...))
 }
 
-// Warning records a Warning Event on the object.
+// Warning records a Warning Event on the object. In the stages mutate and validate, which record no Event, it is shown to
+// whoever made the request.
 func (g *Group[P]) Warning(reason, format string, args ...any) {
+	if g.call.request.Exists() {
+		g.warnings = append(g.warnings, fmt.Sprintf(format, args...))
+		return
+	}
 	g.event("Warning", reason, fmt.Sprintf(format, args...))
 }
 

@@ -15,7 +15,14 @@ type Phase[P any] struct {
 	// backoff. It runs at least once, and may run again at any time.
 	Run func(ctx context.Context, g *Group[P]) error
 
-	memoize *abi.Memoize
+	memoize    *abi.Memoize
+	operations abi.Operations
+	optional   bool
+	onFailure  abi.FailurePolicy
+}
+
+func (p Phase[P]) declaration() abi.Phase {
+	return abi.Phase{Name: p.Name, Memoize: p.memoize, Operations: p.operations, Optional: p.optional, OnFailure: p.onFailure}
 }
 
 // Memoized returns the phase as one that the host may skip, replaying its effects, while nothing that it read has

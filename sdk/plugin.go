@@ -73,6 +73,7 @@ type call struct {
 	cluster        string
 	object, config gjson.Result
 	previous       gjson.Result
+	request        gjson.Result
 }
 
 func newRegistry(plugin Plugin, parts []Part) *registry {
@@ -97,7 +98,7 @@ func (r *registry) warm() {
 	for _, value := range []any{
 		abi.RunOutput{}, abi.Error{}, abi.Previous{}, abi.ObjectRef{}, abi.ListRequest{}, abi.PatchRequest{},
 		abi.DeleteRequest{}, abi.RequeueRequest{}, abi.EventRequest{}, abi.ApplyRequest{}, applyRequest{}, keyRequest{}, Metadata{},
-		abi.CELVariable{},
+		abi.CELVariable{}, abi.UserInfo{}, abi.FieldError{},
 		Object{"": []any{Object{}, map[string]any{}, map[string]string{}, []string{}, []Object{}, "", 0, int32(0), int64(0), 0.0, true}},
 	} {
 		_, _ = json.Marshal(value)
@@ -148,6 +149,8 @@ func parseCall(host bridge.Host, input []byte) *call {
 			c.config = value
 		case "previous":
 			c.previous = value
+		case "request":
+			c.request = value
 		}
 		return true
 	})
@@ -159,4 +162,11 @@ func groupOf(apiVersion string) string {
 		return group
 	}
 	return ""
+}
+
+// warmType has encoding/json study an object's type, and returns an empty one.
+func warmType[P any]() (object P) {
+	_ = json.Unmarshal([]byte(`{"metadata":{"labels":{"":""}}}`), &object)
+	_, _ = json.Marshal(object)
+	return object
 }

@@ -1,6 +1,10 @@
 package sdk
 
-import "github.com/stagehost/stagehost/api/abi"
+import (
+	"cmp"
+
+	"github.com/stagehost/stagehost/api/abi"
+)
 
 // Provider reconciles a kind. P is what its objects decode into: a pointer to a struct, or [Object].
 type Provider[P any] struct {
@@ -20,6 +24,13 @@ type Provider[P any] struct {
 	// Fleet has the kind reconciled in every cluster of the host's fleet, and not in the host's own.
 	Fleet bool
 
+	// Mutate changes an object as it is created or updated, and Validate then refuses it or lets it be stored. They may
+	// read, and not write. A provider that has only these and Convert gets no controller.
+	Mutate   PhaseList[P]
+	Validate PhaseList[P]
+	// Convert lists the other versions of the kind. APIVersion is the hub that they are converted through.
+	Convert []Conversion[P]
+
 	// PreflightChecks run first, and may not write.
 	PreflightChecks PhaseList[P]
 	ReconcileNormal PhaseList[P]
@@ -33,10 +44,16 @@ func (p Provider[P]) addTo(r *registry) {
 	stages := abi.Stages{}
 	add := func(stage abi.Stage, phases PhaseList[P]) {
 		for _, phase := range phases {
-			stages[stage] = append(stages[stage], abi.Phase{Name: phase.Name, Memoize: phase.memoize})
+			stages[stage] = append(stages[stage], phase.declaration())
 			r.handlers = append(r.handlers, phase.handler(handler{group: groupOf(p.APIVersion), kind: p.Kind, provider: p.Name, stage: stage}))
 		}
 	}
+	if len(p.Convert) > 0 {
+		stages[abi.StageConvert] = []abi.Phase{{Name: convertPhase}}
+		r.handlers = append(r.handlers, p.converter())
+	}
+	add(abi.StageMutate, p.Mutate)
+	add(abi.StageValidate, p.Validate)
 	add(abi.StagePreflight, p.PreflightChecks)
 	add(abi.StageNormal, p.ReconcileNormal)
 	add(abi.StageStatus, p.ReportStatus)
@@ -59,7 +76,7 @@ type Extension[P any] struct {
 	Before  string
 	After   string
 	Replace string
-	// OnFailure defaults to failing the pass.
+	// OnFailure defaults to failing the pass, or the request.
 	OnFailure abi.FailurePolicy
 	Phase     Phase[P]
 }
@@ -70,6 +87,7 @@ func (e Extension[P]) addTo(r *registry) {
 	}))
 	r.description.Extends = append(r.description.Extends, abi.Extends{
 		Group: e.Group, Kind: e.Kind, Provider: e.Provider, Stage: e.Stage, Name: e.Phase.Name,
-		Before: e.Before, After: e.After, Replace: e.Replace, OnFailure: e.OnFailure, Memoize: e.Phase.memoize,
+		Before: e.Before, After: e.After, Replace: e.Replace, OnFailure: cmp.Or(e.OnFailure, e.Phase.onFailure),
+		Memoize: e.Phase.memoize, Operations: e.Phase.operations, Optional: e.Phase.optional,
 	})
 }

@@ -32,7 +32,7 @@ type Provides struct {
 	Stages Stages `json:"stages"`
 }
 
-// Stage names one of the four parts of a pass.
+// Stage names one of the four parts of a pass, or one of the three questions that the API server asks.
 type Stage string
 
 // The stages.
@@ -41,6 +41,10 @@ const (
 	StageNormal    Stage = "normal"
 	StageStatus    Stage = "status"
 	StageDelete    Stage = "delete"
+
+	StageMutate   Stage = "mutate"
+	StageValidate Stage = "validate"
+	StageConvert  Stage = "convert"
 )
 
 // Stages lists a provider's phases in the order in which they run.
@@ -50,6 +54,12 @@ type Stages map[Stage][]Phase
 type Phase struct {
 	Name    string   `json:"name"`
 	Memoize *Memoize `json:"memoize,omitempty"`
+	// Operations are those that a validate phase runs on. The default is CREATE and UPDATE.
+	Operations Operations `json:"operations,omitempty"`
+	// Optional leaves a mutate or validate phase out where the host cannot be reached, or the verb is not granted.
+	Optional bool `json:"optional,omitempty"`
+	// OnFailure is for a mutate or validate phase.
+	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 }
 
 // Memoize lets the host skip a phase, and replay its effects, while its input and the answers to its calls stay the
@@ -74,9 +84,12 @@ type Extends struct {
 	Replace   string        `json:"replace,omitempty"`
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 	Memoize   *Memoize      `json:"memoize,omitempty"`
+	// Operations and Optional are as in [Phase].
+	Operations Operations `json:"operations,omitempty"`
+	Optional   bool       `json:"optional,omitempty"`
 }
 
-// FailurePolicy says what becomes of a pass when an extension's phase fails.
+// FailurePolicy says what becomes of a pass, or of a request, when a phase fails.
 type FailurePolicy string
 
 // The failure policies. The default is FailurePolicyFail.

@@ -15,6 +15,8 @@ type RunInput struct {
 	Cluster string `json:"cluster"`
 	// Previous tells the status stage how the stages before it ended.
 	Previous *Previous `json:"previous,omitempty"`
+	// Request is set in the stages mutate, validate and convert.
+	Request *Request `json:"request,omitempty"`
 }
 
 // Previous is how a pass stood before its status stage.
@@ -35,6 +37,15 @@ type RunOutput struct {
 	Conditions []Condition     `json:"conditions,omitempty"`
 	// RemoveConditions are the types to take off the object, before Conditions are set.
 	RemoveConditions []string `json:"removeConditions,omitempty"`
+
+	// Warnings are shown to whoever made the request, in the stages mutate and validate.
+	Warnings []string `json:"warnings,omitempty"`
+	// Fields are what a stop finds wrong with the object, in those stages.
+	Fields []FieldError `json:"fields,omitempty"`
+	// Patch is a mutate phase's change, as an RFC 6902 list.
+	Patch json.RawMessage `json:"patch,omitempty"`
+	// Object is what a convert phase has made of the object.
+	Object json.RawMessage `json:"object,omitempty"`
 }
 
 // Outcome is how a phase ended.

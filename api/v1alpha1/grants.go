@@ -73,8 +73,14 @@ type KindGrant struct {
 	// +kubebuilder:validation:MinLength=1
 	Kind string `json:"kind"`
 	// Verbs: provide the kind, extend its pipeline, replace one of its phases, be bound to it, install its CRD,
-	// and provide it in every cluster of the fleet.
+	// provide it in every cluster of the fleet, and mutate, validate or convert its objects for the API server.
 	// +kubebuilder:validation:MinItems=1
-	// +kubebuilder:validation:items:Enum=provide;extend;replace;bind;install;fleet;"*"
+	// +kubebuilder:validation:items:Enum=provide;extend;replace;bind;install;fleet;mutate;validate;convert;"*"
 	Verbs []string `json:"verbs"`
+	// KubeSystem has mutate and validate hold in namespace kube-system too.
+	// +optional
+	KubeSystem bool `json:"kubeSystem,omitempty"`
+	// Optional marks, in status.requested, what the plugin can load without. A grant ignores it.
+	// +optional
+	Optional bool `json:"optional,omitempty"`
 }

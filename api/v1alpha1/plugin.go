@@ -187,6 +187,17 @@ type PluginStatus struct {
 	// Requested is what the wanted version asks for, in the form of spec.grants.
 	// +optional
 	Requested *Grants `json:"requested,omitempty"`
+	// RequestCrash is a crash of a version on probation on a request of the API server's. Any replica may set it, and
+	// the leader then rolls that version back.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	RequestCrash *Rollback `json:"requestCrash,omitempty"`
+	// Migrations are the CRDs whose objects are being rewritten in a new storage version.
+	// +optional
+	// +listType=atomic
+	Migrations []Migration `json:"migrations,omitempty"`
 	// Shards holds what each shard says of the plugin. The rest of the status then follows from these.
 	// +optional
 	// +listType=map
@@ -197,6 +208,19 @@ type PluginStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Migration is how far the objects of a CRD have been rewritten.
+type Migration struct {
+	CRD string `json:"crd"`
+	// To is the storage version.
+	To string `json:"to"`
+	// Migrated counts the objects that are done, of Total.
+	Migrated int32 `json:"migrated"`
+	Total    int32 `json:"total"`
+	// Problem is what holds the migration up.
+	// +optional
+	Problem string `json:"problem,omitempty"`
 }
 
 // ShardStatus is how a plugin stands in one shard. Its versions have the form of those in the status itself.

@@ -128,6 +128,9 @@ type PipelinePhase struct {
 	// Unavailable is set while the phase's plugin is not loaded.
 	// +optional
 	Unavailable bool `json:"unavailable,omitempty"`
+	// LeftOut says why a mutate or validate phase is not called, if it is not.
+	// +optional
+	LeftOut string `json:"leftOut,omitempty"`
 }
 
 // Member is an extension's phase, as the plugin declared it.
@@ -143,6 +146,11 @@ type Member struct {
 	Replace string `json:"replace,omitempty"`
 	// +optional
 	OnFailure string `json:"onFailure,omitempty"`
+	// Operations are those of a validate phase that names them, such as CREATE,DELETE.
+	// +optional
+	Operations string `json:"operations,omitempty"`
+	// +optional
+	Optional bool `json:"optional,omitempty"`
 }
 
 // PluginRecord is what a type remembers of a plugin, for when its Plugin is gone.

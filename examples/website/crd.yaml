@@ -7,11 +7,11 @@ spec:
   names: {kind: Website, plural: websites}
   scope: Namespaced
   versions:
-    - name: v1
+    - name: v2
       served: true
       storage: true
       subresources: {status: {}}
-      additionalPrinterColumns:
+      additionalPrinterColumns: &columns
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
         - {name: URL, type: string, jsonPath: .status.url}
@@ -26,9 +26,13 @@ spec:
               required: [html]
               properties:
                 html: {type: string, maxLength: 500000}
-                image: {type: string, default: "nginx:1.27-alpine"}
-                replicas: {type: integer, minimum: 0, default: 1}
-            status:
+                server:
+                  type: object
+                  default: {}
+                  properties:
+                    image: {type: string, default: "nginx:1.27-alpine"}
+                    replicas: {type: integer, minimum: 0, default: 1}
+            status: &status
               type: object
               properties:
                 url: {type: string}
@@ -37,3 +41,21 @@ spec:
                 conditions:
                   type: array
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+    - name: v1
+      served: true
+      storage: false
+      subresources: {status: {}}
+      additionalPrinterColumns: *columns
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [html]
+              properties:
+                html: {type: string, maxLength: 500000}
+                image: {type: string, default: "nginx:1.27-alpine"}
+                replicas: {type: integer, minimum: 0, default: 1}
+            status: *status

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	_ "embed"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,18 +13,24 @@ import (
 	"github.com/stagehost/stagehost/sdk"
 )
 
-// Website is the kind in crd.yaml.
+const apiVersion = "examples.stagehost.dev/v2"
+
+// Website is the kind in crd.yaml. v1.go has its older version.
 type Website struct {
 	sdk.Metadata
 	Spec struct {
-		HTML     string `json:"html"`
-		Image    string `json:"image"`
-		Replicas int    `json:"replicas"`
+		HTML   string `json:"html"`
+		Server struct {
+			Image    string `json:"image"`
+			Replicas int    `json:"replicas"`
+		} `json:"server"`
 	} `json:"spec"`
-	Status struct {
-		URL           string `json:"url,omitempty"`
-		ReadyReplicas int    `json:"readyReplicas"`
-	} `json:"status"`
+	Status status `json:"status"`
+}
+
+type status struct {
+	URL           string `json:"url,omitempty"`
+	ReadyReplicas int    `json:"readyReplicas"`
 }
 
 type deployment struct {
@@ -51,7 +58,9 @@ func init() {
 			{APIGroups: []string{"apps"}, Resources: []string{"deployments"}, Verbs: []string{"get", "apply", "patch"}},
 		}},
 	}, sdk.Provider[*Website]{
-		APIVersion: "examples.stagehost.dev/v1", Kind: "Website",
+		APIVersion: apiVersion, Kind: "Website",
+		Convert:         sdk.Spokes(sdk.Spoke(apiVersionV1, fromV1, toV1)),
+		Validate:        sdk.Phases(sdk.Named("validate", validate).AsValidation()),
 		PreflightChecks: sdk.Phases(sdk.Named("validate", validate)),
 		ReconcileNormal: sdk.Phases(sdk.Named("render", render), sdk.Named("apply", apply), sdk.Named("publish", publish)),
 		ReportStatus:    sdk.Phases(sdk.Named("report", report)),
@@ -62,10 +71,14 @@ func init() {
 func main() {}
 
 func validate(_ context.Context, g *group) error {
+	var problems []error
 	if name := g.Object.Name; len(name) > 63 || strings.Contains(name, ".") || name[0] < 'a' {
-		return sdk.Stop("InvalidName", "%q cannot name a Service: start with a letter, and use no dots and at most 63 characters", name)
+		problems = append(problems, sdk.Invalid("metadata.name", "%q cannot name a Service: start with a letter, and use no dots and at most 63 characters", name))
 	}
-	return nil
+	if image := g.Object.Spec.Server.Image; image == "" || strings.ContainsAny(image, " \t\n") {
+		problems = append(problems, sdk.Invalid("spec.server.image", "%q is not the name of an image", image))
+	}
+	return errors.Join(problems...)
 }
 
 // render leaves the objects in state key "website/objects", where extensions can change them.
@@ -79,7 +92,7 @@ func render(_ context.Context, g *group) error {
 		"spec": o{
 			"volumes": []o{{"name": "html", "configMap": o{"name": site.Name}}},
 			"containers": []o{{
-				"name": "web", "image": site.Spec.Image, "ports": []o{{"name": "http", "containerPort": 80}},
+				"name": "web", "image": site.Spec.Server.Image, "ports": []o{{"name": "http", "containerPort": 80}},
 				"volumeMounts": []o{{"name": "html", "mountPath": "/usr/share/nginx/html"}},
 			}},
 		},
@@ -87,7 +100,7 @@ func render(_ context.Context, g *group) error {
 	return g.State.Set("objects", []o{
 		{"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta, "data": o{"index.html": site.Spec.HTML}},
 		{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": meta,
-			"spec": o{"replicas": site.Spec.Replicas, "selector": o{"matchLabels": labels}, "template": pod}},
+			"spec": o{"replicas": site.Spec.Server.Replicas, "selector": o{"matchLabels": labels}, "template": pod}},
 		{"apiVersion": "v1", "kind": "Service", "metadata": meta,
 			"spec": o{"selector": labels, "ports": []o{{"name": "http", "port": 80, "targetPort": "http"}}}},
 	})
@@ -114,7 +127,7 @@ func report(ctx context.Context, g *group) error {
 		return err
 	}
 	g.Object.Status.ReadyReplicas = d.Status.ReadyReplicas
-	if want := g.Object.Spec.Replicas; d.Status.ObservedGeneration < d.Generation || min(d.Status.UpdatedReplicas, d.Status.ReadyReplicas) < want {
+	if want := g.Object.Spec.Server.Replicas; d.Status.ObservedGeneration < d.Generation || min(d.Status.UpdatedReplicas, d.Status.ReadyReplicas) < want {
 		return sdk.Wait("RollingOut", "%d of %d replicas are ready", d.Status.ReadyReplicas, want)
 	}
 	return nil

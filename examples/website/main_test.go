@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math/rand/v2"
+	"reflect"
 	"testing"
 
 	"github.com/stagehost/stagehost/api/abi"
@@ -10,9 +12,9 @@ import (
 
 func newWebsite(name string) *Website {
 	site := &Website{Metadata: sdk.Metadata{
-		APIVersion: "examples.stagehost.dev/v1", Kind: "Website", ObjectMeta: sdk.ObjectMeta{Namespace: "shop", Name: name},
+		APIVersion: apiVersion, Kind: "Website", ObjectMeta: sdk.ObjectMeta{Namespace: "shop", Name: name},
 	}}
-	site.Spec.HTML, site.Spec.Replicas = "hello", 2
+	site.Spec.HTML, site.Spec.Server.Image, site.Spec.Server.Replicas = "hello", "nginx", 2
 	return site
 }
 
@@ -20,6 +22,45 @@ func TestValidate(t *testing.T) {
 	for name, want := range map[string]abi.Outcome{"front": abi.OutcomeContinue, "www.front": abi.OutcomeStop, "1st": abi.OutcomeStop} {
 		if result := sdktest.New(t).Run(abi.StagePreflight, "validate", newWebsite(name)); result.Outcome != want {
 			t.Errorf("%s: %+v", name, result)
+		}
+	}
+}
+
+func TestValidationNamesEveryField(t *testing.T) {
+	site := newWebsite("1st")
+	site.Spec.Server.Image = "nginx latest"
+	result := sdktest.New(t).Run(abi.StageValidate, "validate", site)
+	if len(result.Fields) != 2 || result.Fields[0].Field != "metadata.name" || result.Fields[1].Field != "spec.server.image" {
+		t.Errorf("%+v", result)
+	}
+}
+
+func TestARoundTripLosesNothing(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	text := func() string { return []string{"", "a", "<p>\"é\"\n&\u2028</p>", "~/"}[random.IntN(4)] }
+	for range 500 {
+		server := sdk.Object{"image": text(), "replicas": float64(random.IntN(3))}
+		object := sdk.Object{
+			"apiVersion": apiVersion, "kind": "Website",
+			"metadata": sdk.Object{"name": "a", "uid": "u", "annotations": sdk.Object{"k": text()}, "deletionGracePeriodSeconds": 0.0},
+			"spec":     sdk.Object{"html": text(), "server": server},
+			"status": sdk.Object{
+				"url": "u" + text(), "readyReplicas": float64(random.IntN(3)), "observedGeneration": float64(random.IntN(3)),
+				"conditions": []any{sdk.Object{"type": "Ready", "message": text()}},
+			},
+		}
+		home, away := apiVersion, apiVersionV1
+		if random.IntN(2) == 0 {
+			home, away = away, home
+			object["apiVersion"], object["spec"] = home, server
+			server["html"] = text()
+		}
+		var there, back sdk.Object
+		host := sdktest.New(t)
+		host.Convert(object, away, &there)
+		host.Convert(there, home, &back)
+		if there["apiVersion"] != away || !reflect.DeepEqual(back, object) {
+			t.Fatalf("from %v\nthrough %v\nto %v", object, there, back)
 		}
 	}
 }

@@ -53,6 +53,7 @@ func (e *env) startAsDeployed(workload ref) {
 	text, err := clientcmd.Write(*config)
 	e.must(err)
 
+	webhooks := e.freeAddress()
 	var args, mounts []string
 	for name, key := range e.get(e.configMap("stagehost-keys").in(workload.namespace)).Get("data").Map() {
 		mounts = append(mounts, pod.Get(`containers.0.volumeMounts.#(name=="keys").mountPath`).Str+"/"+name, e.saved(name, []byte(key.Str)))
@@ -62,6 +63,8 @@ func (e *env) startAsDeployed(workload ref) {
 	}
 	args = slices.Concat(args, e.runArgs()[1:], []string{
 		"--kubeconfig", e.saved("kubeconfig", text), "--log-format=text", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--leader-election-lease-duration=5m",
+		// No Service works here.
+		"--webhook-service=", "--webhook-bind-address=" + webhooks, "--webhook-url=https://" + webhooks, "--leader-election-namespace=" + workload.namespace,
 	})
 	e.host, err = testenv.Start(shared.host, args...)
 	e.must(err)

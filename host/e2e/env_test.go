@@ -16,6 +16,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -98,7 +99,25 @@ func (e *env) clearHostObjects(ctx context.Context) error {
 	for _, record := range records.Items {
 		failures = append(failures, e.cluster.Client.Patch(ctx, &record, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
 	}
+	byHost := client.MatchingLabels{"app.kubernetes.io/managed-by": "stagehost"}
+	failures = append(failures,
+		e.cluster.Client.DeleteAllOf(ctx, mutating("").empty(), byHost),
+		e.cluster.Client.DeleteAllOf(ctx, validating("").empty(), byHost),
+		e.checkNothingConverts(ctx),
+	)
 	return errors.Join(append(failures, e.cluster.Client.DeleteAllOf(ctx, &v1alpha1.ProviderType{}), e.cluster.Client.DeleteAllOf(ctx, &v1alpha1.Plugin{}))...)
+}
+
+// checkNothingConverts finds a CRD that no host is there for any more. That would hold up the garbage collector.
+func (e *env) checkNothingConverts(ctx context.Context) error {
+	var crds apiextensionsv1.CustomResourceDefinitionList
+	err := e.cluster.Client.List(ctx, &crds)
+	for _, definition := range crds.Items {
+		if hook := definition.Spec.Conversion.Webhook; hook != nil && hook.ClientConfig.URL != nil {
+			return fmt.Errorf("CRD %s is converted at %s", definition.Name, *hook.ClientConfig.URL)
+		}
+	}
+	return err
 }
 
 func (e *env) must(err error) {

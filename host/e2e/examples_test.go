@@ -30,7 +30,7 @@ func TestWebsiteAndItsExtension(t *testing.T) {
 	e.has(e.configMap("hello"), `data.index\.html`, "~Hello")
 	e.delete(service)
 	e.gets(service)
-	e.settles(e.create(ref{examples, "Website", e.ns, "www.example"}, obj{"spec": obj{"html": "x"}}), reason, "InvalidName")
+	e.isRefused(e.tryCreate(ref{examples, "Website", e.ns, "www.example"}, obj{"spec": obj{"html": "x"}}), "metadata.name", "cannot name a Service")
 
 	e.example("website-tls")
 	e.sample("website-tls")
@@ -38,6 +38,14 @@ func TestWebsiteAndItsExtension(t *testing.T) {
 	e.settles(shop, ready, "True", "status.url", "https://shop.example.com")
 	e.settings("website-tls", obj{"config": obj{"clusterIssuer": "own-ca"}})
 	e.gets(ingress, `metadata.annotations.cert-manager\.io/cluster-issuer`, "own-ca")
+
+	e.example("website-policy")
+	foreign := obj{"spec": obj{"html": "x", "image": "other.example/nginx"}}
+	e.getsRefused(ref{examples, "Website", e.ns, "foreign"}, foreign, "is not from registry.example.com")
+	e.patch(shop, obj{"spec": obj{"image": "httpd"}, "metadata": obj{"labels": obj{"examples.stagehost.dev/protected": "true"}}})
+	e.has(shop, "spec.image", "registry.example.com/httpd", "spec.html", "~<")
+	e.isRefused(e.cluster.Client.Delete(e.Context(), shop.empty()), "shop is protected")
+	e.label(shop, "examples.stagehost.dev/protected", nil)
 
 	e.delete(site)
 	e.delete(shop)
@@ -95,14 +103,14 @@ var laterImport = hostImport{"later", importLater}
 func importLater(uint64) uint64
 
 func (k Kube) Later() error { return invoke(k.host, laterImport, nil, nil) }`}
-	e.write("website.wasm", guest(t, testenv.Guest{Package: "examples/website", Files: newerSDK}))
+	e.write("secret-sync.wasm", guest(t, testenv.Guest{Package: "examples/secret-sync", Files: newerSDK}))
 	e.start()
-	e.sample("website")
-	e.settles(ref{"examples.stagehost.dev/v1", "Website", e.ns, "hello"}, ready, "True")
+	e.sample("secret-sync")
+	e.settles(ref{examples, "SecretSync", e.ns, "registry-login"}, ready, "True")
 
 	uses := []string{"func main() {}", "func main() {}\n\nfunc init() { if len(sdk.Object{}) > 0 { _ = sdk.Kube{}.Later() } }"}
-	e.write("website.wasm", guest(t, testenv.Guest{Package: "examples/website", Files: newerSDK, Edits: uses}))
-	e.gets(plugin("website"), reason, "RolledBack", message, "~it imports later")
+	e.write("secret-sync.wasm", guest(t, testenv.Guest{Package: "examples/secret-sync", Files: newerSDK, Edits: uses}))
+	e.gets(plugin("secret-sync"), reason, "RolledBack", message, "~it imports later")
 }
 
 func TestAPluginLinksOnlyTheImportsThatItUses(t *testing.T) {

@@ -64,6 +64,14 @@ func (e *env) things() ref               { return providerType("things." + e.gro
 func plugin(name string) ref             { return ref{"stagehost.dev/v1alpha1", "Plugin", "", name} }
 func providerType(name string) ref       { return ref{"stagehost.dev/v1alpha1", "ProviderType", "", name} }
 func namespace(name string) ref          { return ref{"v1", "Namespace", "", name} }
+func mutating(typeName string) ref {
+	return ref{"admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "", "stagehost." + typeName}
+}
+
+func validating(typeName string) ref {
+	return ref{"admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "", "stagehost." + typeName}
+}
+
 func crd(name string) ref {
 	return ref{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "", name}
 }

@@ -41,6 +41,7 @@ func init() {
 		},
 		sdk.Provider[*controlPlane]{
 			APIVersion: controlplane.APIVersion, Kind: controlplane.Kind, Finalizer: "arocontrolplanes/finalizer",
+			Validate:        sdk.Phases(sdk.Named("check", admitCluster).AsValidation().Optional()),
 			PreflightChecks: sdk.Phases(sdk.Named("owner", checkOwner[*controlPlane]), sdk.Named("validate", validateCluster), sdk.Named("identity", checkIdentity)),
 			ReconcileNormal: sdk.Phases(
 				sdk.Named("render", renderCluster), sdk.Named("provision", provisionCluster),
@@ -51,6 +52,7 @@ func init() {
 		},
 		sdk.Provider[*pool]{
 			APIVersion: infrastructure.APIVersion, Kind: "AROMachinePool", Finalizer: "aromachinepool/finalizer",
+			Validate:        sdk.Phases(sdk.Named("check", admitPool).AsValidation().Optional()),
 			PreflightChecks: sdk.Phases(sdk.Named("owner", checkOwner[*pool]), sdk.Named("validate", validatePool)),
 			ReconcileNormal: sdk.Phases(sdk.Named("render", renderPool), sdk.Named("provision", provisionPool), sdk.Named("update", updatePool)),
 			ReportStatus:    sdk.Phases(sdk.Named("nodes", reportNodes)),

@@ -39,6 +39,7 @@ func (k kind) provider(checks sdk.PhaseList[*provider], fits contractCheck) sdk.
 	}
 	return sdk.Provider[*provider]{
 		APIVersion: apiVersion, Kind: k.Name, Finalizer: "provider.cluster.x-k8s.io",
+		Mutate:          sdk.Phases(sdk.Named("default", defaultNamespaces).Optional()),
 		PreflightChecks: sdk.Phases(check("version", checkVersion)).Append(checks...).InsertAfter(checks[0].Name, check("source", k.checkSource)),
 		ReconcileNormal: sdk.Phases(
 			installing("fetch", reasonFetch, k.fetch).Memoized("spec.version", "spec.fetchConfig", "spec.configSecret"),
@@ -52,6 +53,16 @@ func (k kind) provider(checks sdk.PhaseList[*provider], fits contractCheck) sdk.
 		ReportStatus:    sdk.Phases(sdk.Named("ready", k.ready)),
 		ReconcileDelete: sdk.Phases(installing("uninstall", reasonDeletion, k.uninstall)),
 	}
+}
+
+// defaultNamespaces is cluster-api-operator's webhook. A pass does not depend on it.
+func defaultNamespaces(_ context.Context, g *sdk.Group[*provider]) error {
+	for _, ref := range []*api.Reference{g.Object.Spec.ConfigSecret, g.Object.Spec.AdditionalManifests} {
+		if ref != nil && ref.Namespace == "" {
+			ref.Namespace = g.Object.Namespace
+		}
+	}
+	return nil
 }
 
 // label is the value of the provider label on a provider's objects.

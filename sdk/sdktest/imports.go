@@ -1,11 +1,12 @@
 package sdktest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -35,9 +36,26 @@ func (r *phaseRun) Call(name string, request []byte) []byte {
 	return r.encode(abi.Response{Error: failure})
 }
 
+// isBarred is as on a host.
+func isBarred(stage abi.Stage, name string, request []byte) bool {
+	switch name {
+	case abi.ImportKubeApply:
+		return stage != abi.StageNormal && stage != abi.StageDelete
+	case abi.ImportKubeCreate, abi.ImportKubePatch, abi.ImportKubeDelete:
+		return stage == abi.StagePreflight || isReview(stage)
+	case abi.ImportKubeChildren:
+		return isReview(stage)
+	case abi.ImportHTTPFetch:
+		method := cmp.Or(gjson.GetBytes(request, "method").Str, "GET")
+		return stage == abi.StageConvert || isReview(stage) && !strings.EqualFold(method, "GET")
+	case abi.ImportKubeGet, abi.ImportKubeList, abi.ImportKubeDiscover, abi.ImportKubeClusters, abi.ImportCacheGet:
+		return stage == abi.StageConvert
+	}
+	return false
+}
+
 func (r *phaseRun) dispatch(name string, request []byte) (any, error) {
-	writes := slices.Contains([]string{abi.ImportKubeApply, abi.ImportKubeCreate, abi.ImportKubePatch, abi.ImportKubeDelete}, name)
-	if writes && r.stage == abi.StagePreflight || name == abi.ImportKubeApply && r.stage == abi.StageStatus {
+	if isBarred(r.stage, name, request) {
 		return nil, fail(abi.ReasonForbidden, "the %s stage may not call %s", r.stage, name)
 	}
 	if err := r.reach(gjson.GetBytes(request, "cluster").Str); err != nil {

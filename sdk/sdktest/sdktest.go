@@ -26,6 +26,10 @@ type Host struct {
 	Provider string
 	// Previous is what the status stage is told. It defaults to how the last phase of another stage ended.
 	Previous abi.Previous
+	// OldObject makes a request of the stages mutate and validate an UPDATE. Without it that is a CREATE.
+	OldObject any
+	// Request is the rest of what those stages are told. Its Operation, if set, comes first.
+	Request abi.Request
 	// Fetch answers HTTP requests. Without it they are forbidden.
 	Fetch func(abi.FetchRequest) (abi.FetchResult, error)
 	// ClusterScoped lists the kinds that have no namespace. It starts with the common built-in ones.
@@ -54,6 +58,9 @@ type Result struct {
 	Events  []abi.EventRequest
 	// RequeueAfter is the soonest requeue that it asked for, or nil.
 	RequeueAfter *time.Duration
+	// Warnings and Fields are what a mutate or validate phase tells whoever made the request.
+	Warnings []string
+	Fields   []abi.FieldError
 }
 
 // New returns a host whose cluster holds the objects.
@@ -107,6 +114,9 @@ func (h *Host) GetState(key string, into any) bool {
 // Run runs one phase on an object, which must be a pointer, and updates the object with the phase's changes.
 func (h *Host) Run(stage abi.Stage, phase string, object any) Result {
 	h.t.Helper()
+	if isReview(stage) {
+		return h.review(stage, phase, object)
+	}
 	encoded := h.encode(object)
 	run := &phaseRun{Host: h, stage: stage, self: h.refOf(encoded)}
 	h.objects[run.self] = encoded

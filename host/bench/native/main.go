@@ -23,26 +23,35 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 )
 
 func main() {
 	apply := flag.Bool("apply", false, "use server-side apply in place of CreateOrUpdate")
 	workers := flag.Int("workers", 4, "objects to reconcile at once")
+	hooks := webhook.Options{Host: "127.0.0.1"}
+	flag.IntVar(&hooks.Port, "webhook-port", 0, "serve the webhooks of Widgets on this loopback port")
+	flag.StringVar(&hooks.CertDir, "webhook-cert-dir", "", "directory with tls.crt and tls.key")
 	flag.Parse()
-	if err := run(*apply, *workers); err != nil {
+	if err := run(*apply, *workers, hooks); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(apply bool, workers int) error {
+func run(apply bool, workers int, hooks webhook.Options) error {
 	ctrl.SetLogger(logr.Discard())
 	scheme := runtime.NewScheme()
 	addTypes(scheme)
 	if err := corev1.AddToScheme(scheme); err != nil {
 		return err
 	}
-	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}})
+	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
+		Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}, WebhookServer: webhook.NewServer(hooks),
+	})
+	if err == nil && hooks.Port != 0 {
+		err = addWebhook(mgr)
+	}
 	if err != nil {
 		return err
 	}

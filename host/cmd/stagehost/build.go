@@ -8,18 +8,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stagehost/stagehost/host/internal/preview"
 	"github.com/stagehost/stagehost/host/internal/project"
 )
 
 func buildCommand() *cobra.Command {
-	var output string
+	var output, cacheDir string
 	cmd := &cobra.Command{
 		Use:   "build DIR [-o FILE]",
 		Short: "Build a plugin, and keep its CRD in step with its Go types",
 		Long: `Build a plugin, and keep its CRD in step with its Go types.
 
 If the plugin embeds crd.yaml, that file is written from the types marked
-+kubebuilder:object:root=true. controller-gen's markers for CRDs all apply.`,
++kubebuilder:object:root=true. controller-gen's markers for CRDs all apply.
+Versions of a kind that have different fields need a convert stage.`,
 		Example: "  stagehost build greeter -o plugins/greeter.wasm",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir, err := filepath.Abs(args[0])
@@ -29,7 +31,7 @@ If the plugin embeds crd.yaml, that file is written from the types marked
 			if info, err := os.Stat(cmp.Or(output, ".")); err == nil && info.IsDir() || os.IsPathSeparator(output[len(output)-1]) {
 				output = filepath.Join(output, filepath.Base(dir)+".wasm")
 			}
-			built, err := (&project.Builder{Dir: dir}).Build(cmd.Context(), output)
+			built, err := (&project.Builder{Dir: dir, Vet: preview.Options{CacheDir: cacheDir}.CheckVersions}).Build(cmd.Context(), output)
 			if built.NewCRD {
 				fmt.Println("Updated", filepath.Join(args[0], "crd.yaml"))
 			}
@@ -40,6 +42,7 @@ If the plugin embeds crd.yaml, that file is written from the types marked
 		},
 	}
 	takes(cmd, 1, 1)
+	addCacheDirFlag(cmd, &cacheDir)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "`FILE` or directory to write (default the name of DIR with .wasm)")
 	return cmd
 }

@@ -15,8 +15,10 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	stagehost "github.com/stagehost/stagehost/host"
 	"github.com/stagehost/stagehost/host/internal/app"
 	"github.com/stagehost/stagehost/host/internal/loop"
+	"github.com/stagehost/stagehost/host/internal/preview"
 	"github.com/stagehost/stagehost/host/internal/project"
 	"github.com/stagehost/stagehost/host/internal/record"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
@@ -25,6 +27,7 @@ import (
 
 // dev is one run of stagehost dev.
 type dev struct {
+	webhooks stagehost.Webhooks
 	connection
 	previewFlags
 	dir, others   string
@@ -65,6 +68,7 @@ A new build serves at once, with no probation and no rollback.`,
 	takes(cmd, 1, 1)
 	d.connection.addFlags(cmd, "namespace of applied objects that have none (default the context's)")
 	d.previewFlags.addFlags(cmd)
+	addWebhookFlags(cmd, &d.webhooks)
 	cmd.Flags().Lookup("kubeconfig").Usage = "use the cluster of this kubeconfig file, not a local one"
 	cmd.Flags().Lookup("context").Usage = "use the cluster of this kubeconfig context, not a local one"
 	cmd.Flags().StringVar(&d.others, "plugins", "", "also run the modules in this `DIR`, or this one module, such as the provider of an extension")
@@ -104,7 +108,7 @@ func (d *dev) run(ctx context.Context) error {
 	if err == nil {
 		err = d.linkOthers()
 	}
-	builder := &project.Builder{Dir: d.dir}
+	builder := &project.Builder{Dir: d.dir, Vet: preview.Options{CacheDir: d.cacheDir}.CheckVersions}
 	if err == nil {
 		d.rebuild(ctx, builder) // first, or the host would report the plugin of the last run as removed
 		err = d.startHost(ctx, &running, fail)
@@ -209,6 +213,11 @@ func (d *dev) startHost(ctx context.Context, running *sync.WaitGroup, fail func(
 	if err != nil {
 		return err
 	}
+	webhooks := app.Webhooks{BindAddress: d.webhooks.BindAddress, CertDir: d.webhooks.CertDir}
+	webhooks.URL = d.webhooks.URL
+	if err := webhooks.Check(); err != nil {
+		return err
+	}
 	host := app.New(app.Options{
 		Config:     config,
 		Directory:  directory,
@@ -216,6 +225,7 @@ func (d *dev) startHost(ctx context.Context, running *sync.WaitGroup, fail func(
 		Workers:    4,
 		Recordings: record.Options{Dir: d.state("recordings"), KeepSecrets: d.recordSecrets},
 		NoTrials:   true,
+		Webhooks:   webhooks,
 		Observe:    func(pass v1alpha1.PassReport) { say("%s", passLine(pass)) },
 		Log:        log,
 	})

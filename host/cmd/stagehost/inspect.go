@@ -13,6 +13,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/preview"
 )
 
@@ -49,13 +50,17 @@ func printInspection(found *preview.Inspection) {
 		for _, stage := range pipeline.Stages {
 			var names []string
 			for _, phase := range entry.Stages[stage] {
-				names = append(names, phase.Name)
+				names = append(names, phase.Name+describeReview(phase.Operations, phase.Optional))
 			}
 			if len(names) > 0 {
 				stages = append(stages, fmt.Sprintf("%-10s %s", stage, strings.Join(names, ", ")))
 			}
 		}
-		printList("Provides "+plain(describeProvides(entry)), append(stages, "finalizer  "+entry.Finalizer))
+		if plugin.OnlyReviews(&entry) {
+			printList("Guards "+plain(describeProvides(entry)), stages)
+		} else {
+			printList("Provides "+plain(describeProvides(entry)), append(stages, "finalizer  "+entry.Finalizer))
+		}
 	}
 	var extensions []string
 	for _, entry := range found.Extends {
@@ -67,6 +72,20 @@ func printInspection(found *preview.Inspection) {
 	if found.ClusterAdmin {
 		fmt.Println("\nThese permissions amount to cluster admin. Narrow them in spec.grants of its Plugin, or trust it that far.")
 	}
+}
+
+func describeReview(operations abi.Operations, optional bool) string {
+	var remarks []string
+	for _, operation := range operations.List() {
+		remarks = append(remarks, string(operation))
+	}
+	if optional {
+		remarks = append(remarks, "optional")
+	}
+	if len(remarks) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(remarks, ", ") + ")"
 }
 
 func describeProvides(entry abi.Provides) string {
@@ -96,7 +115,7 @@ func describeExtends(entry abi.Extends) string {
 	if entry.OnFailure == abi.FailurePolicyIgnore {
 		place += ", and may fail"
 	}
-	return fmt.Sprintf("%s: %s phase %s, %s", strings.TrimSpace(strings.TrimSuffix(entry.Kind+"."+entry.Group, ".")+" "+entry.Provider), entry.Stage, entry.Name, place)
+	return fmt.Sprintf("%s: %s phase %s, %s", strings.TrimSpace(strings.TrimSuffix(entry.Kind+"."+entry.Group, ".")+" "+entry.Provider), entry.Stage, entry.Name+describeReview(entry.Operations, entry.Optional), place)
 }
 
 func describePermissions(found *preview.Inspection) (lines []string) {
@@ -115,7 +134,11 @@ func describePermissions(found *preview.Inspection) (lines []string) {
 	}
 	for _, reach := range found.Kinds {
 		kind := strings.Replace(reach.Kind, "*", "object of a kind that it is bound to,", 1)
-		add(fmt.Sprintf("%s: every %s in the whole cluster, since it reconciles those", strings.Join(reach.Verbs, ", "), kind), false)
+		why := "it reconciles those"
+		if reach.OnlyOnWrite {
+			why = "it is asked about each write, and may refuse it"
+		}
+		add(fmt.Sprintf("%s: every %s in the whole cluster, since %s", strings.Join(reach.Verbs, ", "), kind, why), false)
 		for _, risk := range reach.Risks {
 			addRisk(risk)
 		}

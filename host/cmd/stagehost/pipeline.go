@@ -125,6 +125,9 @@ func (t typePipeline) stages() (stages []abi.Stage, labels map[abi.Stage][]strin
 		if phase.Unavailable {
 			remarks = append(remarks, "unavailable")
 		}
+		if phase.LeftOut != "" {
+			remarks = append(remarks, "left out")
+		}
 		stage := abi.Stage(phase.Stage)
 		labels[stage] = append(labels[stage], fmt.Sprintf("%s (%s)", phase.Name, strings.Join(remarks, ", ")))
 	}
@@ -160,7 +163,11 @@ func (t typePipeline) printMermaid() {
 		}
 		fmt.Printf("  subgraph %s\n    direction TB\n    %s\n  end\n", stage, strings.Join(nodes, " --> "))
 	}
-	for _, path := range [][]abi.Stage{{abi.StagePreflight, abi.StageNormal, abi.StageStatus}, {abi.StageDelete, abi.StageStatus}} {
+	for _, path := range [][]abi.Stage{
+		{abi.StageConvert, abi.StageMutate, abi.StageValidate},
+		{abi.StagePreflight, abi.StageNormal, abi.StageStatus},
+		{abi.StageDelete, abi.StageStatus},
+	} {
 		path = slices.DeleteFunc(path, func(stage abi.Stage) bool { return labels[stage] == nil })
 		for i := 1; i < len(path); i++ {
 			fmt.Printf("  %s --> %s\n", path[i-1], path[i])

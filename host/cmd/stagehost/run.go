@@ -61,6 +61,8 @@ An optional NAME.yaml beside it holds a Plugin object with config, limits and na
 	flags.DurationVar(&f.host.DrainTimeout, "drain-timeout", 10*time.Second, "how long running passes may go on after SIGTERM")
 	flags.StringSliceVar(&f.host.Sources.Allowed, "allowed-sources", nil, "pull only from below these OCI repositories and https URLs")
 	flags.BoolVar(&f.host.Sources.RequireSignatures, "require-signatures", false, "refuse a pulled module that no trusted key, or none of its Plugin's, has signed")
+	addWebhookFlags(cmd, &f.host.Webhooks)
+	flags.StringVar(&f.host.Webhooks.Service, "webhook-service", "", "Service in the host's namespace whose port 443 leads to --webhook-bind-address, in place of a URL")
 	f.signers.addFlags(cmd)
 	f.replica.addFlags(cmd)
 	f.telemetry.addFlags(cmd)
@@ -99,6 +101,7 @@ func (f *runFlags) run(ctx context.Context) error {
 		}
 		f.host.Fleet = clusters
 	}
+	f.host.Webhooks.Namespace = ownNamespace(f.replica.lease.Namespace)
 	f.host.Shard, err = f.replica.shard(f.namespace())
 	if err != nil {
 		return err

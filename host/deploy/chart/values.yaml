@@ -18,6 +18,9 @@ trustedKeys: []
 # cluster-api or secrets. Either lets the host read every Secret.
 fleet: ""
 
+# Lets plugins mutate, validate and convert. The right to register webhooks lets the host see and change any write.
+webhooks: true
+
 # More flags of stagehost run.
 args: []
 env: []

@@ -25,9 +25,12 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube/typed"
 	"github.com/stagehost/stagehost/host/internal/reconcile"
 	"github.com/stagehost/stagehost/host/internal/record"
+	"github.com/stagehost/stagehost/host/internal/review"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/shard"
 	"github.com/stagehost/stagehost/host/internal/source"
+	"github.com/stagehost/stagehost/host/internal/webhook"
+	"github.com/stagehost/stagehost/host/internal/webhook/registrar"
 )
 
 // Options configure a [Host].
@@ -45,6 +48,7 @@ type Options struct {
 	// DrainTimeout is how long running passes may go on once the host is told to stop.
 	DrainTimeout time.Duration
 	Shard        shard.Shard
+	Webhooks     Webhooks
 	// Recordings says where failed and annotated passes are kept. With no directory, none is.
 	Recordings record.Options
 	// Fleet is nil if the host reaches only its own cluster.
@@ -69,6 +73,8 @@ type Host struct {
 	// connected is closed once Load has built the parts and read the host's own objects.
 	connected chan struct{}
 	parts     *parts
+	// finishRecording waits for the recordings that are queued.
+	finishRecording func()
 }
 
 // parts are what a host is made of.
@@ -80,6 +86,9 @@ type parts struct {
 	recordings *record.Store
 	plugins    *plugincontroller.Controller
 	types      *providertype.Controller
+	endpoint   endpoint
+	registrar  *registrar.Registrar
+	webhooks   *webhook.Server
 }
 
 // NewEngine returns a sandbox that offers the host's imports.
@@ -95,7 +104,7 @@ func New(options Options) *Host {
 	return h
 }
 
-func build(life context.Context, options Options) (_ *parts, err error) {
+func build(life context.Context, options Options, connected <-chan struct{}) (_ *parts, err error) {
 	log := options.Log
 	p := &parts{objects: &typed.Plugins{}}
 	p.cache, err = cache.New(life, options.Config, cache.Options{Log: log})
@@ -106,6 +115,21 @@ func build(life context.Context, options Options) (_ *parts, err error) {
 	if err != nil {
 		return nil, err
 	}
+	client := p.cache.Connection().As(kube.Host)
+	webhooksChanged := func() {
+		if p.plugins != nil {
+			p.plugins.WakeAll()
+			p.types.WakeGuarded()
+		}
+	}
+	p.endpoint, err = listen(life, options, client, webhooksChanged)
+	if err != nil {
+		return nil, err
+	}
+	p.registrar = registrar.New(registrar.Options{
+		Address: p.endpoint.address, IsGuess: p.endpoint.isGuess, Certs: p.endpoint.certs,
+		Client: client, Plugins: p.objects, Shard: options.Shard.Name, Changed: webhooksChanged,
+	})
 	options.Sandbox.Log = log
 	p.engine = NewEngine(options.Sandbox)
 	if options.Recordings.Dir != "" {
@@ -117,7 +141,7 @@ func build(life context.Context, options Options) (_ *parts, err error) {
 	if options.KeepModules {
 		moduleDir = options.Sandbox.CacheDir
 	}
-	secrets := secrets{p.cache.Connection().As(kube.Host)}
+	secrets := secrets{client}
 	wakePlugin := func(name string) { p.plugins.Wake(name) }
 	p.catalog = catalog.New(catalog.Options{
 		Directory:    options.Directory,
@@ -128,7 +152,14 @@ func build(life context.Context, options Options) (_ *parts, err error) {
 		NoTrials:     options.NoTrials,
 		Changed:      wakePlugin,
 		Log:          log,
+		Standing: func(status v1alpha1.PluginStatus) v1alpha1.ShardStatus {
+			own, _ := options.Shard.Standing(status)
+			return own
+		},
 	})
+	records := &typed.ProviderTypes{}
+	reviewer := review.Reviewer{Cache: p.cache, Fleet: options.Fleet, Record: recordCrashes(p.recordings), Tracer: tracerOf(options.TracerProvider), Log: log}
+	p.webhooks = webhook.New(webhook.Options{Catalog: p.catalog, Plugins: p.objects, Records: records, Connected: connected, Reviewer: reviewer, Log: log})
 	reconciler := reconcile.Reconciler{
 		Plugins:    p.catalog,
 		Shard:      options.Shard,
@@ -141,13 +172,16 @@ func build(life context.Context, options Options) (_ *parts, err error) {
 	p.types = providertype.New(providertype.Options{
 		Catalog:    p.catalog,
 		Plugins:    p.objects,
+		Records:    records,
+		Registrar:  p.registrar,
 		Objects:    object.Options{Cache: p.cache, Reconciler: reconciler, Life: life, Observe: options.Observe},
 		Workers:    options.Workers,
 		WakePlugin: wakePlugin,
 		Log:        log,
 	})
 	p.plugins = plugincontroller.New(plugincontroller.Options{
-		Cache: p.cache, Plugins: p.objects, Catalog: p.catalog, Types: p.types, Shard: options.Shard, Events: recorder, Log: log,
+		Cache: p.cache, Plugins: p.objects, Catalog: p.catalog, Types: p.types, Registrar: p.registrar, Reviewer: reviewer,
+		Shard: options.Shard, Events: recorder, Log: log,
 	})
 	return p, nil
 }
@@ -162,12 +196,17 @@ func tracerOf(provider trace.TracerProvider) trace.Tracer {
 // Load follows the plugin directory and the Plugins, and pulls and compiles their modules, until ctx ends. Every
 // replica runs it, so that a standby is ready to take over.
 func (h *Host) Load(ctx context.Context) (err error) {
-	h.parts, err = build(h.life, h.options)
+	h.parts, err = build(h.life, h.options, h.connected)
 	if err != nil {
 		h.end()
 		return err
 	}
+	h.finishRecording = h.startRecording()
 	defer h.closeAfterRun()
+	if e := h.parts.endpoint; e.listener != nil {
+		go e.certs.Run(h.life)
+		go h.parts.webhooks.Serve(e.listener, e.certs.Certificate)
+	}
 	unregister := registerGauges(h.parts, h.options.Shard)
 	defer unregister()
 	h.parts.catalog.Start(ctx)
@@ -182,6 +221,7 @@ func (h *Host) Load(ctx context.Context) (err error) {
 func (h *Host) closeAfterRun() {
 	closeParts := func() {
 		defer h.leading.Unlock()
+		h.stopAnswering()
 		h.end()
 		h.parts.plugins.Close()
 		h.parts.types.Close()
@@ -196,6 +236,17 @@ func (h *Host) closeAfterRun() {
 		closeParts()
 	}()
 }
+
+// stopAnswering comes after the passes have drained, since their writes may need the webhooks.
+func (h *Host) stopAnswering() {
+	ctx, cancel := context.WithTimeout(h.life, h.options.DrainTimeout)
+	defer cancel()
+	h.parts.webhooks.Stop(ctx)
+	h.finishRecording()
+}
+
+// CanAnswer reports whether a connected host has what it needs for the API server's requests.
+func (h *Host) CanAnswer() bool { return h.parts.webhooks.HasLoaded() }
 
 // IsConnected reports whether Load has reached the API server.
 func (h *Host) IsConnected() bool {
@@ -229,14 +280,14 @@ func (h *Host) Run(ctx context.Context) error {
 	}
 	h.options.Log.Info("Host is running", "workers", h.options.Workers)
 
-	finishRecording := h.startRecording()
 	var group sync.WaitGroup
 	explainer := object.Explainer{Cache: h.parts.cache, Controllers: h.parts.types.ClusterControllers, Shard: h.options.Shard, Log: h.options.Log}
 	group.Go(func() { h.parts.plugins.Run(ctx) })
 	group.Go(func() { h.parts.types.Run(ctx) })
 	group.Go(func() { explainer.Run(ctx) })
+	group.Go(func() { h.parts.registrar.Run(ctx) })
 	group.Wait()
-	finishRecording()
+	h.stopAnswering()
 	h.options.Log.Info("Host has stopped", "drained", h.life.Err() == nil)
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 
@@ -26,6 +27,8 @@ type Options struct {
 	Certificates plugin.Certificates
 	// NoTrials puts a new version into service for good at once, so that its author sees how it fails.
 	NoTrials bool
+	// Standing picks this host's entry out of a Plugin's status.
+	Standing func(v1alpha1.PluginStatus) v1alpha1.ShardStatus
 	// Changed says that a plugin is due a call to [Catalog.Advance]. It must not block.
 	Changed func(name string)
 	Log     logr.Logger
@@ -44,6 +47,9 @@ type Catalog struct {
 	plugins   map[string]*v1alpha1.Plugin
 	artifacts map[string]*plugin.Artifact
 	entries   map[string]*entry
+	// answering is nil once it is out of date. It is set and cleared under the lock.
+	answering       atomic.Pointer[Answering]
+	standbyVersions map[string]*plugin.Version
 
 	serving sync.Map // plugin name to *plugin.Serving
 	// deleted holds the names of the plugins that this host has seen deleted with their files.
@@ -74,6 +80,7 @@ func (c *Catalog) Start(ctx context.Context) {
 func (c *Catalog) Record(name string, obj *v1alpha1.Plugin) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.answering.Store(nil)
 	old := c.plugins[name]
 	if old == nil || obj == nil || old.Status.File != obj.Status.File {
 		defer c.announce()()
@@ -136,7 +143,9 @@ func (c *Catalog) Remove(name string, wasDeleted bool) {
 }
 
 // retireUnused lets go of the artifacts that no file and no plugin holds.
+// Every change of those ends with a call to it.
 func (c *Catalog) retireUnused() {
+	c.answering.Store(nil)
 	used := map[*plugin.Artifact]bool{}
 	for _, f := range c.files {
 		used[f.artifact] = true

@@ -203,6 +203,10 @@ func (o Offer) Name() string { return cmp.Or(o.Source, o.File.Name) }
 func (c *Catalog) Offer(name string, obj *v1alpha1.Plugin) Offer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.offer(name, obj)
+}
+
+func (c *Catalog) offer(name string, obj *v1alpha1.Plugin) Offer {
 	inDirectory := c.fileOffer(name)
 	if obj == nil || obj.Spec.Source == nil {
 		return inDirectory

@@ -79,6 +79,7 @@ func (c *Catalog) restoration(e *entry, obj *v1alpha1.Plugin, revision v1alpha1.
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		pending.done, pending.artifact = true, c.keep(artifact)
+		c.answering.Store(nil)
 		c.options.Changed(obj.Name)
 	}()
 	return *pending

@@ -84,7 +84,7 @@ func (c *Check) Add(object map[string]any) {
 		kept := runtime.DeepCopyJSON(object)
 		pruning.Prune(kept, after.structural, true)
 		eachDropped(object, kept, nil, func(path []string) {
-			field := strings.ReplaceAll(strings.Join(path, "."), "."+anyItem, anyItem)
+			field := fieldOf(path)
 			found["drop "+field] = Loss{Field: field, path: slices.Clone(path)}
 		})
 
@@ -101,7 +101,14 @@ func (c *Check) Add(object map[string]any) {
 			}
 		}
 	}
+	c.count(object, found)
+}
 
+func fieldOf(path []string) string {
+	return strings.ReplaceAll(strings.Join(path, "."), "."+anyItem, anyItem)
+}
+
+func (c *Check) count(object map[string]any, found map[string]Loss) {
 	meta := unstructured.Unstructured{Object: object}
 	name := strings.TrimPrefix(meta.GetNamespace()+"/"+meta.GetName(), "/")
 	for key, loss := range found {

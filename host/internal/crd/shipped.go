@@ -8,6 +8,9 @@ type Shipped struct {
 	apischema.GroupKind
 	Plural string
 	JSON   []byte
-	// Digest is that of JSON.
-	Digest string
+	// Digest differs between two that would be installed differently.
+	Digest   string
+	Versions []string
+	// Converts is set if the plugin has a convert stage for it.
+	Converts bool
 }

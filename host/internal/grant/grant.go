@@ -77,9 +77,9 @@ func (s Set) Missing() []string {
 	}
 	for _, rule := range s.asked.Kinds {
 		rule.Verbs = slices.DeleteFunc(slices.Clone(rule.Verbs), func(verb string) bool {
-			return verb == Bind || allowsKind(s.granted.Kinds, verb, rule.Group, rule.Kind) // a binding is checked when it is made
+			return rule.Kind == wildcard || allowsKind(s.granted.Kinds, verb, rule.Group, rule.Kind) // a binding is checked when it is made
 		})
-		if len(rule.Verbs) > 0 {
+		if len(rule.Verbs) > 0 && !rule.Optional {
 			missing = append(missing, "kinds "+compact(rule))
 		}
 	}
@@ -119,12 +119,21 @@ const (
 	Fleet   = "fleet"
 )
 
-// Binding checks that a kindless entry of the plugin may serve a kind.
-func (s Set) Binding(group, kind string) error {
-	if allowsKind(s.granted.Kinds, Bind, group, kind) {
+// Binding checks that a kindless entry of the plugin may serve a kind. The verbs of the stages mutate, validate and
+// convert are the names of those.
+func (s Set) Binding(group, kind string, verbs ...string) error {
+	verbs = slices.DeleteFunc(append([]string{Bind}, verbs...), func(verb string) bool { return s.HasKind(verb, group, kind) })
+	if len(verbs) == 0 {
 		return nil
 	}
-	return s.deny("be bound to kind "+kind, true, "kinds", v1alpha1.KindGrant{Group: group, Kind: kind, Verbs: []string{Bind}})
+	return s.deny("be bound to kind "+kind, true, "kinds", v1alpha1.KindGrant{Group: group, Kind: kind, Verbs: verbs})
+}
+
+// HasKindInKubeSystem reports whether mutate or validate holds in that namespace too.
+func (s Set) HasKindInKubeSystem(verb, group, kind string) bool {
+	return slices.ContainsFunc(s.granted.Kinds, func(rule v1alpha1.KindGrant) bool {
+		return rule.KubeSystem && allowsKind([]v1alpha1.KindGrant{rule}, verb, group, kind)
+	})
 }
 
 func allowsKind(rules []v1alpha1.KindGrant, verb, group, kind string) bool {

@@ -77,5 +77,6 @@ const (
 	ReasonNoFleet            = "NoFleet"
 	ReasonNotEverywhere      = "NotServedEverywhere"
 	ReasonDeleting           = "Deleting"
+	ReasonWebhookUnreachable = "WebhookUnreachable"
 	ReasonShardsDiffer       = "ShardsDiffer"
 )

@@ -13,12 +13,16 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/fetch"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
 func (p *Phase) fetch(ctx context.Context, request abi.FetchRequest) (json.RawMessage, error) {
 	p.pass.MetSecrets = true
 	isWrite := request.Method != "" && !strings.EqualFold(request.Method, http.MethodGet)
+	if isWrite && pipeline.IsReview(p.stage) {
+		return nil, forbidden("the %s stage may send only GET requests; move the call to a normal phase", p.stage)
+	}
 	if isWrite && (p.pass.DryRun || p.pass.GetOnly) {
 		p.pass.HeldBack = true
 		return nil, &abi.Error{Reason: string(metav1.StatusReasonServiceUnavailable), Message: "a dry run sends only GET requests"}

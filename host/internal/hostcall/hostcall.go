@@ -124,11 +124,11 @@ var empty = json.RawMessage("{}")
 func (p *Phase) Call(ctx context.Context, name string, request []byte) ([]byte, error) {
 	var c call
 	h, known := imports[name]
-	switch {
+	switch barred := whyBarred(name, p.stage); {
 	case !known:
 		c = failing(badRequest("there is no import %s", name))
-	case h.Effect.isBarredIn(p.stage):
-		c = failing(forbidden("the %s stage may not call %s; move the call to a normal phase", p.stage, name))
+	case barred != "":
+		c = failing(forbidden("the %s stage may not call %s; %s", p.stage, name, barred))
 	default:
 		c = h.decode(request)
 	}

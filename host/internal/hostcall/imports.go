@@ -8,6 +8,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
 )
 
 // Import is all that the host knows of one import. The table gives the fields by position, so that a row which leaves
@@ -64,13 +65,22 @@ const (
 	Reads
 	// Sends reaches a server other than the API server. A replay does not send it again.
 	Sends
-	// Writes is barred in preflight, and Applies in the status stage too.
+	// Writes is barred in preflight and in reviews, and Applies in the status stage too.
 	Writes
 	Applies
 )
 
-func (e Effect) isBarredIn(stage abi.Stage) bool {
-	return e >= Writes && stage == abi.StagePreflight || e == Applies && stage == abi.StageStatus
+// whyBarred says why a stage may not call an import, or is empty.
+func whyBarred(name string, stage abi.Stage) string {
+	switch effect := imports[name].Effect; {
+	case stage == abi.StageConvert && effect > Local:
+		return "a conversion depends on nothing but its object"
+	case pipeline.IsAdmission(stage) && name == abi.ImportKubeChildren:
+		return "the object may not exist yet"
+	case effect >= Writes && (stage == abi.StagePreflight || pipeline.IsAdmission(stage)), effect == Applies && stage == abi.StageStatus:
+		return "move the call to a normal phase"
+	}
+	return ""
 }
 
 // dryRun is what becomes of a call in a dry run.

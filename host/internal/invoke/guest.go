@@ -63,7 +63,7 @@ func (h *guestHost) Log(level sandbox.LogLevel, message string) {
 // input is [abi.RunInput], put together by hand so that the object is not parsed again for each phase.
 func (i *Invoker) input(request Request, body []byte) ([]byte, error) {
 	step := request.Step
-	input := make([]byte, 0, len(body)+len(request.Config)+512)
+	input := make([]byte, 0, len(body)+len(request.Config)+len(i.Review)+512)
 	// These names hold only characters that Go and JSON quote alike.
 	input = fmt.Appendf(input, `{"provider":%q,"stage":%q,"phase":%q,`, i.Provider, step.Stage, step.Name)
 	input = fmt.Appendf(input, `"cluster":%s,"config":%s,`, gjson.AppendJSONString(nil, i.Calls.Cluster), request.Config)
@@ -74,7 +74,9 @@ func (i *Invoker) input(request Request, body []byte) ([]byte, error) {
 		}
 		input = fmt.Appendf(input, `"previous":%s,`, encoded)
 	}
-	if !request.Status.IsEmpty() {
+	if i.Review != nil {
+		input = fmt.Appendf(input, `"request":%s,`, i.Review)
+	} else if !request.Status.IsEmpty() {
 		object := &kube.Object{Body: body}
 		pending, err := json.Marshal(request.Status.Over(object.Status(), i.Stamp))
 		if err != nil {

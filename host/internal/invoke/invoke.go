@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -26,6 +28,9 @@ import (
 // hostCallTime is how long a phase may spend in host calls, besides its time limit and one HTTP request.
 const hostCallTime = time.Minute
 
+// maxReviewPhaseTime leaves the last good version time to answer before the API server gives up.
+const maxReviewPhaseTime = 10 * time.Second
+
 var faultReasons = map[sandbox.FaultKind]string{
 	sandbox.Crashed: pipeline.ReasonCrashed, sandbox.TimedOut: pipeline.ReasonTimeout, sandbox.LimitExceeded: pipeline.ReasonLimitExceeded,
 }
@@ -42,6 +47,8 @@ type Invoker struct {
 	// Calls has the reconciled object too.
 	Calls *hostcall.Pass
 	Stamp pipeline.Stamp
+	// Review is the API server's request as JSON. It is nil in a pass.
+	Review []byte
 	// Tape is nil if the pass cannot be recorded, and Player unless it is a replay.
 	Tape   *record.Tape
 	Player *record.Player
@@ -114,6 +121,17 @@ func (i *Invoker) Close() {
 	clear(i.instances)
 }
 
+// RecordedPlugins returns what a recording holds of the versions that ran.
+func RecordedPlugins(versions map[string]*plugin.Version) (plugins []*record.Plugin) {
+	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		v := versions[name]
+		plugins = append(plugins, &record.Plugin{
+			Name: name, Revision: v.Revision, Grants: v.Granted, Module: v.Module.Bytes, HandlesSecrets: v.Caller.Grants.ReachesSecrets(),
+		})
+	}
+	return plugins
+}
+
 // VerdictOf bounds what the host keeps of an ending.
 func VerdictOf(outcome abi.Outcome, reason, message string) v1alpha1.Verdict {
 	return v1alpha1.Verdict{Outcome: string(outcome), Reason: pipeline.Shorten(reason, 128), Message: pipeline.Shorten(message, 1024)}
@@ -174,7 +192,11 @@ func (i *Invoker) call(ctx context.Context, request Request, host *guestHost, ob
 			return r, err
 		}
 	}
-	r.output, err = pipeline.ParseOutput(r.raw)
+	if i.Review != nil {
+		r.output, err = pipeline.ParseReviewOutput(request.Step.Stage, r.raw, object)
+	} else {
+		r.output, err = pipeline.ParseOutput(r.raw)
+	}
 	if err != nil {
 		return r, &sandbox.Fault{Kind: sandbox.Crashed, Message: "gave bad output: " + err.Error()}
 	}
@@ -188,6 +210,15 @@ func withCallLimit(ctx context.Context, version *plugin.Version) (context.Contex
 	return context.WithTimeoutCause(ctx, version.Limits.Timeout+version.Caller.Limits.HTTPTimeout+hostCallTime, errSlowCalls)
 }
 
+func (i *Invoker) limitsOf(version *plugin.Version) sandbox.Limits {
+	limits := version.Limits
+	if i.Review != nil {
+		limits.Timeout = min(limits.Timeout, maxReviewPhaseTime)
+		limits.Output += 2 * int64(len(i.Calls.Object.Body)) // the output may hold all of it
+	}
+	return limits
+}
+
 func (i *Invoker) runGuest(ctx context.Context, version *plugin.Version, host *guestHost, input []byte) (output []byte, err error) {
 	name := host.step.Plugin
 	if i.Player.WasMemoized() {
@@ -195,7 +226,7 @@ func (i *Invoker) runGuest(ctx context.Context, version *plugin.Version, host *g
 	}
 	instance := i.instances[name]
 	if instance == nil {
-		instance, err = version.Module.Instance(ctx, version.Limits)
+		instance, err = version.Module.Instance(ctx, i.limitsOf(version))
 		if err != nil {
 			return nil, err
 		}

@@ -72,6 +72,10 @@ type CRD struct {
 	Established         bool
 	// NameClash is the API server's message if it refused the names.
 	NameClash string
+	// Storage is the version in which objects are written, and StoredVersions those in which some may be.
+	Storage        string
+	StoredVersions []string
+	HasWebhook     bool
 
 	versions []crdVersion // those served, the storage version first
 }
@@ -91,6 +95,11 @@ func summarizeCRD(raw gjson.Result) *CRD {
 	}
 	if names := conditions.Get(`#(type=="NamesAccepted")`); names.Get("status").Str == "False" {
 		crd.NameClash = text(names.Get("message"))
+	}
+	crd.Storage = text(spec.Get(`versions.#(storage==true).name`))
+	crd.HasWebhook = spec.Get("conversion.strategy").Str == "Webhook"
+	for _, version := range raw.Get("status.storedVersions").Array() {
+		crd.StoredVersions = append(crd.StoredVersions, text(version))
 	}
 	for _, version := range spec.Get("versions").Array() {
 		if !version.Get("served").Bool() {

@@ -21,6 +21,9 @@ var (
 	Passes      = counter("stagehost_passes_total", "Passes that ended.", "type", "outcome")
 	PassSeconds = histogram("stagehost_pass_duration_seconds", "Time of a pass.", "type")
 
+	Reviews       = counter("stagehost_reviews_total", "Objects that the API server asked about.", "type", "stage", "outcome")
+	ReviewSeconds = histogram("stagehost_review_duration_seconds", "Time of the answer about one object.", "type", "stage")
+
 	Phases       = counter("stagehost_phases_total", "Phases that ended.", "type", "plugin", "stage", "phase", "outcome")
 	PhaseSeconds = histogram("stagehost_phase_duration_seconds", "Time of a phase, with its host calls.", "type", "plugin", "stage", "phase")
 	Faults       = counter("stagehost_plugin_faults_total", "Phases that crashed, timed out or broke a limit.", "type", "plugin", "reason")

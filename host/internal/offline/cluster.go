@@ -68,7 +68,12 @@ func (c *Cluster) Serve(kind Kind) {
 
 // Add stores an object as if it had always been there, status and all. One of an unknown kind makes that kind
 // served. One that needs a namespace and has none goes into the given one.
-func (c *Cluster) Add(data []byte, namespace string) error {
+func (c *Cluster) Add(data []byte, namespace string) error { return c.add(data, namespace, false) }
+
+// Replace is [Cluster.Add] for an object that is there already, perhaps in another version.
+func (c *Cluster) Replace(data []byte) error { return c.add(data, "", true) }
+
+func (c *Cluster) add(data []byte, namespace string, replace bool) error {
 	object, err := decode(data)
 	if err == nil {
 		data, _ = object.MarshalJSON() // which spells 2.0 as it will be stored
@@ -87,7 +92,7 @@ func (c *Cluster) Add(data []byte, namespace string) error {
 	if !kind.Namespaced {
 		object.SetNamespace("")
 	}
-	if c.objects[keyOf(object)] != nil {
+	if c.objects[keyOf(object)] != nil && !replace {
 		return fmt.Errorf("%s %s is there twice", kind.Kind, object.GetName())
 	}
 	if err := c.admit(kind, object, true); err != nil {

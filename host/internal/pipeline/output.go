@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/tidwall/gjson"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/stagehost/stagehost/api/abi"
@@ -17,6 +19,8 @@ import (
 type Output struct {
 	Outcome         abi.Outcome
 	Reason, Message string
+	// Review is set by [ParseReviewOutput].
+	Review ReviewOutput
 
 	patch      map[string]any
 	conditions []abi.Condition
@@ -27,15 +31,22 @@ type Output struct {
 
 // ParseOutput reads what stagehost_run returned.
 func ParseOutput(data []byte) (Output, error) {
-	var raw abi.RunOutput
+	// The fields of reviews are left out, since in a pass they may hold anything.
+	var raw struct {
+		Outcome          abi.Outcome
+		Reason, Message  string
+		Status           json.RawMessage
+		Conditions       []abi.Condition
+		RemoveConditions []string
+	}
 	if len(bytes.TrimSpace(data)) > 0 {
 		if err := json.Unmarshal(data, &raw); err != nil {
 			return Output{}, fmt.Errorf("it is not the JSON of docs/abi.md: %w", err)
 		}
 	}
 	out := Output{Outcome: cmp.Or(raw.Outcome, abi.OutcomeContinue), Reason: raw.Reason, Message: raw.Message, conditions: raw.Conditions, removed: raw.RemoveConditions}
-	if _, known := defaultReasons[out.Outcome]; !known && out.Outcome != abi.OutcomeContinue {
-		return Output{}, fmt.Errorf("outcome %.40q is not continue, wait, retry, stop or skip", out.Outcome)
+	if err := checkOutcome(out.Outcome); err != nil {
+		return Output{}, err
 	}
 	if len(raw.Status) > 0 && utiljson.Unmarshal(raw.Status, &out.patch) != nil {
 		return Output{}, errors.New("status is not a JSON object")
@@ -44,4 +55,63 @@ func ParseOutput(data []byte) (Output, error) {
 		return Output{}, errors.New("a condition has no type")
 	}
 	return out, nil
+}
+
+func checkOutcome(outcome abi.Outcome) error {
+	if _, known := defaultReasons[outcome]; !known && outcome != abi.OutcomeContinue {
+		return fmt.Errorf("outcome %.40q is not continue, wait, retry, stop or skip", outcome)
+	}
+	return nil
+}
+
+// ReviewOutput is what a phase of mutate, validate or convert gives besides its outcome.
+type ReviewOutput struct {
+	Warnings []string
+	Fields   []abi.FieldError
+	Patch    jsonpatch.Patch
+	// Object is as the phase has left it, or nil if that is as it was.
+	Object []byte
+}
+
+// maxCopied bounds what the copy operations of a patch add, since each can double the object.
+const maxCopied = 3 << 20
+
+// ParseReviewOutput reads what stagehost_run returned for an object in the stages mutate, validate and convert.
+func ParseReviewOutput(stage abi.Stage, data, object []byte) (out Output, err error) {
+	var raw abi.RunOutput
+	if len(bytes.TrimSpace(data)) > 0 {
+		if err := json.Unmarshal(data, &raw); err != nil {
+			return Output{}, fmt.Errorf("it is not the JSON of docs/abi.md: %w", err)
+		}
+	}
+	out = Output{Outcome: cmp.Or(raw.Outcome, abi.OutcomeContinue), Reason: raw.Reason, Message: raw.Message}
+	out.Review = ReviewOutput{Warnings: raw.Warnings, Fields: raw.Fields}
+	isSet := func(value json.RawMessage) bool { return len(value) > 0 && string(value) != "null" }
+	switch {
+	case out.Outcome != abi.OutcomeContinue && out.Outcome != abi.OutcomeSkip:
+		return out, checkOutcome(out.Outcome)
+	case stage == abi.StageMutate && isSet(raw.Patch):
+		out.Review.Patch, err = jsonpatch.DecodePatch(raw.Patch)
+		if err != nil {
+			return Output{}, fmt.Errorf("patch is not an RFC 6902 list: %w", err)
+		}
+		out.Review.Object, err = out.Review.Patch.ApplyWithOptions(object, &jsonpatch.ApplyOptions{AccumulatedCopySizeLimit: maxCopied})
+		if err != nil {
+			return Output{}, fmt.Errorf("patch does not apply: %w", err)
+		}
+		return out, checkUnchanged(object, out.Review.Object, "apiVersion", "kind", "metadata.namespace")
+	case stage == abi.StageConvert && isSet(raw.Object):
+		out.Review.Object = raw.Object
+		return out, checkUnchanged(object, raw.Object, "kind", "metadata.namespace", "metadata.name", "metadata.uid")
+	}
+	return out, nil
+}
+
+func checkUnchanged(before, after []byte, paths ...string) error {
+	for _, path := range paths {
+		if gjson.GetBytes(before, path).Str != gjson.GetBytes(after, path).Str {
+			return fmt.Errorf("it changes the object's %s", path)
+		}
+	}
+	return nil
 }

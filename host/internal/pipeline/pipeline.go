@@ -9,7 +9,16 @@ import (
 )
 
 // Stages lists the stages in the order in which they are shown.
-var Stages = []abi.Stage{abi.StagePreflight, abi.StageNormal, abi.StageStatus, abi.StageDelete}
+var Stages = []abi.Stage{
+	abi.StageConvert, abi.StageMutate, abi.StageValidate,
+	abi.StagePreflight, abi.StageNormal, abi.StageStatus, abi.StageDelete,
+}
+
+// IsAdmission reports whether a stage is mutate or validate.
+func IsAdmission(stage abi.Stage) bool { return stage == abi.StageMutate || stage == abi.StageValidate }
+
+// IsReview reports whether a stage runs when the API server asks, and not in a pass.
+func IsReview(stage abi.Stage) bool { return IsAdmission(stage) || stage == abi.StageConvert }
 
 // PhaseID names a phase within a stage.
 type PhaseID struct{ Plugin, Name string }
@@ -27,6 +36,10 @@ type Step struct {
 	Disabled      bool
 	// Unavailable says why the phase's plugin cannot run, if it cannot.
 	Unavailable string
+	// Operations and Optional are as declared. LeftOut says why a review does not call the phase, if it does not.
+	Operations abi.Operations
+	Optional   bool
+	LeftOut    string
 }
 
 // Pipeline is a type's resolved phases. It does not change once made.

@@ -16,6 +16,8 @@ type Spec struct {
 	Extensions []Extension
 	// Disabled holds "phase" or "plugin/phase".
 	Disabled []string
+	// WhyLeftOut, if set, is asked about each phase of a review.
+	WhyLeftOut func(Step) string
 }
 
 // Extension is one plugin's phases for a type. They are placed all together or not at all.
@@ -64,7 +66,11 @@ func Resolve(spec Spec) (*Pipeline, map[string]error) {
 	}
 	for _, steps := range p.Steps {
 		for i, step := range steps {
-			steps[i].Disabled = slices.ContainsFunc(spec.Disabled, step.isCalled)
+			// Without one of its phases, a conversion would lose data.
+			steps[i].Disabled = step.Stage != abi.StageConvert && slices.ContainsFunc(spec.Disabled, step.isCalled)
+			if IsReview(step.Stage) && spec.WhyLeftOut != nil {
+				steps[i].LeftOut = spec.WhyLeftOut(step)
+			}
 		}
 	}
 	return p, refused
@@ -88,13 +94,18 @@ func (e Extension) step(entry abi.Extends) Step {
 	return Step{
 		PhaseID: PhaseID{e.Plugin, entry.Name}, Stage: entry.Stage, Memoize: entry.Memoize,
 		IgnoreFailure: entry.OnFailure == abi.FailurePolicyIgnore, Unavailable: e.Unavailable,
+		Operations: entry.Operations, Optional: entry.Optional,
 	}
 }
 
 func resolveStage(spec Spec, stage abi.Stage, extensions []Extension, refused map[string]error) []Step {
 	var all, roots []*node
 	for _, phase := range spec.Stages[stage] {
-		all = append(all, &node{step: Step{PhaseID: PhaseID{spec.Provider, phase.Name}, Stage: stage, Memoize: phase.Memoize}})
+		all = append(all, &node{step: Step{
+			PhaseID: PhaseID{spec.Provider, phase.Name}, Stage: stage, Memoize: phase.Memoize,
+			IgnoreFailure: IsAdmission(stage) && phase.OnFailure == abi.FailurePolicyIgnore,
+			Operations:    phase.Operations, Optional: phase.Optional,
+		}})
 	}
 	for _, e := range extensions {
 		for _, entry := range e.Entries {

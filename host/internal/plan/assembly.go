@@ -9,6 +9,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/plugin"
@@ -17,8 +18,10 @@ import (
 // Assembly is a plan with one version picked for each plugin.
 type Assembly struct {
 	// ID differs between assemblies that could behave differently.
-	ID       string
-	Kind     Kind
+	ID   string
+	Kind Kind
+	// Entry is the provider's.
+	Entry    *abi.Provides
 	Versions map[string]*plugin.Version
 	Pipeline *pipeline.Pipeline
 	// Refused says why extensions are left out.
@@ -85,12 +88,13 @@ func (p *Plan) build(id string, versions map[string]*plugin.Version) *Assembly {
 		return nil
 	}
 	spec := pipeline.Spec{Provider: p.Provider, Stages: entry.Stages, Disabled: p.Disabled, Extensions: slices.Clone(p.Unavailable)}
+	spec.WhyLeftOut = func(step pipeline.Step) string { return p.whyLeftOut(step, versions[step.Plugin]) }
 	for name, v := range versions {
-		if entries := v.ExtensionsOf(p.Key); len(entries) > 0 {
+		if entries := p.extensionsIn(v); len(entries) > 0 {
 			spec.Extensions = append(spec.Extensions, pipeline.Extension{Plugin: name, Entries: entries, HasRun: p.Stored[name] != nil})
 		}
 	}
-	a := &Assembly{ID: id, Versions: versions, Finalizer: entry.Finalizer, Kind: p.Kinds[p.APIVersionOf(entry)]}
+	a := &Assembly{ID: id, Entry: entry, Versions: versions, Finalizer: entry.Finalizer, Kind: p.Kinds[p.APIVersionOf(entry)]}
 	if a.Kind.Resource.Kind == "" { // the version that was replaced served another version of the kind
 		a.Kind.Resource = p.Resource
 		a.Kind.Resource.Version = path.Base(entry.APIVersion)
@@ -112,7 +116,10 @@ func (p *Plan) build(id string, versions map[string]*plugin.Version) *Assembly {
 func (a *Assembly) Phases() (phases []v1alpha1.PipelinePhase) {
 	for _, stage := range pipeline.Stages {
 		for _, step := range a.Pipeline.Steps[stage] {
-			phase := v1alpha1.PipelinePhase{Stage: string(stage), Plugin: step.Plugin, Name: step.Name, Disabled: step.Disabled, Unavailable: step.Unavailable != ""}
+			phase := v1alpha1.PipelinePhase{
+				Stage: string(stage), Plugin: step.Plugin, Name: step.Name,
+				Disabled: step.Disabled, Unavailable: step.Unavailable != "", LeftOut: step.LeftOut,
+			}
 			if len(step.Replaces) > 0 {
 				phase.Replaces = step.Replaces[0].String()
 			}
@@ -120,4 +127,12 @@ func (a *Assembly) Phases() (phases []v1alpha1.PipelinePhase) {
 		}
 	}
 	return phases
+}
+
+// ConfigOf returns what a plugin's phases are given.
+func (p *Plan) ConfigOf(a *Assembly, name string) []byte {
+	if name == p.Provider {
+		return a.ProviderConfig
+	}
+	return a.Versions[name].Config()
 }

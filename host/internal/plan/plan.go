@@ -41,6 +41,8 @@ type Plan struct {
 	Trials map[string]rollout.TrialID
 	// Deleted are the plugins that had a part, and were deleted on purpose.
 	Deleted []string
+	// Unreachable says why the API server cannot call the host, if it cannot.
+	Unreachable error
 
 	// assemblies holds an *Assembly by its ID.
 	assemblies *sync.Map
@@ -100,10 +102,11 @@ func (p *Plan) AddExtensions(all map[string]*plugin.Serving, members []v1alpha1.
 	for _, m := range members {
 		p.Stored[m.Plugin] = append(p.Stored[m.Plugin], abi.Extends{
 			Stage: abi.Stage(m.Stage), Name: m.Name, Before: m.Before, After: m.After, Replace: m.Replace, OnFailure: abi.FailurePolicy(m.OnFailure),
+			Operations: parseOperations(m.Operations), Optional: m.Optional,
 		})
 	}
 	for name, serving := range all {
-		if serving.Extends(p.Key) {
+		if slices.ContainsFunc(serving.Versions(), func(v *plugin.Version) bool { return len(p.extensionsIn(v)) > 0 }) {
 			p.Serving[name] = serving
 		}
 	}
@@ -142,7 +145,7 @@ func (p *Plan) Members() (members []v1alpha1.Member) {
 			continue
 		}
 		for name, v := range a.Versions {
-			if own := v.ExtensionsOf(p.Key); len(own) > 0 && (a.Refused[name] == nil || p.Stored[name] != nil) {
+			if own := p.extensionsIn(v); len(own) > 0 && (a.Refused[name] == nil || p.Stored[name] != nil) {
 				entries[name] = own
 			}
 		}
@@ -151,6 +154,7 @@ func (p *Plan) Members() (members []v1alpha1.Member) {
 		for _, e := range entries[name] {
 			members = append(members, v1alpha1.Member{
 				Plugin: name, Stage: string(e.Stage), Name: e.Name, Before: e.Before, After: e.After, Replace: e.Replace, OnFailure: string(e.OnFailure),
+				Operations: formatOperations(e.Operations), Optional: e.Optional,
 			})
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/lists"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
@@ -91,22 +92,29 @@ func (d *Description) check(raw abi.Description) (err error) {
 	return nil
 }
 
-// ask adds a kind to what the plugin needs granted.
-func (d *Description) ask(verb string, kind schema.GroupKind) error {
+// anyKind is what an entry with no kind asks for.
+var anyKind = schema.GroupKind{Group: "*", Kind: "*"}
+
+func checkKind(kind schema.GroupKind) error {
 	if kind.Group == v1alpha1.GroupVersion.Group {
 		return fmt.Errorf("group %s is the host's own", kind.Group)
 	}
-	if kind.Kind != "*" && (!kindName.MatchString(kind.Kind) || kind.Group != "" && len(content.IsDNS1123Subdomain(kind.Group)) > 0) || kind.Kind == "*" && verb != grant.Bind {
+	if !kindName.MatchString(kind.Kind) || kind.Group != "" && len(content.IsDNS1123Subdomain(kind.Group)) > 0 {
 		return fmt.Errorf("group %.80q and kind %.80q do not name a kind; a group has no version", kind.Group, kind.Kind)
 	}
-	i := slices.IndexFunc(d.Asked.Kinds, func(k v1alpha1.KindGrant) bool { return k.Group == kind.Group && k.Kind == kind.Kind })
-	if i < 0 {
-		i, d.Asked.Kinds = len(d.Asked.Kinds), append(d.Asked.Kinds, v1alpha1.KindGrant{Group: kind.Group, Kind: kind.Kind})
-	}
-	if asked := &d.Asked.Kinds[i]; !slices.Contains(asked.Verbs, verb) {
-		asked.Verbs = append(asked.Verbs, verb)
-	}
 	return nil
+}
+
+// ask adds a kind to what the plugin wants granted.
+func (d *Description) ask(verb string, kind schema.GroupKind, optional bool) {
+	i := slices.IndexFunc(d.Asked.Kinds, func(k v1alpha1.KindGrant) bool {
+		return k.Group == kind.Group && k.Kind == kind.Kind && k.Optional == optional
+	})
+	if i < 0 {
+		i = len(d.Asked.Kinds)
+		d.Asked.Kinds = append(d.Asked.Kinds, v1alpha1.KindGrant{Group: kind.Group, Kind: kind.Kind, Optional: optional})
+	}
+	d.Asked.Kinds[i].Verbs = lists.Union(d.Asked.Kinds[i].Verbs, verb)
 }
 
 func (d *Description) addCRDs(text string) error {
@@ -122,9 +130,10 @@ func (d *Description) addCRDs(text string) error {
 		if len(d.CRDs) > maxEntries {
 			return fmt.Errorf("there are more than %d CRDs", maxEntries)
 		}
-		if err := d.ask(grant.Install, definition.GroupKind); err != nil {
+		if err := checkKind(definition.GroupKind); err != nil {
 			return err
 		}
+		d.ask(grant.Install, definition.GroupKind, false)
 	}
 	return nil
 }
@@ -149,7 +158,7 @@ func ParseCRDs(text []byte) ([]crd.Shipped, error) {
 		}
 		crds = append(crds, crd.Shipped{
 			Name: definition.Name, GroupKind: schema.GroupKind{Group: definition.Spec.Group, Kind: definition.Spec.Names.Kind}, Plural: definition.Spec.Names.Plural,
-			JSON: document, Digest: sandbox.Digest(document),
+			JSON: document, Digest: sandbox.Digest(document), Versions: crd.VersionNames(definition.Spec),
 		})
 	}
 	return crds, nil
@@ -191,12 +200,20 @@ func (d *Description) checkProvides(i int) error {
 		}
 	}
 	if bound {
-		return d.ask(grant.Bind, schema.GroupKind{Group: "*", Kind: "*"})
+		d.ask(grant.Bind, anyKind, false)
+		return d.checkReviews(entry, anyKind)
 	}
-	if err := d.ask(grant.Provide, key.GroupKind); err != nil || !entry.Fleet {
+	if err := checkKind(key.GroupKind); err != nil {
 		return err
 	}
-	return d.ask(grant.Fleet, key.GroupKind)
+	// An entry with no name holds the kind's own place, which it must not take from another plugin.
+	if !OnlyReviews(entry) || entry.Name == "" && d.Ships(key.GroupKind) == nil {
+		d.ask(grant.Provide, key.GroupKind, false)
+	}
+	if entry.Fleet {
+		d.ask(grant.Fleet, key.GroupKind, false)
+	}
+	return d.checkReviews(entry, key.GroupKind)
 }
 
 func named(name string) func(abi.Phase) bool {
@@ -210,7 +227,7 @@ func checkPhase(stage abi.Stage, phase abi.Phase, repeated bool) error {
 	}
 	switch name := phase.Name; {
 	case !slices.Contains(pipeline.Stages, stage):
-		return fmt.Errorf("stage %.80q is not preflight, normal, status or delete", stage)
+		return fmt.Errorf("stage %.80q is not preflight, normal, status, delete, mutate, validate or convert", stage)
 	case !phaseName.MatchString(name):
 		return fmt.Errorf("phase name %.80q must be at most 63 letters, digits, dots, dashes and underscores", name)
 	case repeated:
@@ -218,7 +235,7 @@ func checkPhase(stage abi.Stage, phase abi.Phase, repeated bool) error {
 	case len(fields) > maxEntries || slices.ContainsFunc(fields, func(field string) bool { return !fieldPath.MatchString(field) }):
 		return fmt.Errorf("memoize.fields of phase %s must be at most %d dotted paths, such as spec.replicas", name, maxEntries)
 	}
-	return nil
+	return checkReviewOptions(stage, phase)
 }
 
 func (d *Description) checkExtends(i int) error {
@@ -231,7 +248,7 @@ func (d *Description) checkExtends(i int) error {
 	if own := d.Entry(TypeKey{kind, entry.Provider}, false); own != nil {
 		repeated = repeated || slices.ContainsFunc(own.Stages[entry.Stage], named(entry.Name))
 	}
-	if err := checkPhase(entry.Stage, abi.Phase{Name: entry.Name, Memoize: entry.Memoize}, repeated); err != nil {
+	if err := checkPhase(entry.Stage, phaseOf(entry), repeated); err != nil {
 		return err
 	}
 	switch anchors := entry.Before + entry.After + entry.Replace; {
@@ -241,8 +258,24 @@ func (d *Description) checkExtends(i int) error {
 		return errors.New("its anchor is too long to be a phase")
 	case entry.OnFailure != "" && entry.OnFailure != abi.FailurePolicyFail && entry.OnFailure != abi.FailurePolicyIgnore:
 		return fmt.Errorf("onFailure %.80q is not fail or ignore", entry.OnFailure)
-	case entry.Replace != "":
-		return d.ask(grant.Replace, kind)
+	case entry.Replace != "" && entry.Optional:
+		return errors.New("a phase that replaces another cannot be optional")
 	}
-	return d.ask(grant.Extend, kind)
+	if err := checkKind(kind); err != nil {
+		return err
+	}
+	switch {
+	case entry.Replace != "":
+		d.ask(grant.Replace, kind, false)
+	case !pipeline.IsReview(entry.Stage):
+		d.ask(grant.Extend, kind, false)
+	}
+	if !pipeline.IsReview(entry.Stage) {
+		return nil
+	}
+	return d.addReview(ReviewPhase{kind, entry.Stage, phaseOf(entry)})
+}
+
+func phaseOf(entry abi.Extends) abi.Phase {
+	return abi.Phase{Name: entry.Name, Memoize: entry.Memoize, Operations: entry.Operations, Optional: entry.Optional, OnFailure: entry.OnFailure}
 }

@@ -21,6 +21,8 @@ type Description struct {
 	CRDs          []crd.Shipped
 	Provides      []abi.Provides
 	Extends       []abi.Extends
+	// Reviews are the phases of both that the API server calls.
+	Reviews []ReviewPhase
 	// Asked is what the plugin needs granted.
 	Asked v1alpha1.Grants
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
 )
 
 // KindReach is what providing or extending a kind lets a plugin do, with no kube rule.
@@ -15,8 +16,10 @@ type KindReach struct {
 	// Kind is "*" for any that the plugin is bound to.
 	Kind string `json:"kind"`
 	// Verbs hold for every object of the kind, in all namespaces.
-	Verbs []string     `json:"verbs"`
-	Risks []grant.Risk `json:"risks,omitempty"`
+	Verbs []string `json:"verbs"`
+	// OnlyOnWrite is set if it has them by mutate, validate or convert alone.
+	OnlyOnWrite bool         `json:"onlyOnWrite,omitempty"`
+	Risks       []grant.Risk `json:"risks,omitempty"`
 }
 
 // Reaches leaves out the kinds whose CRDs the plugin ships. A selector narrows nothing, since the next version may drop it.
@@ -27,9 +30,11 @@ func (d *Description) Reaches() (all []KindReach) {
 			continue
 		}
 		reach := KindReach{Kind: kind.String(), Verbs: []string{grant.Get}}
-		if slices.Contains(asked.Verbs, grant.Provide) || slices.Contains(asked.Verbs, grant.Bind) {
+		has := func(verb string) bool { return slices.Contains(asked.Verbs, verb) }
+		if has(grant.Provide) || has(grant.Bind) || has(string(abi.StageMutate)) || has(string(abi.StageConvert)) {
 			reach.Verbs = append(reach.Verbs, grant.Patch)
 		}
+		reach.OnlyOnWrite = !slices.ContainsFunc(asked.Verbs, func(verb string) bool { return !pipeline.IsReview(abi.Stage(verb)) })
 		resource, _ := d.ResourceOf(kind)
 		if kind.Kind == "*" {
 			reach.Kind = "*"

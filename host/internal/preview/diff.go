@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/client-go/rest"
 
@@ -77,6 +78,9 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 	if err := d.serve(ctx, v, engine, candidate, result); err != nil {
 		return nil, err
 	}
+	if err := v.CheckConversion(ctx, candidate.Artifact); err != nil {
+		return nil, fmt.Errorf("plugin %s would be refused: %w", candidate.Name, err)
+	}
 	crds, losses, err := v.InstallCRDs(ctx, candidate.Artifact)
 	if err == nil {
 		err = result.add(ctx, v, "", crds)
@@ -99,8 +103,18 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 		isNew := slices.ContainsFunc(crds, func(w session.Write) bool {
 			return w.Verb == session.Created && w.Object.CRD.GroupKind() == t.Key.GroupKind
 		})
-		if err := cmp.Or(t.Problem, t.Refused[candidate.Name]); err != nil && !isNew {
+		isChanged := slices.ContainsFunc(crds, func(w session.Write) bool { return w.Object.CRD.GroupKind() == t.Key.GroupKind })
+		switch err := cmp.Or(t.Problem, t.Refused[candidate.Name]); {
+		case isNew:
+		case t.Problem != nil && isChanged && candidate.Converter(t.Key.GroupKind) != nil:
+			const format = "every %s converts there and back with no loss, and none has had a pass, since %v"
+			result.Notes = append(result.Notes, fmt.Sprintf(format, t.Key.Kind, strings.Split(err.Error(), ";")[0]))
+		case err != nil:
 			return nil, fmt.Errorf("plugin %s cannot serve %s: %w", candidate.Name, t.Key.GroupKind, err)
+		default:
+			if err := result.addAdmission(ctx, v, t, d.Namespace); err != nil {
+				return nil, err
+			}
 		}
 	}
 	result.Notes = append(result.Notes, refusals(types)...)
@@ -189,13 +203,15 @@ func companions(candidate module, stored []*v1alpha1.ProviderType) (plugins, dro
 
 var crashReasons = []string{pipeline.ReasonCrashed, pipeline.ReasonTimeout, pipeline.ReasonLimitExceeded}
 
+func hasCrashed(phase v1alpha1.PhaseReport) bool { return slices.Contains(crashReasons, phase.Reason) }
+
 func (d *Differences) judge(object kube.Ref, pass *app.PreviewPass) {
 	d.Objects++
 	if pass.HeldBack {
 		d.Notes = append(d.Notes, heldBackNote(object))
 	}
 	// A crash may follow another phase's failure, or be one that onFailure lets pass.
-	if i := slices.IndexFunc(pass.Phases, func(p v1alpha1.PhaseReport) bool { return slices.Contains(crashReasons, p.Reason) }); i >= 0 {
+	if i := slices.IndexFunc(pass.Phases, hasCrashed); i >= 0 {
 		pass.Verdict = pass.Phases[i].Verdict
 		d.Crashes = append(d.Crashes, pass.PassReport)
 	} else if Failed(pass.Verdict) {

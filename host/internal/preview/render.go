@@ -50,23 +50,55 @@ type Rendering struct {
 }
 
 // open puts the plugins into service on an offline cluster, until ctx ends.
-func (r Render) open(ctx context.Context, cluster *offline.Cluster) (*app.Preview, error) {
+func (r Render) open(ctx context.Context, cluster *offline.Cluster) (*app.Preview, *admission, error) {
 	engine := r.engine()
 	context.AfterFunc(ctx, engine.Close)
 	objects, err := r.read()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	modules, err := loadAll(ctx, engine, r.Plugins)
 	if err == nil {
 		err = r.fill(cluster, modules, objects)
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, kind := range cluster.Guessed() {
 		r.Log.Info("Note: no CRD defines " + kind + ", so it is taken to be namespaced")
 	}
+	admitted, err := r.admit(ctx, cluster, modules, objects)
+	if err != nil {
+		return nil, nil, err
+	}
+	v, err := r.serve(ctx, cluster, modules)
+	return v, admitted, err
+}
+
+// admit has a preview of its own, whose caches hold the objects as they were before.
+func (r Render) admit(ctx context.Context, cluster *offline.Cluster, modules []module, objects []fileObject) (a *admission, err error) {
+	a = &admission{cluster: cluster, namespace: r.Namespace}
+	if !slices.ContainsFunc(modules, func(m module) bool { return len(m.Reviews) > 0 }) {
+		return a, nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	a.preview, err = r.serve(ctx, cluster, modules)
+	if err == nil {
+		a.types, err = a.preview.Types(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		if err := a.admit(ctx, object); err != nil {
+			return nil, fmt.Errorf("%s: line %d: %w", object.file, object.Line(fieldOf(err)), err)
+		}
+	}
+	return a, nil
+}
+
+func (r Render) serve(ctx context.Context, cluster *offline.Cluster, modules []module) (*app.Preview, error) {
 	v, err := app.NewPreview(ctx, cluster.Config(), false, r.Log)
 	if err != nil {
 		return nil, err
@@ -136,7 +168,7 @@ func (r Render) fill(cluster *offline.Cluster, modules []module, objects []fileO
 func (r Render) Types(ctx context.Context) ([]*providertype.Preview, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	v, err := r.open(ctx, offline.New())
+	v, _, err := r.open(ctx, offline.New())
 	if err != nil {
 		return nil, err
 	}
@@ -159,11 +191,11 @@ func (r Render) Run(ctx context.Context) (*Rendering, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	cluster := offline.New()
-	v, err := r.open(ctx, cluster)
+	v, admission, err := r.open(ctx, cluster)
 	if err != nil {
 		return nil, err
 	}
-	var result Rendering
+	result := Rendering{Notes: admission.notes}
 	var order []subject
 	var types []*providertype.Preview
 	passes := map[subject]*rendered{}
@@ -191,16 +223,16 @@ func (r Render) Run(ctx context.Context) (*Rendering, error) {
 			return nil, err
 		}
 	}
-	if len(order) == 0 {
+	if len(order)+len(admission.admitted) == 0 {
 		return nil, nothingToRender(types)
 	}
 	result.Notes = append(result.Notes, refusals(types)...)
-	return &result, result.gather(ctx, v, order, passes)
+	return &result, result.gather(ctx, v, order, passes, admission.admitted)
 }
 
 func eachPass(ctx context.Context, v *app.Preview, types []*providertype.Preview, namespace string, take func(subject, *app.PreviewPass) error) error {
 	for _, t := range types {
-		if t.Problem != nil {
+		if t.Problem != nil || t.Plan.OnlyReviews() {
 			continue
 		}
 		objects, err := v.Objects(ctx, t, namespace)
@@ -240,8 +272,8 @@ func nothingToRender(types []*providertype.Preview) error {
 	return fmt.Errorf("the files hold no object that the plugins reconcile; they serve %s", strings.Join(kinds, ", "))
 }
 
-func (r *Rendering) gather(ctx context.Context, v *app.Preview, order []subject, passes map[subject]*rendered) error {
-	seen := map[string]bool{}
+func (r *Rendering) gather(ctx context.Context, v *app.Preview, order []subject, passes map[subject]*rendered, admitted []kube.Ref) error {
+	var refs []kube.Ref
 	for _, s := range order {
 		pass := passes[s].last
 		r.Passes = append(r.Passes, pass.PassReport)
@@ -250,21 +282,23 @@ func (r *Rendering) gather(ctx context.Context, v *app.Preview, order []subject,
 		}
 		written := slices.Concat(pass.Children, passes[s].touched)
 		slices.SortStableFunc(written, byName)
-		for _, ref := range append([]kube.Ref{s.Ref}, written...) {
-			id := ref.Resource.Group + " " + ref.String()
-			if seen[id] {
-				continue
-			}
-			seen[id] = true
-			object, err := v.Get(ctx, ref)
-			switch {
-			case err != nil:
-				return err
-			case object == nil:
-				r.Deleted = append(r.Deleted, ref.String())
-			default:
-				r.Objects = append(r.Objects, object)
-			}
+		refs = append(append(refs, s.Ref), written...)
+	}
+	seen := map[string]bool{}
+	for _, ref := range append(refs, admitted...) {
+		id := ref.Resource.Group + " " + ref.String()
+		if seen[id] {
+			continue
+		}
+		seen[id] = true
+		object, err := v.Get(ctx, ref)
+		switch {
+		case err != nil:
+			return err
+		case object == nil:
+			r.Deleted = append(r.Deleted, ref.String())
+		default:
+			r.Objects = append(r.Objects, object)
 		}
 	}
 	return nil

@@ -12,7 +12,6 @@ import (
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/app"
@@ -56,6 +55,38 @@ func (r Replay) Run(ctx context.Context) (*Replayed, error) {
 	if err != nil {
 		return nil, err
 	}
+	player := record.NewPlayer(r.Recording)
+	run := r.pass
+	if r.Recording.Request != nil {
+		run = r.review
+	}
+	pass, err := run(ctx, v, player)
+	if pass == nil || pass.Tape == nil {
+		return nil, cmp.Or(err, errors.New("the host would now leave the object alone"))
+	}
+	result := &Replayed{Recorded: r.Recording.Verdict, Pass: pass.PassReport, Departures: append([]record.Departure{}, player.Departures()...), Redacted: r.Recording.Redacted}
+	var again record.Recording
+	pass.Tape.Fill(&again)
+	if i := slices.IndexFunc(again.Phases, func(p *record.Phase) bool { return p.Stack != nil }); i >= 0 {
+		result.Stack = again.Phases[i].Stack
+	}
+	return result, nil
+}
+
+func (r Replay) object() (ref kube.Ref) {
+	kind := schema.FromAPIVersionAndKind(r.Recording.Kinds[0].APIVersion, r.Recording.Kinds[0].Kind)
+	ref.Resource = kube.Resource{Group: kind.Group, Version: kind.Version, Kind: kind.Kind}
+	ref.Key.Namespace = gjson.GetBytes(r.Recording.Object, "metadata.namespace").Str
+	ref.Key.Name = gjson.GetBytes(r.Recording.Object, "metadata.name").Str
+	return ref
+}
+
+func (r Replay) review(ctx context.Context, v *app.Preview, player *record.Player) (*app.PreviewPass, error) {
+	result, err := v.ReplayReview(ctx, r.Recording, player)
+	return &app.PreviewPass{PassReport: reportOf(r.Recording.Type, r.object(), result), Tape: result.Tape}, err
+}
+
+func (r Replay) pass(ctx context.Context, v *app.Preview, player *record.Player) (*app.PreviewPass, error) {
 	types, err := v.Types(ctx)
 	if err != nil {
 		return nil, err
@@ -70,19 +101,7 @@ func (r Replay) Run(ctx context.Context) (*Replayed, error) {
 	if types[i].Problem != nil {
 		return nil, types[i].Problem
 	}
-
-	player, metadata := record.NewPlayer(r.Recording), gjson.GetBytes(r.Recording.Object, "metadata")
-	pass, err := v.Pass(ctx, types[i], kube.Ref{Key: k8stypes.NamespacedName{Namespace: metadata.Get("namespace").Str, Name: metadata.Get("name").Str}}, player)
-	if pass == nil || pass.Tape == nil {
-		return nil, cmp.Or(err, errors.New("the host would now leave the object alone"))
-	}
-	result := &Replayed{Recorded: r.Recording.Verdict, Pass: pass.PassReport, Departures: append([]record.Departure{}, player.Departures()...), Redacted: r.Recording.Redacted}
-	var again record.Recording
-	pass.Tape.Fill(&again)
-	if i := slices.IndexFunc(again.Phases, func(p *record.Phase) bool { return p.Stack != nil }); i >= 0 {
-		result.Stack = again.Phases[i].Stack
-	}
-	return result, nil
+	return v.Pass(ctx, types[i], r.object(), player)
 }
 
 func (r Replay) cluster() (*offline.Cluster, error) {
@@ -97,7 +116,10 @@ func (r Replay) cluster() (*offline.Cluster, error) {
 		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ProviderType"}, ObjectMeta: metav1.ObjectMeta{Name: r.Recording.Type}, Spec: r.Recording.Spec,
 	})
 	if err == nil {
-		err = errors.Join(cluster.Add(providerType, ""), cluster.Add(r.Recording.Object, ""))
+		err = cluster.Add(providerType, "")
+	}
+	if err == nil && r.Recording.Request == nil { // that of a request is not stored
+		err = cluster.Add(r.Recording.Object, "")
 	}
 	for _, object := range r.Recording.World() {
 		_ = cluster.Add(object, "") // what was masked beyond use is only missing from the guesses

@@ -16,6 +16,8 @@ import (
 type Builder struct {
 	// Dir is absolute.
 	Dir string
+	// Vet, if set, may refuse a new module before it is written. It is given the text of the crd.yaml that is in it.
+	Vet func(ctx context.Context, module, crds []byte) error
 	// generated is what crd was made from.
 	generated declarations
 	crd       []byte
@@ -77,6 +79,11 @@ func (b *Builder) Build(ctx context.Context, output string) (built Built, err er
 	built.NewModule = !bytes.Equal(old, module)
 	if err != nil || !built.NewModule {
 		return built, err
+	}
+	if crds, err := os.ReadFile(filepath.Join(b.Dir, crdFile)); err == nil && b.Vet != nil && b.embedsCRD() {
+		if err := b.Vet(ctx, module, crds); err != nil {
+			return Built{NewCRD: built.NewCRD}, err
+		}
 	}
 	return built, os.Rename(part, output)
 }

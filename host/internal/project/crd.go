@@ -74,7 +74,7 @@ func readDeclarations(dir string) (d declarations, err error) {
 	return d, err
 }
 
-// generateCRDs is controller-gen for types that embed sdk.Metadata in place of Kubernetes' own.
+// generateCRDs is controller-gen for types that embed sdk.Metadata, or Kubernetes' own metadata.
 func generateCRDs(dir string, roots []string) ([]byte, error) {
 	loaded, err := loader.LoadRootsWithConfig(&packages.Config{Dir: dir}, roots...)
 	if err != nil {
@@ -96,7 +96,7 @@ func generateCRDs(dir string, roots []string) ([]byte, error) {
 		p.NeedPackage(pkg)
 		checkValidations(pkg, registry)
 		for name, info := range p.Types {
-			if name.Package == pkg && info.Markers.Get(rootMarker) == true {
+			if name.Package == pkg && info.Markers.Get(rootMarker) == true && !isList(info) {
 				if version := p.GroupVersions[pkg]; version.Group == "" || version.Version == "main" {
 					return nil, fmt.Errorf("the package of kind %s needs the comments // +groupName=GROUP and // +versionName=v1 above its package clause", name.Name)
 				}
@@ -109,6 +109,7 @@ func generateCRDs(dir string, roots []string) ([]byte, error) {
 	text := []byte(crdHeading)
 	for _, kind := range slices.SortedFunc(maps.Keys(kinds), func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) }) {
 		p.NeedCRDFor(kind, nil)
+		crd.FixTopLevelMetadata(p.CustomResourceDefinitions[kind])
 		if err := checkStructure(p.CustomResourceDefinitions[kind]); err != nil {
 			refused = fmt.Errorf("a cluster would refuse the schema of %s, as it does that of a type that contains itself: %w", kind.Kind, err)
 		} else if err := checkDefinition(p.CustomResourceDefinitions[kind]); err != nil {
@@ -121,6 +122,11 @@ func generateCRDs(dir string, roots []string) ([]byte, error) {
 		text = append(append(text, "---\n"...), document...)
 	}
 	return text, cmp.Or(mistakesIn(loaded), refused)
+}
+
+// isList is true for the List type that kubebuilder puts beside each kind.
+func isList(info *markers.TypeInfo) bool {
+	return strings.HasSuffix(info.Name, "List") && slices.ContainsFunc(info.Fields, func(field markers.FieldInfo) bool { return field.Name == "Items" })
 }
 
 func checkStructure(crd apiextensionsv1.CustomResourceDefinition) error {

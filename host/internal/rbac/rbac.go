@@ -17,6 +17,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
@@ -80,6 +81,10 @@ func For(description *plugin.Description, spec v1alpha1.PluginSpec, options Opti
 		host.add(target{group: kube.CRDs.Group, resource: kube.CRDs.Plural}, "create") // which RBAC cannot hold to a name
 		host.add(target{group: kube.CRDs.Group, resource: kube.CRDs.Plural, name: crd.Name}, "update")
 		host.add(target{group: crd.Group, resource: crd.Plural}, "list") // to see what a change of the CRD would lose
+		if len(crd.Versions) > 1 {                                       // to migrate its objects
+			host.add(target{group: crd.Group, resource: crd.Plural}, "patch")
+			host.add(target{group: kube.CRDs.Group, resource: kube.CRDs.Plural + "/status", name: crd.Name}, "update")
+		}
 	}
 
 	objects = append(objects, host.objects(description.Name, "", options.Host)...)
@@ -92,7 +97,7 @@ func For(description *plugin.Description, spec v1alpha1.PluginSpec, options Opti
 func ownsStatusOf(description *plugin.Description, resource schema.GroupResource) bool {
 	return slices.ContainsFunc(description.Provides, func(entry abi.Provides) bool {
 		its, _ := description.ResourceOf(plugin.KeyOf(entry.APIVersion, entry.Kind, "").GroupKind)
-		return its == resource && description.OwnsStatus(&entry)
+		return its == resource && !plugin.OnlyReviews(&entry) && description.OwnsStatus(&entry)
 	})
 }
 
@@ -110,7 +115,7 @@ func resourcesOf(description *plugin.Description, set grant.Set, bound []schema.
 		switch resource, isGuess := description.ResourceOf(kind); {
 		case entry.Kind == "" && len(bound) == 0:
 			notes = append(notes, fmt.Sprintf("provider %s serves the kinds that it is bound to; name them with --bind", entry.Name))
-		case entry.Kind == "" || entry.Fleet || !set.HasKind(grant.Provide, kind.Group, kind.Kind):
+		case entry.Kind == "" || entry.Fleet || plugin.OnlyReviews(&entry) || !set.HasKind(grant.Provide, kind.Group, kind.Kind):
 		case isGuess && strings.Contains(resource.Group, "."):
 			notes = append(notes, fmt.Sprintf("kind %s is taken to be %s; if it is not, name it with --bind", entry.Kind, resource))
 			fallthrough
@@ -120,7 +125,9 @@ func resourcesOf(description *plugin.Description, set grant.Set, bound []schema.
 	}
 	for _, entry := range description.Extends {
 		resource, _ := description.ResourceOf(schema.GroupKind{Group: entry.Group, Kind: entry.Kind})
-		extended = append(extended, resource)
+		if !pipeline.IsReview(entry.Stage) {
+			extended = append(extended, resource)
+		}
 	}
 	return append(served, bound...), extended, notes
 }
@@ -132,6 +139,9 @@ func notesOn(description *plugin.Description, set grant.Set) (notes []string) {
 	if slices.ContainsFunc(description.Provides, func(p abi.Provides) bool { return p.Fleet }) ||
 		slices.ContainsFunc(description.Asked.Kube, func(rule v1alpha1.KubeGrant) bool { return len(rule.Clusters) > 0 }) {
 		notes = append(notes, "what it does in workload clusters is left out; there it has the rights of each kubeconfig")
+	}
+	if len(description.Reviews) > 0 {
+		notes = append(notes, "the API server calls its phases, for which the host needs the rights of the chart's value webhooks")
 	}
 	const clusterAdmin = "these roles amount to cluster admin; stagehost inspect says why"
 	if slices.ContainsFunc(description.Reaches(), plugin.KindReach.IsClusterAdmin) {

@@ -209,10 +209,9 @@ func (p *pass) delayAfter(next pipeline.Next) time.Duration {
 
 // RunPhase is part of [pipeline.World].
 func (p *pass) RunPhase(ctx context.Context, step pipeline.Step, status *pipeline.Status, previous *abi.Previous) pipeline.PhaseResult {
-	version := p.assembly.Versions[step.Plugin]
-	request := invoke.Request{Step: step, Version: version, Config: version.Config(), Status: status, Previous: previous}
-	if step.Plugin == p.request.Plan.Provider {
-		request.Config = p.assembly.ProviderConfig
+	request := invoke.Request{
+		Step: step, Version: p.assembly.Versions[step.Plugin], Config: p.request.Plan.ConfigOf(p.assembly, step.Plugin),
+		Status: status, Previous: previous,
 	}
 	result := p.invoker.Run(ctx, request)
 	p.children.SetParent(p.parent.object())

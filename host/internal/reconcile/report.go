@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/invoke"
 	"github.com/stagehost/stagehost/host/internal/kube"
-	"github.com/stagehost/stagehost/host/internal/lists"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/record"
 )
@@ -82,17 +80,9 @@ func (p *pass) recording(verdict v1alpha1.Verdict) record.Entry {
 		Began:    p.invoker.Stamp.Now,
 		Verdict:  verdict,
 	}
-	for _, resource := range lists.Union([]kube.Resource{p.assembly.Kind.Resource}, p.request.Session.Tracker().Resources()...) {
-		r.Kinds = append(r.Kinds, record.Kind{
-			APIVersion: resource.APIVersion(), Kind: resource.Kind, Plural: resource.Plural, Namespaced: resource.Namespaced, HasStatus: resource.HasStatus,
-		})
-	}
-	metSecrets := p.request.State.metSecrets
-	for _, name := range slices.Sorted(maps.Keys(p.assembly.Versions)) {
-		v := p.assembly.Versions[name]
-		handlesSecrets := v.Caller.Grants.ReachesSecrets()
-		r.Plugins = append(r.Plugins, &record.Plugin{Name: name, Revision: v.Revision, Grants: v.Granted, Module: v.Module.Bytes, HandlesSecrets: handlesSecrets})
-		metSecrets = metSecrets || handlesSecrets && !p.request.IsNew // its passes before this host's are unknown
-	}
+	r.SetKinds(p.assembly.Kind.Resource, p.request.Session.Tracker().Resources())
+	r.Plugins = invoke.RecordedPlugins(p.assembly.Versions)
+	handlesSecrets := slices.ContainsFunc(r.Plugins, func(plugin *record.Plugin) bool { return plugin.HandlesSecrets })
+	metSecrets := p.request.State.metSecrets || handlesSecrets && !p.request.IsNew // its passes before this host's are unknown
 	return record.Entry{Recording: r, Tape: p.invoker.Tape, Subject: p.reconciler.Subject(p.request.Key), MetSecrets: metSecrets}
 }

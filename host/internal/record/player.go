@@ -72,7 +72,7 @@ func (p *Player) Begin(stage abi.Stage, plugin, name string, object []byte) []by
 	} else if p.recorded.Object != nil {
 		p.object = p.recorded.Object
 	}
-	if len(p.departures) > 0 {
+	if len(p.departures) > 0 || p.recording.Request != nil { // there the object is what earlier phases have made it
 		return object
 	}
 	return p.object

@@ -13,6 +13,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/lists"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -29,6 +30,9 @@ type Recording struct {
 	Provider string `json:"provider,omitempty"`
 	// Cluster is the object's, if that is one of the fleet.
 	Cluster string `json:"cluster,omitempty"`
+	// Stage and Request are set if it is of a request of the API server's, and not of a pass.
+	Stage   abi.Stage    `json:"stage,omitempty"`
+	Request *abi.Request `json:"request,omitempty"`
 	// Object is as the pass found it.
 	Object  json.RawMessage  `json:"object"`
 	Began   time.Time        `json:"began"`
@@ -39,6 +43,15 @@ type Recording struct {
 	Kinds   []Kind    `json:"kinds"`
 	Plugins []*Plugin `json:"plugins"`
 	Phases  []*Phase  `json:"phases"`
+}
+
+// SetKinds notes the object's resource, and those that were read.
+func (r *Recording) SetKinds(own kube.Resource, read []kube.Resource) {
+	for _, resource := range lists.Union([]kube.Resource{own}, read...) {
+		r.Kinds = append(r.Kinds, Kind{
+			APIVersion: resource.APIVersion(), Kind: resource.Kind, Plural: resource.Plural, Namespaced: resource.Namespaced, HasStatus: resource.HasStatus,
+		})
+	}
 }
 
 // Kind is how the cluster served a kind.

@@ -80,7 +80,13 @@ func (r *Recording) Redact(metSecrets bool) {
 	}
 	x.findWrites(r)
 	r.Object, r.Verdict.Message = edit(r.Object, x.maskParent), maskMessage(r.Verdict.Message)
+	if r.Request != nil {
+		r.Request.OldObject = edit(r.Request.OldObject, x.maskParent)
+	}
 	for _, phase := range r.Phases {
+		if r.Request != nil {
+			phase.Object = nil // it is what earlier phases put out
+		}
 		phase.Object, phase.Verdict.Message = edit(phase.Object, x.maskParent), maskMessage(phase.Verdict.Message)
 		phase.Output, phase.Logs = nil, nil
 		phase.Readings = sandbox.Readings{Wall: phase.Readings.Wall, Monotonic: phase.Readings.Monotonic}
@@ -124,6 +130,9 @@ func (r *Recording) eachInput(change func(any) any) {
 		return &runtime.RawExtension{Raw: edit(config.Raw, change)}
 	}
 	r.Object = edit(r.Object, change)
+	if r.Request != nil {
+		r.Request.OldObject = edit(r.Request.OldObject, change)
+	}
 	if r.Spec.Binding != nil {
 		r.Spec.Binding = new(*r.Spec.Binding)
 		r.Spec.Binding.Config = copied(r.Spec.Binding.Config)

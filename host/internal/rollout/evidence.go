@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -215,11 +216,13 @@ type Evidence struct {
 	NotServed string
 	Types     []TypeEvidence
 	CRDs      CRDs
+	// RequestCrash is how it has crashed on a request of the API server's that the last good version could answer.
+	RequestCrash string
 }
 
 // regression returns why the version must go, or "".
 func (e Evidence) regression() string {
-	return e.damning(func(t TypeEvidence) Sample { return t.Regressed })
+	return cmp.Or(e.RequestCrash, e.damning(func(t TypeEvidence) Sample { return t.Regressed }))
 }
 
 // unjudgedCrash returns a crash that would be the version's end if the last good one proved to handle the object.

@@ -62,6 +62,12 @@ func (s Shard) Standing(status v1alpha1.PluginStatus) (own v1alpha1.ShardStatus,
 	return own, others
 }
 
+// Registers reports whether this is the host that registers a plugin's webhooks and migrates its objects. Of several shards
+// that is the first by name.
+func (s Shard) Registers(status v1alpha1.PluginStatus) bool {
+	return !s.IsSet() || !slices.ContainsFunc(status.Shards, func(other v1alpha1.ShardStatus) bool { return other.Name < s.Name })
+}
+
 // MayUpdateCRDs keeps a shard that lags from undoing what a newer version has installed.
 func (s Shard) MayUpdateCRDs(status v1alpha1.PluginStatus, wanted *v1alpha1.Revision) bool {
 	own, others := s.Standing(status)

@@ -18,6 +18,11 @@ rules:
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  {{- if .Values.webhooks }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [get, list, watch, create, update, patch, delete]
+  {{- end }}
   {{- if .Values.fleet }}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
   {{- end }}
@@ -44,6 +49,11 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, watch, create, update]}
   # Pull secrets and client certificates.
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  {{- if .Values.webhooks }}
+  # The certificate authorities. RBAC cannot hold a create to a name.
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [stagehost-webhook], verbs: [update]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

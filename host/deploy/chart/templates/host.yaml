@@ -36,7 +36,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: stagehost
-      terminationGracePeriodSeconds: 40
+      terminationGracePeriodSeconds: 45
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -65,6 +65,10 @@ spec:
             - --log-format=json
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
+            {{- if $values.webhooks }}
+            - --webhook-bind-address=:9443
+            - --webhook-service=stagehost-webhook
+            {{- end }}
             {{- if $shard }}
             - {{ print "--shard-name=" $shard.name | toJson }}
             - {{ print "--watch-label-selector=" $shard.selector | toJson }}
@@ -92,6 +96,12 @@ spec:
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}
+            {{- if $values.webhooks }}
+            - {name: webhook, containerPort: 9443}
+          lifecycle:
+            # Time for the Service to stop sending requests here.
+            preStop: {sleep: {seconds: 5}}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: probes}
             timeoutSeconds: 5

@@ -5,6 +5,7 @@
 package object
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -65,11 +66,24 @@ func Start(ctx context.Context, options Options, t Type, p *plan.Plan) Controlle
 	options.Reconciler.Inventory = t.Inventory
 	options.Reconciler.Stopping = ctx
 	options.Reconciler.Log = options.Reconciler.Log.WithValues("type", t.Name)
+	if p.OnlyReviews() {
+		return noController{}
+	}
 	if p.InFleet {
 		return startMultiCluster(ctx, options, t, p)
 	}
 	return startCluster(ctx, options, t.Workers, p)
 }
+
+// noController serves a type that has no passes.
+type noController struct{}
+
+func (noController) CanTake(p *plan.Plan) bool                                  { return p.OnlyReviews() }
+func (noController) SetPlan(*plan.Plan)                                         {}
+func (noController) Clusters() []*ClusterController                             { return nil }
+func (noController) Problem() string                                            { return "" }
+func (noController) AddEvidence(*rollout.TypeEvidence, string, rollout.TrialID) {}
+func (noController) Stop()                                                      {}
 
 // ResolveKind returns a kind as a cluster serves it, or why it cannot be served there. If it is being served, an outage
 // is an error instead, so that it goes on being so.
@@ -77,7 +91,7 @@ func ResolveKind(ctx context.Context, sess *session.Session, scope kube.Scope, k
 	shipped := v.Ships(key.GroupKind)
 	var unready *health.Report
 	if shipped != nil {
-		unready = installer.Problem(ctx, sess, []crd.Shipped{*shipped})
+		unready = installer.Problem(ctx, sess, v.Name, []crd.Shipped{*shipped})
 	}
 	resource, err := sess.Resolve(ctx, apiVersion, key.Kind)
 	if err != nil && unready != nil {
@@ -87,7 +101,7 @@ func ResolveKind(ctx context.Context, sess *session.Session, scope kube.Scope, k
 		message := fmt.Sprintf("kind %s belongs to CRD %s, not to the plugin's %s; rename one of the two", key.GroupKind, resource.GroupResource(), shipped.Name)
 		return plan.Kind{}, new(health.NotReady(health.ReasonNameClash, message)), nil
 	}
-	if err == nil {
+	if entry := cmp.Or(v.Entry(key, false), v.Entry(key, true)); err == nil && !plugin.OnlyReviews(entry) {
 		err = sess.CanWatch(ctx, resource, scope)
 	}
 	switch {

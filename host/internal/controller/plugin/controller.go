@@ -19,6 +19,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
+	"github.com/stagehost/stagehost/host/internal/crd/installer"
 	"github.com/stagehost/stagehost/host/internal/events"
 	"github.com/stagehost/stagehost/host/internal/health"
 	"github.com/stagehost/stagehost/host/internal/kube"
@@ -28,9 +29,11 @@ import (
 	"github.com/stagehost/stagehost/host/internal/loop"
 	"github.com/stagehost/stagehost/host/internal/metrics"
 	"github.com/stagehost/stagehost/host/internal/plugin"
+	"github.com/stagehost/stagehost/host/internal/review"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/shard"
 	"github.com/stagehost/stagehost/host/internal/source"
+	"github.com/stagehost/stagehost/host/internal/webhook/registrar"
 )
 
 // A trial is looked at every trialPoll, or every longTrialPoll while it waits for what may take long.
@@ -51,13 +54,16 @@ type Types interface {
 
 // Options configure a [Controller].
 type Options struct {
-	Cache   *cache.Cache
-	Plugins *typed.Plugins
-	Catalog *catalog.Catalog
-	Types   Types
-	Shard   shard.Shard
-	Events  *events.Recorder
-	Log     logr.Logger
+	Cache     *cache.Cache
+	Plugins   *typed.Plugins
+	Catalog   *catalog.Catalog
+	Types     Types
+	Registrar *registrar.Registrar
+	// Reviewer tries out conversions.
+	Reviewer review.Reviewer
+	Shard    shard.Shard
+	Events   *events.Recorder
+	Log      logr.Logger
 }
 
 // Controller keeps a Plugin object for each file, and has the catalog serve what the two ask for.
@@ -78,9 +84,12 @@ type pluginState struct {
 	// were given different directories by mistake do not overwrite each other's reports for ever.
 	absenceReportedOn types.UID
 	// synced is the NAME.yaml that the spec was last taken from, if hasSynced is set.
-	synced    *source.Sidecar
-	hasSynced bool
-	crdCheck  crdCheck
+	synced          *source.Sidecar
+	hasSynced       bool
+	crdCheck        crdCheck
+	conversionCheck conversionCheck
+	// migrations are by the name of the CRD.
+	migrations map[string]*installer.Migration
 }
 
 // New returns a controller that does nothing until it is opened and run.
@@ -112,6 +121,13 @@ func (c *Controller) Open(resource kube.Resource) {
 // Wake queues a plugin, and does not block.
 func (c *Controller) Wake(name string) { c.loop.Enqueue(name) }
 
+// WakeAll queues every plugin, and does not block.
+func (c *Controller) WakeAll() {
+	for _, obj := range c.options.Plugins.All() {
+		c.Wake(obj.Name)
+	}
+}
+
 // Run reconciles until ctx ends.
 func (c *Controller) Run(ctx context.Context) { c.loop.Run(ctx, 4, c.reconcile) }
 
@@ -122,7 +138,7 @@ func (c *Controller) stateOf(name string) *pluginState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.states[name] == nil {
-		c.states[name] = &pluginState{}
+		c.states[name] = &pluginState{migrations: map[string]*installer.Migration{}}
 	}
 	return c.states[name]
 }
@@ -148,7 +164,7 @@ func (c *Controller) reconcile(ctx context.Context, sess *session.Session, name 
 	obj, specErr, syncErr := c.syncSpec(ctx, sess, obj, offer)
 	// An outage must neither stop a rollback nor count against the wanted version, so the catalog goes on as if
 	// the file were still loading.
-	offer.Loading = offer.Loading || syncErr != nil
+	offer.Loading = offer.Loading || syncErr != nil || c.awaitsProbe(offer)
 
 	progress, crdErr := c.advance(ctx, sess, obj, offer, specErr)
 	if progress.Changed {
@@ -162,6 +178,7 @@ func (c *Controller) reconcile(ctx context.Context, sess *session.Session, name 
 		return loop.Result{}, err
 	}
 	progress.Refusal = cmp.Or(progress.Refusal, err)
+	crds.migrations, crds.migrateAfter = c.migrate(ctx, sess, obj, progress)
 	return c.report(ctx, sess, obj, offer, progress, crds)
 }
 
@@ -176,6 +193,7 @@ func (c *Controller) advance(ctx context.Context, sess *session.Session, obj *v1
 			evidence.NotServed = cmp.Or(evidence.NotServed, "the host is "+err.Error())
 		}
 	}
+	evidence.RequestCrash = requestCrashOf(obj, last)
 	own, others := c.options.Shard.Standing(obj.Status)
 	progress := c.options.Catalog.Advance(catalog.Step{
 		Plugin: obj, Offer: offer, SpecErr: specErr, Evidence: evidence, History: historyOf(obj, own), Others: others,

@@ -34,7 +34,7 @@ type crdCheck struct {
 
 // checkCRDs uses its last result while that is young, unless that was the all-clear and it is told to make sure.
 func (c *Controller) checkCRDs(ctx context.Context, sess *session.Session, v *plugin.Version, makeSure bool) (rollout.CRDs, error) {
-	install := installer.ForPlugin(sess, v.Name)
+	install := c.installer(sess, v.Name)
 	last := &c.stateOf(v.Name).crdCheck
 	if install.AreSettled(ctx, v.CRDs) {
 		*last = crdCheck{}
@@ -53,7 +53,10 @@ func (c *Controller) checkCRDs(ctx context.Context, sess *session.Session, v *pl
 
 // prepareCRDs gives the CRDs what a version needs before it serves.
 func (c *Controller) prepareCRDs(ctx context.Context, sess *session.Session, obj *v1alpha1.Plugin, last *plugin.Serving, wanted *plugin.Version) error {
-	install := installer.ForPlugin(sess, obj.Name)
+	install := c.installer(sess, obj.Name)
+	if err := c.prepareWebhooks(ctx, sess, obj, wanted); err != nil {
+		return err
+	}
 	if last != nil && last.Previous != nil { // one that was deleted comes back with all that the last good version has
 		if err := install.Create(ctx, last.Previous.CRDs); err != nil {
 			return err
@@ -72,14 +75,20 @@ type crdReport struct {
 	kept []string
 	// remark goes at the end of the Ready message.
 	remark string
+	// migrations are those under way, and migrateAfter is when they go on.
+	migrations   []v1alpha1.Migration
+	migrateAfter time.Duration
 }
 
 // settleCRDs brings the CRDs as near to those of the serving version as is safe.
 func (c *Controller) settleCRDs(ctx context.Context, sess *session.Session, obj *v1alpha1.Plugin, progress catalog.Progress) (crdReport, error) {
 	current := progress.Current
-	install := installer.ForPlugin(sess, obj.Name)
+	install := c.installer(sess, obj.Name)
 	if current == nil {
 		return crdReport{}, nil
+	}
+	if err := c.settleConversion(ctx, install, obj, progress); err != nil {
+		return crdReport{}, err
 	}
 	own, others := c.options.Shard.Standing(obj.Status)
 	isWanted := plugin.SameVersion(progress.Wanted, &current.Revision) && progress.Refusal == nil

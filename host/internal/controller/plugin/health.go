@@ -24,6 +24,8 @@ func pluginHealth(obj *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Pr
 	var awaited string // the reason, if the module is not at fault
 	if _, ungranted := errors.AsType[*plugin.MissingGrants](progress.Refusal); ungranted {
 		awaited = health.ReasonGrantsMissing
+	} else if _, isUnreachable := errors.AsType[unreachable](progress.Refusal); isUnreachable {
+		awaited = health.ReasonWebhookUnreachable
 	} else if progress.Refusal != nil && offer.PullErr != nil && offer.Digest == "" {
 		awaited = source.ReasonOf(progress.Refusal)
 	}

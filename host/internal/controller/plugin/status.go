@@ -32,6 +32,9 @@ func (c *Controller) report(ctx context.Context, sess *session.Session, obj *v1a
 		return result, nil // whatever is awaited wakes the plugin
 	}
 	state := c.stateOf(obj.Name)
+	if check := state.conversionCheck; check.err != nil && errors.Is(progress.Refusal, check.err) {
+		result.RequeueAfter = cmp.Or(result.RequeueAfter, max(time.Until(check.expires), time.Second))
+	}
 	switch {
 	case progress.State != plugin.Absent:
 		state.absenceReportedOn = ""
@@ -43,7 +46,7 @@ func (c *Controller) report(ctx context.Context, sess *session.Session, obj *v1a
 		return result, err
 	}
 	if progress.Current != nil {
-		if waiting := installer.Problem(ctx, sess, progress.Current.CRDs); waiting != nil {
+		if waiting := installer.Problem(ctx, sess, obj.Name, progress.Current.CRDs); waiting != nil {
 			problem = waiting
 		}
 	}
@@ -51,7 +54,7 @@ func (c *Controller) report(ctx context.Context, sess *session.Session, obj *v1a
 		result.RequeueAfter = cmp.Or(result.RequeueAfter, installer.EstablishDelay)
 	}
 	ready := pluginHealth(obj, offer, progress, cmp.Or(problem, crds.problem))
-	ready.Message += crds.remark
+	ready.Message += crds.remark + c.leftOutRemark(progress.Current)
 	if len(offer.Ignored) > 0 {
 		ready.Message += fmt.Sprintf("; ignoring %s, since %s goes by the same plugin name", strings.Join(offer.Ignored, ", "), offer.Name())
 	}
@@ -74,7 +77,13 @@ func (c *Controller) report(ctx context.Context, sess *session.Session, obj *v1a
 		result.RequeueAfter = cmp.Or(result.RequeueAfter, shardGrace)
 	}
 
-	err := c.storeStatus(ctx, sess, obj, func(edited *v1alpha1.Plugin) { setStatus(&edited.Status, c.options.Shard, own, gone, offer) })
+	err := c.storeStatus(ctx, sess, obj, func(edited *v1alpha1.Plugin) {
+		setStatus(&edited.Status, c.options.Shard, own, gone, offer)
+		dropRequestCrash(&edited.Status)
+		if c.options.Shard.Registers(edited.Status) {
+			edited.Status.Migrations = crds.migrations
+		}
+	})
 	if err == nil && progress.State == plugin.Absent {
 		state.absenceReportedOn = obj.UID
 	}
@@ -90,7 +99,7 @@ func pollFor(progress catalog.Progress, crds crdReport) time.Duration {
 	case len(crds.kept) > 0:
 		return keptFieldsPoll
 	}
-	return 0
+	return crds.migrateAfter
 }
 
 // ownEntry returns what this host has to say of a plugin, and what the other shards have said.

@@ -50,6 +50,9 @@ func (r *typeReconcile) endBinding(ctx context.Context) (gone bool, err error) {
 	if isNeeded, err := r.isBindingNeeded(ctx); isNeeded {
 		return false, err
 	}
+	if err := r.unregister(ctx, nil); err != nil {
+		return false, err
+	}
 	err = r.edit(ctx, "", func(record *v1alpha1.ProviderType) {
 		record.Finalizers = slices.DeleteFunc(record.Finalizers, func(f string) bool { return f == bindingFinalizer })
 	})

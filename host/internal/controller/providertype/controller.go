@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/controller/object"
@@ -21,7 +22,9 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/typed"
 	"github.com/stagehost/stagehost/host/internal/loop"
+	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/plugin"
+	"github.com/stagehost/stagehost/host/internal/webhook/registrar"
 )
 
 // loadPoll is how often a type that waits for a plugin to load looks again.
@@ -31,6 +34,9 @@ const loadPoll = 200 * time.Millisecond
 type Options struct {
 	Catalog *catalog.Catalog
 	Plugins *typed.Plugins
+	// Records is filled by [Controller.Open].
+	Records   *typed.ProviderTypes
+	Registrar *registrar.Registrar
 	// Objects is what each type is served with, and Workers its default number of those.
 	Objects object.Options
 	Workers int
@@ -76,6 +82,8 @@ type running struct {
 	objects   object.Controller
 	workers   int
 	inventory *inventory
+	// onlyReviews is set if the type has no passes.
+	onlyReviews bool
 }
 
 // New returns a controller that does nothing until it is opened and run.
@@ -83,7 +91,7 @@ func New(options Options) *Controller {
 	return &Controller{
 		options: options,
 		loop:    loop.New[plugin.TypeKey]("stagehost-providertypes", options.Objects.Cache, options.Log),
-		records: &typed.ProviderTypes{},
+		records: options.Records,
 		states:  map[plugin.TypeKey]*typeState{},
 	}
 }
@@ -96,7 +104,20 @@ func (c *Controller) Open(resource kube.Resource) {
 				c.loop.Enqueue(key)
 			}
 		}
+		if current != nil && (old == nil || !slices.Equal(old.Status.Finalizers, current.Status.Finalizers)) {
+			c.WakeGuarded()
+		}
 	})
+}
+
+// WakeGuarded queues the types that have phases for the API server. It does not block.
+func (c *Controller) WakeGuarded() {
+	for _, record := range c.records.All() {
+		isGuarded := slices.ContainsFunc(record.Status.Pipeline, func(phase v1alpha1.PipelinePhase) bool { return pipeline.IsReview(abi.Stage(phase.Stage)) })
+		if key, known := keyOf(record); known && isGuarded {
+			c.loop.Enqueue(key)
+		}
+	}
 }
 
 // Run reconciles until ctx ends, and returns when the running passes have finished.

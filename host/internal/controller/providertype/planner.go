@@ -107,7 +107,7 @@ func (p planner) addKinds(ctx context.Context, next *plan.Plan) (*health.Report,
 		return new(health.NotReady(health.ReasonNoFleet, message)), nil
 	}
 	if next.Binding != nil {
-		if err := version.Caller.Grants.Binding(p.key.Group, p.key.Kind); err != nil {
+		if err := version.Caller.Grants.Binding(p.key.Group, p.key.Kind, plugin.RequiredVerbs(newest)...); err != nil {
 			return new(health.NotReady(health.ReasonGrantsMissing, err.Error())), nil
 		}
 	}
@@ -117,7 +117,9 @@ func (p planner) addKinds(ctx context.Context, next *plan.Plan) (*health.Report,
 			continue
 		}
 		apiVersion := next.APIVersionOf(entry)
-		next.Finalizers = lists.Union(lists.Union(next.Finalizers, entry.Finalizer), entry.PreviousFinalizers...)
+		if !plugin.OnlyReviews(entry) {
+			next.Finalizers = lists.Union(lists.Union(next.Finalizers, entry.Finalizer), entry.PreviousFinalizers...)
+		}
 		if next.InFleet {
 			next.Kinds[apiVersion] = plan.Kind{Resource: nominalResource(entry, v)}
 			continue

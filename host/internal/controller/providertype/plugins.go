@@ -8,8 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/health"
+	"github.com/stagehost/stagehost/host/internal/plan"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
@@ -66,7 +68,7 @@ func (c *Controller) ProblemOf(name string, serving *plugin.Serving) (problem *h
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var problems []*health.Report
-	served := map[schema.GroupKind][]string{}
+	served := map[plugin.TypeKey]bool{} // to whether it has passes
 	for key, state := range c.states {
 		if state.awaited[name] > 0 {
 			return nil, false
@@ -75,7 +77,7 @@ func (c *Controller) ProblemOf(name string, serving *plugin.Serving) (problem *h
 			problems = append(problems, found)
 		}
 		if state.running != nil {
-			served[key.GroupKind] = append(served[key.GroupKind], key.Provider)
+			served[key] = !state.running.onlyReviews
 		}
 	}
 	if len(problems) > 0 {
@@ -86,12 +88,22 @@ func (c *Controller) ProblemOf(name string, serving *plugin.Serving) (problem *h
 	}
 	for _, entry := range serving.Current.Extends {
 		kind := schema.GroupKind{Group: entry.Group, Kind: entry.Kind}
-		if providers := served[kind]; len(providers) == 0 || entry.Provider != "" && !slices.Contains(providers, entry.Provider) {
+		if !isServed(entry, served) {
 			what := strings.TrimSpace(kind.String() + " " + entry.Provider)
 			return new(health.NotReady(health.ReasonWaitingForProvider, fmt.Sprintf("no plugin serves %s, which it extends", what))), true
 		}
 	}
 	return nil, true
+}
+
+// isServed reports whether an extension has a type to be part of. Types map to whether they have passes.
+func isServed(entry abi.Extends, types map[plugin.TypeKey]bool) bool {
+	for key, hasPasses := range types {
+		if key.Group == entry.Group && key.Kind == entry.Kind && plan.Takes(key, hasPasses, entry) {
+			return true
+		}
+	}
+	return false
 }
 
 // EvidenceOn gathers what the objects of a plugin's types say of its trial.
@@ -145,8 +157,8 @@ func (c *Controller) addTypes(evidence *rollout.Evidence, name string) {
 // idleTypeExtendedBy names another's type that is not served, and under which a plugin may have children.
 func (c *Controller) idleTypeExtendedBy(name string, served []rollout.TypeEvidence) (idle string) {
 	for _, record := range c.records.All() {
-		isServed := slices.ContainsFunc(served, func(evidence rollout.TypeEvidence) bool { return evidence.Name == record.Name })
-		if !isServed && record.Status.Plugin != name && hadPart(pluginsOf(record), name) {
+		isRunning := slices.ContainsFunc(served, func(evidence rollout.TypeEvidence) bool { return evidence.Name == record.Name })
+		if !isRunning && record.Status.Plugin != name && hadPart(pluginsOf(record), name) {
 			idle = max(idle, record.Name)
 		}
 	}

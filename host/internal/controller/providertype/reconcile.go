@@ -91,7 +91,10 @@ func (r *typeReconcile) run(ctx context.Context, isAnyLoading bool) error {
 		return nil
 	}
 	if entry, _ := serving.Entry(r.key, bindingOf(r.record) != nil); entry == nil {
-		return r.idle(ctx, whyNoProvider(r.record, provider, serving))
+		if err := r.idle(ctx, whyNoProvider(r.record, provider, serving)); err != nil {
+			return err
+		}
+		return r.dropWebhooks(ctx, provider, serving)
 	}
 
 	r.state.involved[provider] = nil

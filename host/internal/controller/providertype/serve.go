@@ -25,6 +25,9 @@ func (r *typeReconcile) serve(ctx context.Context, next *plan.Plan) error {
 	if gone, err := r.endBinding(ctx); gone || err != nil {
 		return err
 	}
+	if hasReviews(next) {
+		next.Unreachable = r.options.Registrar.Reach().Err
+	}
 	if r.record == nil {
 		created, err := r.records.Create(ctx, r.session, &v1alpha1.ProviderType{ObjectMeta: metav1.ObjectMeta{Name: r.state.name}})
 		if err != nil {
@@ -40,7 +43,11 @@ func (r *typeReconcile) serve(ctx context.Context, next *plan.Plan) error {
 		r.state.involved[name] = new(health.NotReady(health.ReasonNotPlaced, message))
 	}
 
-	err := r.storePlan(ctx, next)
+	// The stored plan is what says that there is a webhook to delete, so one goes before that is stored and comes after.
+	err := r.unregister(ctx, next)
+	if err == nil {
+		err = r.storePlan(ctx, next)
+	}
 	// A swap or a rollback that changes no member goes ahead through an outage.
 	mayGoAhead := kube.IsOutage(err) && r.state.running != nil && slices.Equal(next.Members(), r.record.Status.Members)
 	if err != nil && !mayGoAhead {
@@ -55,15 +62,16 @@ func (r *typeReconcile) serve(ctx context.Context, next *plan.Plan) error {
 	err = r.edit(ctx, "", setBackup)
 	if kube.IsRefusal(err) {
 		r.options.Log.Error(err, "Cannot annotate a ProviderType; a restore would lose where its children are", "type", r.state.name)
-		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	return r.register(ctx, next)
 }
 
 // handOver gives the plan to the controller of the objects. That outlives this reconcile, and ends with the loop's context.
 func (r *typeReconcile) handOver(ctx context.Context, next *plan.Plan) {
 	workers := cmp.Or(int(r.record.Spec.Workers), r.options.Workers)
-	if now := r.state.running; now != nil && now.objects.CanTake(next) && now.workers == workers && now.inventory.name == r.state.name {
+	if now := r.state.running; now != nil && now.onlyReviews == next.OnlyReviews() && now.objects.CanTake(next) && now.workers == workers && now.inventory.name == r.state.name {
 		now.inventory.learn(r.state.status.ChildKinds)
 		now.objects.SetPlan(next)
 		return
@@ -73,7 +81,7 @@ func (r *typeReconcile) handOver(ctx context.Context, next *plan.Plan) {
 	r.stop()
 	kinds.learn(r.state.status.ChildKinds) // those that the last passes have added
 	served := object.Type{Name: r.state.name, Workers: workers, Inventory: kinds, Changed: r.wake}
-	r.state.running = &running{objects: object.Start(ctx, r.options.Objects, served, next), workers: workers, inventory: kinds}
+	r.state.running = &running{objects: object.Start(ctx, r.options.Objects, served, next), workers: workers, inventory: kinds, onlyReviews: next.OnlyReviews()}
 	r.options.Log.Info("Type is served", "type", r.state.name, "plugin", next.Provider, "workers", workers)
 }
 
@@ -81,8 +89,12 @@ func (r *typeReconcile) handOver(ctx context.Context, next *plan.Plan) {
 func healthOf(record *v1alpha1.ProviderType, phases *pipeline.Pipeline, notServedIn string) health.Report {
 	for _, stage := range pipeline.Stages {
 		for _, step := range phases.Steps[stage] {
-			if step.Unavailable != "" && !step.IgnoreFailure && !step.Disabled {
-				message := fmt.Sprintf("passes wait at %s phase %s, because %s", stage, step.PhaseID, step.Unavailable)
+			if step.Unavailable != "" && !step.IgnoreFailure && !step.Disabled && step.LeftOut == "" {
+				effect := "passes wait"
+				if pipeline.IsReview(stage) {
+					effect = "requests fail"
+				}
+				message := fmt.Sprintf("%s at %s phase %s, because %s", effect, stage, step.PhaseID, step.Unavailable)
 				return health.NotReady(pipeline.ReasonUnavailable, message)
 			}
 		}

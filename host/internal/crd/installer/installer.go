@@ -37,6 +37,8 @@ const (
 type Installer struct {
 	session *session.Session
 	name    string
+	// webhook is where the plugin converts, or nil if that is not known.
+	webhook *apiextensionsv1.WebhookClientConfig
 }
 
 // ForPlugin returns the installer of a plugin's CRDs.
@@ -77,7 +79,8 @@ func (i Installer) createOne(ctx context.Context, shipped crd.Shipped) error {
 		return err
 	}
 	o := outdated{digest: shipped.Digest}
-	if err := json.Unmarshal(shipped.JSON, &o.shipped); err != nil {
+	o.shipped, err = i.decode(shipped, crd.Spec{})
+	if err != nil {
 		return err
 	}
 	o.stored = &apiextensionsv1.CustomResourceDefinition{TypeMeta: o.shipped.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: shipped.Name}}
@@ -100,7 +103,8 @@ func (i Installer) Widen(ctx context.Context, crds []crd.Shipped) error {
 		return err
 	}
 	var updates []*apiextensionsv1.CustomResourceDefinition
-	dry := Installer{session: i.session.DryRun(), name: i.name}
+	dry := i
+	dry.session = i.session.DryRun()
 	for _, o := range all {
 		update := i.withSpec(o, o.narrowed(), o.digest)
 		if err := dry.update(ctx, update); err != nil {
@@ -150,13 +154,7 @@ func (i Installer) Check(ctx context.Context, crds []crd.Shipped, provides []abi
 		if crd.OnlyAdds(o.stored.Spec, o.narrowed()) {
 			continue
 		}
-		var inUse []string
-		for _, entry := range provides {
-			if version, isInGroup := strings.CutPrefix(entry.APIVersion, o.stored.Spec.Group+"/"); isInGroup && entry.Kind == o.stored.Spec.Names.Kind {
-				inUse = append(inUse, version)
-			}
-		}
-		losses, err := Losses(ctx, i.session, o.stored, o.narrowed(), inUse)
+		losses, err := Losses(ctx, i.session, o.stored, o.narrowed(), versionsInUse(o.stored.Spec, provides))
 		if kube.IsTransient(err) {
 			return rollout.CRDs{}, fmt.Errorf("reading the objects of CRD %s: %w", o.stored.Name, err)
 		}
@@ -169,6 +167,16 @@ func (i Installer) Check(ctx context.Context, crds []crd.Shipped, provides []abi
 		}
 	}
 	return evidence, nil
+}
+
+// versionsInUse returns those that a plugin reads and writes a CRD's objects in.
+func versionsInUse(spec crd.Spec, provides []abi.Provides) (inUse []string) {
+	for _, entry := range provides {
+		if version, isInGroup := strings.CutPrefix(entry.APIVersion, spec.Group+"/"); isInGroup && entry.Kind == spec.Names.Kind {
+			inUse = append(inUse, version)
+		}
+	}
+	return inUse
 }
 
 // isOutdated goes by the cached summary. widenedToo is set if one that has been widened for what is shipped counts.
@@ -209,7 +217,8 @@ func (i Installer) findOutdated(ctx context.Context, crds []crd.Shipped, widened
 		if err := whole.Decode(&o.stored); err != nil {
 			return nil, err
 		}
-		if err := json.Unmarshal(shipped.JSON, &o.shipped); err != nil {
+		o.shipped, err = i.decode(shipped, o.stored.Spec)
+		if err != nil {
 			return nil, err
 		}
 		all = append(all, o)
@@ -250,7 +259,7 @@ func (i Installer) FindOthers(ctx context.Context, crds []crd.Shipped) (name, pl
 }
 
 // Problem returns what is wrong with the first of the CRDs that is not ready for use, or nil.
-func Problem(ctx context.Context, sess *session.Session, crds []crd.Shipped) *health.Report {
+func Problem(ctx context.Context, sess *session.Session, plugin string, crds []crd.Shipped) *health.Report {
 	for _, shipped := range crds {
 		stored, _ := sess.Definition(ctx, shipped.Name)
 		switch {
@@ -260,6 +269,9 @@ func Problem(ctx context.Context, sess *session.Session, crds []crd.Shipped) *he
 		case stored != nil && stored.CRD.Kind != shipped.Kind:
 			message := fmt.Sprintf("CRD %s is installed for kind %s, not %s; rename one of the two", shipped.Name, stored.CRD.Kind, shipped.Kind)
 			return new(health.NotReady(health.ReasonNameClash, message))
+		case stored != nil && shipped.Converts && !strings.HasPrefix(stored.Annotations[annotationInstalledBy], pluginInstaller):
+			const format = "CRD %s was not installed by the plugin, so the host does not convert it; to hand it over, run: %s"
+			return new(health.NotReady(health.ReasonCRDNotUpdated, fmt.Sprintf(format, shipped.Name, ForPlugin(sess, plugin).HandOverCommand(shipped.Name))))
 		case stored == nil || !stored.CRD.Established:
 			return new(health.NotReady(health.ReasonEstablishing, fmt.Sprintf("CRD %s is not established yet", shipped.Name)))
 		}

@@ -23,20 +23,30 @@ func Losses(ctx context.Context, s *session.Session, stored *apiextensionsv1.Cus
 	if err != nil {
 		return nil, err
 	}
-	resource, err := s.ResolveAnyVersion(ctx, stored.Spec.Group+"/"+crd.StorageVersion(stored.Spec), stored.Spec.Names.Kind)
+	err = eachObject(ctx, s, stored.Spec, func(object map[string]any) error {
+		check.Add(object)
+		return nil
+	})
+	return check.Losses(), err
+}
+
+// eachObject reads a CRD's objects in its storage version. It visits no more after the first failure.
+func eachObject(ctx context.Context, s *session.Session, spec crd.Spec, visit func(map[string]any) error) error {
+	resource, err := s.ResolveAnyVersion(ctx, spec.Group+"/"+crd.StorageVersion(spec), spec.Names.Kind)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var failures []error
+	var failure error
 	_, err = s.As(kube.Host).Client().Each(ctx, kube.Collection{Resource: resource}, func(o *kube.Object) {
 		var object map[string]any
-		if err := utiljson.Unmarshal(o.Body, &object); err != nil {
-			failures = append(failures, err)
-			return
+		if failure == nil {
+			failure = utiljson.Unmarshal(o.Body, &object)
 		}
-		check.Add(object)
+		if failure == nil {
+			failure = visit(object)
+		}
 	})
-	return check.Losses(), errors.Join(append(failures, err)...)
+	return errors.Join(failure, err)
 }
 
 // DescribeLosses returns a line for each of the first few.

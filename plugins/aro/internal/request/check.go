@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/plugins/aro/api/azure"
 	"github.com/stagehost/stagehost/plugins/aro/api/controlplane"
 	"github.com/stagehost/stagehost/plugins/aro/api/infrastructure"
@@ -25,17 +26,33 @@ const (
 var oldestCluster, oldestPool = Version{4, 20}, Version{4, 20, 8}
 
 // faults gathers all that is wrong with a spec, so that one edit can mend it.
-type faults []string
+type faults []abi.FieldError
 
 func (f *faults) add(field, format string, args ...any) {
-	*f = append(*f, "spec."+field+" "+fmt.Sprintf(format, args...))
+	*f = append(*f, abi.FieldError{Field: "spec." + field, Message: fmt.Sprintf(format, args...)})
+}
+
+func (f faults) Error() string {
+	var texts []string
+	for _, fault := range f {
+		texts = append(texts, fault.Field+" "+fault.Message)
+	}
+	return strings.Join(texts, "; ")
+}
+
+// Unwrap has a refusal name each field.
+func (f faults) Unwrap() (all []error) {
+	for _, fault := range f {
+		all = append(all, sdk.Invalid(fault.Field, "%s", fault.Message))
+	}
+	return all
 }
 
 func (f faults) err() error {
 	if len(f) == 0 {
 		return nil
 	}
-	return sdk.Stop("InvalidSpec", "%s", strings.Join(f, "; "))
+	return sdk.Stop("InvalidSpec", "%w", f)
 }
 
 // CheckCluster returns what the service would refuse of a cluster that has reached a version, or none.

@@ -108,10 +108,18 @@ spec:
                           description: Kind is a kind, or *.
                           minLength: 1
                           type: string
+                        kubeSystem:
+                          description: KubeSystem has mutate and validate hold in
+                            namespace kube-system too.
+                          type: boolean
+                        optional:
+                          description: Optional marks, in status.requested, what the
+                            plugin can load without. A grant ignores it.
+                          type: boolean
                         verbs:
                           description: |-
                             Verbs: provide the kind, extend its pipeline, replace one of its phases, be bound to it, install its CRD,
-                            and provide it in every cluster of the fleet.
+                            provide it in every cluster of the fleet, and mutate, validate or convert its objects for the API server.
                           items:
                             enum:
                             - provide
@@ -120,6 +128,9 @@ spec:
                             - bind
                             - install
                             - fleet
+                            - mutate
+                            - validate
+                            - convert
                             - '*'
                             type: string
                           minItems: 1
@@ -766,9 +777,45 @@ spec:
                     description: Version is what the module calls itself.
                     type: string
                 type: object
+              migrations:
+                description: Migrations are the CRDs whose objects are being rewritten
+                  in a new storage version.
+                items:
+                  description: Migration is how far the objects of a CRD have been
+                    rewritten.
+                  properties:
+                    crd:
+                      type: string
+                    migrated:
+                      description: Migrated counts the objects that are done, of Total.
+                      format: int32
+                      type: integer
+                    problem:
+                      description: Problem is what holds the migration up.
+                      type: string
+                    to:
+                      description: To is the storage version.
+                      type: string
+                    total:
+                      format: int32
+                      type: integer
+                  required:
+                  - crd
+                  - migrated
+                  - to
+                  - total
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 format: int64
                 type: integer
+              requestCrash:
+                description: |-
+                  RequestCrash is a crash of a version on probation on a request of the API server's. Any replica may set it, and
+                  the leader then rolls that version back.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               requested:
                 description: Requested is what the wanted version asks for, in the
                   form of spec.grants.
@@ -805,10 +852,18 @@ spec:
                           description: Kind is a kind, or *.
                           minLength: 1
                           type: string
+                        kubeSystem:
+                          description: KubeSystem has mutate and validate hold in
+                            namespace kube-system too.
+                          type: boolean
+                        optional:
+                          description: Optional marks, in status.requested, what the
+                            plugin can load without. A grant ignores it.
+                          type: boolean
                         verbs:
                           description: |-
                             Verbs: provide the kind, extend its pipeline, replace one of its phases, be bound to it, install its CRD,
-                            and provide it in every cluster of the fleet.
+                            provide it in every cluster of the fleet, and mutate, validate or convert its objects for the API server.
                           items:
                             enum:
                             - provide
@@ -817,6 +872,9 @@ spec:
                             - bind
                             - install
                             - fleet
+                            - mutate
+                            - validate
+                            - convert
                             - '*'
                             type: string
                           minItems: 1

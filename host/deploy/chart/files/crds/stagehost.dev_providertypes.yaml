@@ -255,6 +255,12 @@ spec:
                       type: string
                     onFailure:
                       type: string
+                    operations:
+                      description: Operations are those of a validate phase that names
+                        them, such as CREATE,DELETE.
+                      type: string
+                    optional:
+                      type: boolean
                     plugin:
                       type: string
                     replace:
@@ -279,6 +285,10 @@ spec:
                   properties:
                     disabled:
                       type: boolean
+                    leftOut:
+                      description: LeftOut says why a mutate or validate phase is
+                        not called, if it is not.
+                      type: string
                     name:
                       type: string
                     plugin:

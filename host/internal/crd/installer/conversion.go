@@ -1,0 +1,155 @@
+package installer
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/crd"
+	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/kube/typed"
+)
+
+type definition = apiextensionsv1.CustomResourceDefinition
+
+// ConvertingAt returns an installer that knows where the plugin's convert stage is served.
+func (i Installer) ConvertingAt(webhook *apiextensionsv1.WebhookClientConfig) Installer {
+	i.webhook = webhook
+	return i
+}
+
+func (i Installer) plugin() string { return strings.TrimPrefix(i.name, pluginInstaller) }
+
+// decode returns a CRD as it is to be installed. A webhook that is the plugin's stays where it is: Repoint moves that.
+func (i Installer) decode(shipped crd.Shipped, stored crd.Spec) (decoded *definition, _ error) {
+	if err := json.Unmarshal(shipped.JSON, &decoded); err != nil {
+		return nil, err
+	}
+	switch {
+	case !shipped.Converts:
+	case crd.IsConvertedBy(stored, i.plugin()):
+		decoded.Spec.Conversion = stored.Conversion
+	case i.webhook != nil:
+		decoded.Spec.Conversion = crd.ConvertAt(i.webhook)
+	default: // a conversion that fails loses nothing, unlike none at all
+		decoded.Spec.Conversion = crd.ConvertAt(&apiextensionsv1.WebhookClientConfig{URL: new("https://stagehost.invalid/convert/" + i.plugin())})
+	}
+	return decoded, nil
+}
+
+// own returns a CRD that the installer keeps, or nil. It reads no more than the summary unless that is picked.
+func (i Installer) own(ctx context.Context, name string, picks func(*kube.CRD) bool) (*definition, error) {
+	summary, err := i.session.Definition(ctx, name)
+	if summary == nil || summary.Annotations[annotationInstalledBy] != i.name || !picks(summary.CRD) {
+		return nil, err
+	}
+	return typed.Decode[definition](i.session.WholeDefinition(ctx, name))
+}
+
+func hasWebhook(summary *kube.CRD) bool { return summary.HasWebhook }
+
+// Repoint has the API server call the host where it now is, and trust its certificates.
+func (i Installer) Repoint(ctx context.Context, crds []crd.Shipped) error {
+	for _, shipped := range crds {
+		if !shipped.Converts || i.webhook == nil {
+			continue
+		}
+		stored, err := i.own(ctx, shipped.Name, hasWebhook)
+		if err != nil {
+			return err
+		}
+		if stored == nil || equality.Semantic.DeepEqual(crd.WebhookOf(stored.Spec), i.webhook) {
+			continue
+		}
+		stored.Spec.Conversion = crd.ConvertAt(i.webhook)
+		if err := i.update(ctx, stored); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Retreat carries out [crd.Retreat] for one CRD. serving holds all that the plugin's versions ship, and may be empty.
+func (i Installer) Retreat(ctx context.Context, name string, serving []crd.Shipped) error {
+	stored, err := i.own(ctx, name, hasWebhook)
+	if stored == nil || !crd.IsConvertedBy(stored.Spec, i.plugin()) {
+		return err
+	}
+	spec := crd.Retreat(stored, slices.DeleteFunc(slices.Clone(serving), func(s crd.Shipped) bool { return s.Name != name }))
+	if equality.Semantic.DeepEqual(spec, stored.Spec) {
+		return nil
+	}
+	stored.Spec = spec
+	delete(stored.Annotations, annotationInstalled) // it is no longer as any version ships it
+	return i.update(ctx, stored)
+}
+
+// Converter gives an object in another apiVersion.
+type Converter func(shipped crd.Shipped, object []byte, apiVersion string) ([]byte, error)
+
+// CheckConversion refuses CRDs under which stored objects could not be read, or would lose something by being converted.
+// It reads and converts the objects.
+func (i Installer) CheckConversion(ctx context.Context, crds []crd.Shipped, provides []abi.Provides, convert Converter) error {
+	for _, shipped := range crds {
+		stored, err := i.own(ctx, shipped.Name, func(summary *kube.CRD) bool { return summary.HasWebhook || shipped.Converts })
+		if err != nil {
+			return err
+		}
+		if stored == nil {
+			continue
+		}
+		next, err := i.decode(shipped, stored.Spec)
+		if err != nil {
+			return err
+		}
+		if shipped.Converts || crd.IsConvertedBy(stored.Spec, i.plugin()) {
+			if err := crd.CheckStored(stored, next.Spec, shipped.Converts); err != nil {
+				return kube.Errorf(metav1.StatusReasonInvalid, "%v", err)
+			}
+		}
+		if shipped.Converts {
+			if err := i.checkRoundTrip(ctx, shipped, stored.Spec, next.Spec, provides, convert); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (i Installer) checkRoundTrip(ctx context.Context, shipped crd.Shipped, stored, next crd.Spec, provides []abi.Provides, convert Converter) error {
+	trip, err := crd.NewRoundTrip(stored, next, versionsInUse(stored, provides))
+	if err != nil {
+		return kube.Errorf(metav1.StatusReasonInvalid, "CRD %s: %v", shipped.Name, err)
+	}
+	if trip == nil {
+		return nil
+	}
+	err = eachObject(ctx, i.session, stored, func(object map[string]any) error {
+		return trip.Add(object, func(object map[string]any, version string) (converted map[string]any, _ error) {
+			body, err := json.Marshal(object)
+			if err == nil {
+				body, err = convert(shipped, body, stored.Group+"/"+version)
+			}
+			if err != nil {
+				return nil, kube.Errorf(metav1.StatusReasonInvalid, "%v", err)
+			}
+			return converted, utiljson.Unmarshal(body, &converted)
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("trying its conversion on the objects of CRD %s: %w", shipped.Name, err)
+	}
+	if losses := DescribeLosses(trip.Losses()); len(losses) > 0 {
+		const format = "converting the objects of CRD %s there and back would %s; keep what has no place in an annotation, or first drop it from version %s"
+		return kube.Errorf(metav1.StatusReasonInvalid, format, shipped.Name, strings.Join(losses, "; "), crd.StorageVersion(stored))
+	}
+	return nil
+}
