@@ -90,8 +90,8 @@ func TestAdmissionChangesAndRefusesObjects(t *testing.T) {
 
 	for want, step := range map[string]puppet.Step{
 		"plugin things, phase vet: told to wait":                  end(abi.OutcomeWait),
-		"plugin things, phase vet: panicked":                      do(puppet.Panic),
-		"plugin things, phase vet: ran for":                       do(puppet.Loop),
+		"plugin things, phase vet: crashed with panic":            do(puppet.Panic),
+		"plugin things, phase vet: ran past its time limit":       do(puppet.Loop),
 		"the validate stage may not call kube_apply":              apply(input.with(nil)),
 		"the validate stage may not call kube_delete":             call(abi.ImportKubeDelete, input.request()),
 		"the validate stage may send only GET":                    call(abi.ImportHTTPFetch, obj{"method": "POST", "url": "http://127.0.0.1:1"}),

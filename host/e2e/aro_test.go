@@ -15,7 +15,9 @@ import (
 	"testing"
 	"time"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/opencontainers/go-digest"
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/stagehost/stagehost/host/internal/testenv"
@@ -38,6 +40,11 @@ func TestAROTakesAClusterThroughItsLife(t *testing.T) {
 	e.write("aro.yaml", fmt.Appendf(nil, `{"apiVersion": "stagehost.dev/v1alpha1", "kind": "Plugin", "spec": %s}`,
 		strings.Replace(settings, `"http":[`, `"http":[{"origin":"`+stranger.URL+`"},`, 1)))
 	e.gets(plugin("aro"), "spec.grants.http.#", "2")
+
+	mistaken, err := jsonpatch.MergePatch(a.samples["AROControlPlane"], encode(obj{"spec": obj{"network": obj{"podCIDR": "10.0.0.0/8"}}, "metadata": nil}))
+	e.must(err)
+	windows := ref{"controlplane.cluster.x-k8s.io/v1beta2", "AROControlPlane", e.ns, "windows"}
+	e.getsRefused(windows, gjson.ParseBytes(mistaken).Value().(obj), "spec.network.podCIDR 10.0.0.0/8 overlaps", "metadata.name: Azure reserves")
 
 	statuses := e.history(ref{"controlplane.cluster.x-k8s.io/v1beta2", "AROControlPlane", e.ns, ""}, ref{aroInfrastructure, "AROMachinePool", e.ns, ""})
 
@@ -161,7 +168,7 @@ func (e *env) recordedText() string {
 
 func TestAROSurvivesInterruptionsAndMistakes(t *testing.T) {
 	e := newEnv(t)
-	a := e.serveARO("v1beta1", fakearm.Options{CredentialLife: 6 * time.Second}, time.Second)
+	a := e.serveARO("v1beta1", fakearm.Options{CredentialLife: 6 * time.Second}, time.Second, "--webhook-bind-address=0") // so that mistakes are stored
 	reloads := 0
 	interrupt := func(r ref, action string) {
 		t.Helper()

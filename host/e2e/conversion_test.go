@@ -44,7 +44,7 @@ func TestAKindGainsAVersion(t *testing.T) {
 	e.write("website.wasm", lossy)
 	e.gets(website, reason, "RolledBack", message, "~there and back would drop spec.html from 7 objects")
 	e.has(websites, versions, `["v1"]`)
-	e.cli(0, "diff", e.saved("v2.wasm", withV2)).says("every Website converts there and back")
+	e.cli(1, "diff", e.saved("v2.wasm", withV2)).says("every Website converts there and back")
 
 	// On probation nothing is stored as v2, so going back loses nothing.
 	e.write("website.wasm", withV2)

@@ -171,7 +171,7 @@ func TestShardsAndCanariesAnswerRequests(t *testing.T) {
 	e.settings("things", obj{"rollout": obj{"selector": obj{"matchLabels": obj{"canary": "yes"}}}})
 	e.serve(refusing("v1"), shard("a")...)
 	e.gets(plugin("things"), lastGood, "v1")
-	e.replica("Plugin is ready", shard("b")...)
+	e.replica("Type is served", shard("b")...)
 	e.gets(plugin("things"), "status.shards.#", "2")
 	version := e.get(validating(e.things().name)).Get("metadata.resourceVersion").Str
 

@@ -205,7 +205,7 @@ func (h *Host) Load(ctx context.Context) (err error) {
 	defer h.closeAfterRun()
 	if e := h.parts.endpoint; e.listener != nil {
 		go e.certs.Run(h.life)
-		go h.parts.webhooks.Serve(e.listener, e.certs.Certificate)
+		h.parts.webhooks.Start(e.listener, e.certs.Certificate)
 	}
 	unregister := registerGauges(h.parts, h.options.Shard)
 	defer unregister()

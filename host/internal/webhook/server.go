@@ -49,9 +49,10 @@ type Options struct {
 
 // Server is safe for concurrent use.
 type Server struct {
-	options Options
-	http    *http.Server
-	plans   plans
+	options  Options
+	http     *http.Server
+	listener net.Listener
+	plans    plans
 	// lastRequest is in Unix nanoseconds.
 	lastRequest atomic.Int64
 	isStopping  atomic.Bool
@@ -118,21 +119,28 @@ func (s *Server) handler(answer func(r *http.Request, body []byte) (any, error))
 	})
 }
 
-// Serve returns once the server has been stopped.
-func (s *Server) Serve(listener net.Listener, certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)) {
+// Start serves in the background until the server is stopped.
+func (s *Server) Start(listener net.Listener, certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)) {
+	s.listener = listener
 	s.http.TLSConfig = &tls.Config{GetCertificate: certificate, MinVersion: tls.VersionTLS12}
-	if err := s.http.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
-		s.options.Log.Error(err, "The webhook server has failed")
-	}
+	go func() {
+		if err := s.http.ServeTLS(listener, "", ""); !errors.Is(err, net.ErrClosed) && !errors.Is(err, http.ErrServerClosed) {
+			s.options.Log.Error(err, "The webhook server has failed")
+		}
+	}()
 }
 
-// Stop lets the running requests finish until ctx ends. It may be called again.
+// Stop lets the running requests finish until ctx ends. It may be called again, and if the server was never started.
 func (s *Server) Stop(ctx context.Context) {
-	// A request that meets a connection as it is closed fails, and the API server does not send it again.
+	if s.listener == nil {
+		return
+	}
+	// A request that meets a connection as it is closed fails, and the API server does not send it again. So first new
+	// connections are turned away, and then each busy one is closed by its client.
+	_ = s.listener.Close()
 	if !s.isStopping.Swap(true) && time.Since(time.Unix(0, s.lastRequest.Load())) < time.Second {
 		time.Sleep(quietTime)
 	}
-	if s.http.Shutdown(ctx) != nil {
-		_ = s.http.Close()
-	}
+	_ = s.http.Shutdown(ctx)
+	_ = s.http.Close()
 }
