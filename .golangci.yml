@@ -58,12 +58,15 @@ linters:
           files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/controller/object$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/webhook$, desc: imports point down}
         row-5:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/reconcile$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/review$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/webhook/registrar$, desc: imports point down}
         row-6:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/invoke$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/plan$, desc: imports point down}
@@ -71,36 +74,37 @@ linters:
             - {pkg: github.com/stagehost/stagehost/host/internal/shard$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/rbac$, desc: imports point down}
         row-7:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/plugin$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/record$, desc: imports point down}
         row-8:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac,plugin,record}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac,plugin,record}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/hostcall$, desc: imports point down}
         row-9:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac,plugin,record,hostcall}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac,plugin,record,hostcall}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/children/childset$, desc: imports point down}
         row-10:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/crd/installer$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/clusters$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/loop$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/kube/typed$, desc: imports point down}
         row-11:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset,crd/installer,clusters,loop,kube/typed}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset,crd/installer,clusters,loop,kube/typed}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/kube/session$, desc: imports point down}
         row-12:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,reconcile,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset,crd/installer,clusters,loop,kube/typed,kube/session}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset,crd/installer,clusters,loop,kube/typed,kube/session}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/kube/cache$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/sandbox$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/source$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/fetch$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/webhook/certs$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/events$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/health$, desc: imports point down}
         bottom-row:

@@ -55,7 +55,7 @@ soak: cluster
 
 # Loading a module is ten times slower under the detector, so of the end-to-end tests only those with the most
 # concurrency run by default. RACE_E2E=. runs them all.
-RACE_E2E ?= RotationNever|AddonsFollow|EveryCluster|ARecordedPanic|FiftySwaps|RacingParents|KillInMid|EveryReadBecomes|FourStages|BindingByHand|CrashesIsRolledBack
+RACE_E2E ?= RotationNever|AddonsFollow|EveryCluster|ARecordedPanic|FiftySwaps|RacingParents|KillInMid|EveryReadBecomes|FourStages|AdmissionChanges|BindingByHand|CrashesIsRolledBack
 test-race: cluster
 	go test -count=1 -race -timeout 30m $$(go list ./host/... | grep -v /e2e)
 	go test -count=1 -race -timeout 60m -run '$(RACE_E2E)' ./host/e2e
@@ -65,7 +65,7 @@ test-kubernetes: cluster
 	@test -x "$(KUBE_APISERVER)" || { echo "Set KUBE_APISERVER to the path of a kube-apiserver."; exit 1; }
 	STAGEHOST_KUBE_APISERVER=$(abspath $(KUBE_APISERVER)) go test -count=1 -timeout 30m ./host/e2e \
 		-run "^($$(cd host/e2e && sed -n 's/^func \(Test[A-Za-z]*\).*/\1/p' $(PIPELINE_TESTS:%=%_test.go) | paste -sd '|' -))$$"
-PIPELINE_TESTS ?= pass children reads examples deploy
+PIPELINE_TESTS ?= pass admission children reads examples deploy
 
 bench: cluster
 	go run ./host/bench $(BENCH)

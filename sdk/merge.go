@@ -63,6 +63,7 @@ func mergedList(stored, before []gjson.Result, after gjson.Result) string {
 	texts := make([]string, len(items))
 	taken := make([]bool, len(before))
 	for _, isSame := range []func(i, j int) bool{
+		func(i, j int) bool { return i == j && len(items) == len(before) && items[i].Raw == before[j].Raw },
 		func(i, j int) bool { return items[i].Raw == before[j].Raw },
 		func(i, j int) bool { return nameOf(items[i]) != "" && nameOf(items[i]) == nameOf(before[j]) },
 		func(i, j int) bool { return i == j && (len(items) == len(before) || nameOf(items[i]) == "") },

@@ -3,6 +3,7 @@ package e2e
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stagehost/stagehost/host/internal/testenv"
 )
@@ -18,6 +19,10 @@ func TestCAPIInstallRepairAndDelete(t *testing.T) {
 	e.request(infra, obj{"configSecret": obj{"name": "variables"}, "additionalManifests": obj{"name": "extra", "namespace": e.ns}})
 	e.settles(infra.ref, condition("PreflightCheckPassed", "reason"), "WaitingForCoreProviderReady", ready, "False")
 	e.isAbsent(infra.deployment)
+	e.until(func() error { // the API server may not have taken up the webhook before the create
+		e.annotate(infra.ref, "tried", time.Now().String())
+		return e.matches(infra.ref, "spec.configSecret.namespace", "infra", "spec.additionalManifests.namespace", e.ns)
+	})
 
 	requests := e.audit()
 	e.installedCore()

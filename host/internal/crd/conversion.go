@@ -75,7 +75,8 @@ func Retreat(stored *apiextensionsv1.CustomResourceDefinition, serving []Shipped
 		isShipped := slices.ContainsFunc(serving, func(s Shipped) bool { return slices.Contains(s.Versions, v.Name) })
 		return !isShipped && !v.Storage && !slices.Contains(stored.Status.StoredVersions, v.Name)
 	})
-	if len(stored.Status.StoredVersions) <= 1 && !slices.ContainsFunc(serving, func(s Shipped) bool { return s.Converts }) {
+	isAsShipped := slices.ContainsFunc(serving, func(s Shipped) bool { return len(s.Versions) == len(spec.Versions) })
+	if (len(spec.Versions) == 1 || isAsShipped) && !slices.ContainsFunc(serving, func(s Shipped) bool { return s.Converts }) {
 		spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.NoneConverter}
 	}
 	return spec

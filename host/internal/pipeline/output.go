@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/tidwall/gjson"
@@ -113,5 +114,28 @@ func checkUnchanged(before, after []byte, paths ...string) error {
 			return fmt.Errorf("it changes the object's %s", path)
 		}
 	}
+	if !slices.Equal(marksOf(before), marksOf(after)) {
+		return errors.New("it changes a label, an annotation or a finalizer that begins with " + markPrefix)
+	}
 	return nil
+}
+
+// markPrefix begins what only the host may put in an object's metadata.
+const markPrefix = "stagehost.dev/"
+
+func marksOf(object []byte) (marks []string) {
+	gjson.GetBytes(object, "metadata").ForEach(func(field, values gjson.Result) bool {
+		if field.Str != "labels" && field.Str != "annotations" && field.Str != "finalizers" {
+			return true
+		}
+		values.ForEach(func(key, value gjson.Result) bool {
+			if strings.HasPrefix(cmp.Or(key.Str, value.Str), markPrefix) {
+				marks = append(marks, field.Str+" "+key.Str+" "+value.Str)
+			}
+			return true
+		})
+		return true
+	})
+	slices.Sort(marks)
+	return marks
 }

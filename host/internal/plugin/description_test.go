@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -22,6 +23,18 @@ var mistakes = map[string]string{
 	`{"abi":1,"name":"p","extends":[{"group":"a.io/v1","kind":"A","stage":"normal","name":"x"}]}`:                           "a group has no version",
 	`{"abi":1,"name":"p","extends":[{"kind":"A","stage":"normal","name":"x","before":"a","after":"b"}]}`:                    "only one of",
 	`{"abi":1,"name":"p","permissions":{"kube":[{"apiGroups":[""],"resources":["a"],"verbs":["watch"]}]},` + provides + `}`: `verb "watch"`,
+
+	guarding("coordination.k8s.io/v1", "Lease", `{"validate":[{"name":"x"}]}`): "never intercepts",
+	guarding("v1", "Pod", `{"mutate":[{"name":"x","operations":["DELETE"]}]}`): "only a validate phase",
+	guarding("v1", "Pod", `{"validate":[{"name":"x","operations":["GET"]}]}`):  `operation "GET"`,
+	guarding("v1", "Pod", `{"validate":[{"name":"x","memoize":{}}]}`):          "is memoized",
+	guarding("v1", "Pod", `{"normal":[{"name":"x","optional":true}]}`):         "is optional",
+	guarding("v1", "Pod", `{"convert":[{"name":"x"}]}`):                        "must ship the kind's CRD",
+	guarding("v1", "Pod", `{"convert":[{"name":"x","onFailure":"ignore"}]}`):   "would lose data",
+}
+
+func guarding(apiVersion, kind, stages string) string {
+	return fmt.Sprintf(`{"abi":1,"name":"p","provides":[{"apiVersion":%q,"kind":%q,"name":"n","stages":%s}]}`, apiVersion, kind, stages)
 }
 
 func TestMistakesAreNamed(t *testing.T) {

@@ -22,3 +22,15 @@ func TestCRDsAreWhatTheTypesMean(t *testing.T) {
 		}
 	}
 }
+
+func TestKubebuildersTypesAreTakenAsTheyAre(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it loads Go packages")
+	}
+	dir, _ := filepath.Abs(filepath.Join("testdata", "kubebuilder"))
+	text, err := generateCRDs(dir, []string{filepath.Join(dir, "v1"), filepath.Join(dir, "v2")})
+	got := string(text)
+	if err != nil || strings.Count(got, "\n---\n") != 1 || !strings.Contains(got, "name: v1") || !strings.Contains(got, "name: v2") || strings.Contains(got, "labels:") {
+		t.Errorf("%v\n%s", err, got)
+	}
+}

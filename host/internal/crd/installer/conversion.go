@@ -15,7 +15,6 @@ import (
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/kube"
-	"github.com/stagehost/stagehost/host/internal/kube/typed"
 )
 
 type definition = apiextensionsv1.CustomResourceDefinition
@@ -51,7 +50,12 @@ func (i Installer) own(ctx context.Context, name string, picks func(*kube.CRD) b
 	if summary == nil || summary.Annotations[annotationInstalledBy] != i.name || !picks(summary.CRD) {
 		return nil, err
 	}
-	return typed.Decode[definition](i.session.WholeDefinition(ctx, name))
+	whole, err := i.session.WholeDefinition(ctx, name)
+	if whole == nil {
+		return nil, err
+	}
+	stored := &definition{}
+	return stored, whole.Decode(stored)
 }
 
 func hasWebhook(summary *kube.CRD) bool { return summary.HasWebhook }
