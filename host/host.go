@@ -155,7 +155,7 @@ func (h *Host) Ready(*http.Request) error {
 		return errors.New("the host has not reached the API server")
 	}
 	if !h.app.CanAnswer() {
-		return errors.New("the host is loading modules that the API server calls")
+		return errors.New("the host lacks a module that the API server calls, or is still loading it")
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -63,7 +64,7 @@ func (p Phase[P]) AsValidation() Phase[P] {
 	p.memoize = nil
 	p.Run = func(ctx context.Context, g *Group[P]) error {
 		err := check(ctx, g)
-		outcome, reason := OutcomeOf(err)
+		outcome, _ := OutcomeOf(err)
 		if outcome == abi.OutcomeWait {
 			return nil
 		}
@@ -73,14 +74,22 @@ func (p Phase[P]) AsValidation() Phase[P] {
 		before := *g
 		if old, oldErr := g.Old(); oldErr == nil {
 			before.Object = old
-			if already := check(ctx, &before); already != nil && already.Error() == err.Error() {
-				g.Warning(reason, "%v", err)
+			if already := check(ctx, &before); already != nil && addsNothingTo(already, err) {
+				g.warnings = append(g.warnings, err.Error())
 				return nil
 			}
 		}
 		return err
 	}
 	return p
+}
+
+// addsNothingTo reports whether an error has no fault that an earlier one lacks.
+func addsNothingTo(earlier, err error) bool {
+	known, _ := fieldsOf(earlier)
+	fields, areAll := fieldsOf(err)
+	isNew := func(field abi.FieldError) bool { return !slices.Contains(known, field) }
+	return earlier.Error() == err.Error() || areAll && !slices.ContainsFunc(fields, isNew)
 }
 
 // Old returns the stored object on UPDATE and DELETE, and otherwise the zero value.
@@ -90,8 +99,8 @@ func (g *Group[P]) Old() (old P, err error) {
 }
 
 // review runs a phase for the API server.
-func (g *Group[P]) review(ctx context.Context, phase Phase[P]) abi.RunOutput {
-	changed, err := g.runReview(ctx, phase)
+func (g *Group[P]) review(ctx context.Context, phase Phase[P], s *shape) abi.RunOutput {
+	changed, err := g.runReview(ctx, phase, s)
 	out := outputOf(err)
 	out.Warnings = g.warnings
 	switch {
@@ -117,7 +126,7 @@ func outputOf(err error) (out abi.RunOutput) {
 }
 
 // runReview returns the object as the phase leaves it, unless its stage changes none.
-func (g *Group[P]) runReview(ctx context.Context, phase Phase[P]) (changed string, err error) {
+func (g *Group[P]) runReview(ctx context.Context, phase Phase[P], s *shape) (changed string, err error) {
 	if err := g.decodeRequest(); err != nil {
 		return "", err
 	}
@@ -136,7 +145,7 @@ func (g *Group[P]) runReview(ctx context.Context, phase Phase[P]) (changed strin
 	if err != nil {
 		return "", fmt.Errorf("encoding the object: %w", err)
 	}
-	return merged(g.call.object, gjson.ParseBytes(before), gjson.ParseBytes(after)), outcome
+	return s.merged(g.call.object, gjson.ParseBytes(before), gjson.ParseBytes(after)), outcome
 }
 
 func (g *Group[P]) decodeRequest() (err error) {

@@ -128,61 +128,18 @@ func (p Provider[P]) convert(object gjson.Result, wanted string) (string, error)
 	return p.convert(gjson.Parse(hub), wanted)
 }
 
-// shape is the part of a JSON value that a Go type holds. A nil one holds all of it.
-type shape struct {
-	// fields is set for a struct, and each for a map or a slice.
-	fields map[string]*shape
-	each   *shape
-}
-
-func (s *shape) has(field string) bool {
-	_, has := s.fields[field]
-	return has
-}
-
-func shapeOf(t reflect.Type, seen map[reflect.Type]*shape) *shape {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if s, known := seen[t]; known || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
-		return s
-	}
-	s := &shape{}
-	seen[t] = s
-	switch t.Kind() {
-	case reflect.Map, reflect.Slice, reflect.Array:
-		s.each = shapeOf(t.Elem(), seen)
-		if s.each != nil {
-			return s
-		}
-	case reflect.Struct:
-		s.fields = map[string]*shape{}
-		for field := range t.Fields() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			switch inner := shapeOf(field.Type, seen); {
-			case name == "" && field.Anonymous && inner != nil:
-				maps.Copy(s.fields, inner.fields)
-			case name != "-" && field.IsExported():
-				s.fields[cmp.Or(name, field.Name)] = inner
-			}
-		}
-		return s
-	}
-	seen[t] = nil
-	return nil
-}
-
 // carry returns the JSON of to, with what the shape lacks of from, or "" if there is nothing.
 func (s *shape) carry(from, to gjson.Result) string {
 	switch {
-	case s != nil && from.IsArray() && to.IsArray():
+	case s.of("") != nil && from.IsArray() && to.IsArray():
 		fromItems, items := from.Array(), to.Array()
-		if len(fromItems) != len(items) {
-			return to.Raw
-		}
 		texts := make([]string, len(items))
-		for i, item := range items {
-			texts[i] = s.each.carry(fromItems[i], item)
+		inPlace := func(i, j int) bool { return i == j && len(items) == len(fromItems) }
+		for i, j := range pairUp(fromItems, items, inPlace) {
+			texts[i] = items[i].Raw
+			if j >= 0 {
+				texts[i] = s.each.carry(fromItems[j], items[i])
+			}
 		}
 		return "[" + strings.Join(texts, ",") + "]"
 	case s == nil || !from.IsObject() || !to.IsObject() && (to.Type != gjson.Null || s.fields == nil):
@@ -191,7 +148,7 @@ func (s *shape) carry(from, to gjson.Result) string {
 	fromFields := from.Map()
 	var object fields
 	eachField(to, func(key, value gjson.Result) {
-		object.add(key, cmp.Or(s.each, s.fields[key.Str]).carry(fromFields[key.Str], value))
+		object.add(key, s.of(key.Str).carry(fromFields[key.Str], value))
 		delete(fromFields, key.Str)
 	})
 	eachField(from, func(key, value gjson.Result) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"slices"
 	"time"
 
@@ -43,6 +44,7 @@ func (p Phase[P]) handler(h handler) handler {
 		panic(fmt.Sprintf("phase %q has no function", p.Name))
 	}
 	status := statusAccessor[P]()
+	objectShape := shapeOf(reflect.TypeFor[P](), map[reflect.Type]*shape{})
 	h.phase, h.memoize = p.Name, p.memoize
 	h.run = func(ctx context.Context, c *call) abi.RunOutput {
 		g := &Group[P]{
@@ -50,7 +52,7 @@ func (p Phase[P]) handler(h handler) handler {
 			Log: slog.New(logHandler{host: c.host}), call: c,
 		}
 		if c.request.Exists() {
-			return g.review(ctx, p)
+			return g.review(ctx, p, objectShape)
 		}
 		patch, err := g.run(ctx, p, status)
 		out := abi.RunOutput{Status: patch, Conditions: g.conditions, RemoveConditions: g.removed}
@@ -71,7 +73,7 @@ func (p Phase[P]) handler(h handler) handler {
 
 func (g *Group[P]) run(ctx context.Context, phase Phase[P], status func(P) any) (statusPatch []byte, err error) {
 	if err := decodeObject(g.call.object, &g.Object); err != nil {
-		return nil, err
+		return nil, Stop("InvalidObject", "%w", err)
 	}
 	if err := decode(g.call.previous, &g.Previous); err != nil {
 		return nil, err
@@ -94,7 +96,7 @@ func (g *Group[P]) run(ctx context.Context, phase Phase[P], status func(P) any) 
 
 func decodeObject[P any](object gjson.Result, into *P) error {
 	if err := decode(object, into); err != nil {
-		return Stop("InvalidObject", "the object does not fit the plugin's type %T: %w", *into, err)
+		return fmt.Errorf("the object does not fit the plugin's type %T: %w", *into, err)
 	}
 	return nil
 }

@@ -11,16 +11,16 @@ import (
 
 // merged returns the JSON of a stored value with the change from before to after, or "" for none. Those two are the
 // value as the plugin's type sees it, so what the type lacks stays as it is stored.
-func merged(stored, before, after gjson.Result) string {
+func (s *shape) merged(stored, before, after gjson.Result) string {
 	switch {
 	case after.Raw == before.Raw:
 		return stored.Raw
 	case after.Type == gjson.Null:
 		return ""
 	case after.IsObject():
-		return mergedObject(stored, before, after)
+		return s.mergedObject(stored, before, after)
 	case after.IsArray() && stored.IsArray() && before.IsArray():
-		return mergedList(stored.Array(), before.Array(), after)
+		return s.of("").mergedList(stored.Array(), before.Array(), after)
 	}
 	return after.Raw
 }
@@ -37,49 +37,68 @@ func (f *fields) add(key gjson.Result, value string) {
 
 func (f fields) String() string { return "{" + strings.Join(f, ",") + "}" }
 
-func mergedObject(stored, before, after gjson.Result) string {
+func (s *shape) mergedObject(stored, before, after gjson.Result) string {
 	beforeFields, afterFields := before.Map(), after.Map()
 	var object fields
 	eachField(stored, func(key, value gjson.Result) {
-		object.add(key, merged(value, beforeFields[key.Str], afterFields[key.Str]))
+		field, isKept := afterFields[key.Str]
+		if !isKept && beforeFields[key.Str].Exists() && s != nil && s.inline[key.Str] {
+			field = gjson.Parse("{}") // omitzero has left it out, and the phase cannot have meant what it does not see
+		}
+		object.add(key, s.of(key.Str).merged(value, beforeFields[key.Str], field))
 		delete(afterFields, key.Str)
 	})
 	eachField(after, func(key, value gjson.Result) {
 		if _, isNew := afterFields[key.Str]; isNew {
-			object.add(key, merged(gjson.Result{}, beforeFields[key.Str], value))
+			object.add(key, s.of(key.Str).merged(gjson.Result{}, beforeFields[key.Str], value))
 		}
 	})
 	return object.String()
 }
 
-// mergedList has each item keep what is stored with it, wherever it has moved. An item is known by being unchanged, then by its
-// name, and then by its place.
-func mergedList(stored, before []gjson.Result, after gjson.Result) string {
+// mergedList has each item keep what is stored with it, wherever it has moved. s is that of an item.
+func (s *shape) mergedList(stored, before []gjson.Result, after gjson.Result) string {
 	items := after.Array()
 	if len(stored) != len(before) {
 		return after.Raw
 	}
-	nameOf := func(item gjson.Result) string { return item.Get("name").Raw }
+	// An item with another name is another item, unless that is all that has changed.
+	inPlace := func(i, j int) bool {
+		name := nameOf(before[j])
+		return i == j && (name == "" || strings.Replace(before[j].Raw, `"name":`+name, `"name":`+nameOf(items[i]), 1) == items[i].Raw)
+	}
 	texts := make([]string, len(items))
+	for i, j := range pairUp(before, items, inPlace) {
+		texts[i] = items[i].Raw
+		if j >= 0 {
+			texts[i] = cmp.Or(s.merged(stored[j], before[j], items[i]), "null")
+		}
+	}
+	return "[" + strings.Join(texts, ",") + "]"
+}
+
+func nameOf(item gjson.Result) string { return item.Get("name").Raw }
+
+// pairUp returns, for each item of after, the index of the same item in before, or -1. An item is known by being unchanged,
+// then by its name, and then by inPlace.
+func pairUp(before, after []gjson.Result, inPlace func(afterIndex, beforeIndex int) bool) []int {
+	pairs := slices.Repeat([]int{-1}, len(after))
 	taken := make([]bool, len(before))
 	for _, isSame := range []func(i, j int) bool{
-		func(i, j int) bool { return i == j && len(items) == len(before) && items[i].Raw == before[j].Raw },
-		func(i, j int) bool { return items[i].Raw == before[j].Raw },
-		func(i, j int) bool { return nameOf(items[i]) != "" && nameOf(items[i]) == nameOf(before[j]) },
-		func(i, j int) bool { return i == j && (len(items) == len(before) || nameOf(items[i]) == "") },
+		func(i, j int) bool { return i == j && len(after) == len(before) && after[i].Raw == before[j].Raw },
+		func(i, j int) bool { return after[i].Raw == before[j].Raw },
+		func(i, j int) bool { return nameOf(after[i]) != "" && nameOf(after[i]) == nameOf(before[j]) },
+		inPlace,
 	} {
-		for i := range items {
-			for j := 0; j < len(before) && texts[i] == ""; j++ {
+		for i := range after {
+			for j := 0; j < len(before) && pairs[i] < 0; j++ {
 				if !taken[j] && isSame(i, j) {
-					texts[i], taken[j] = cmp.Or(merged(stored[j], before[j], items[i]), "null"), true
+					pairs[i], taken[j] = j, true
 				}
 			}
 		}
 	}
-	for i, item := range items {
-		texts[i] = cmp.Or(texts[i], item.Raw)
-	}
-	return "[" + strings.Join(texts, ",") + "]"
+	return pairs
 }
 
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")

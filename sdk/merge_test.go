@@ -26,6 +26,7 @@ type partial struct {
 		Size  int           `json:"size"`
 		Note  *string       `json:"note,omitempty"`
 		Items []partialItem `json:"items,omitempty"`
+		Main  partialItem   `json:"main,omitzero"`
 	} `json:"spec"`
 }
 
@@ -82,8 +83,10 @@ func TestAMutationKeepsWhatItsTypeLacks(t *testing.T) {
 			p.Spec.Items[0].Image = "i"
 			p.Spec.Items = slices.Insert(p.Spec.Items, 0, partialItem{Name: "c"})
 		}, `{"spec":{"items":[{"name":"c"},{"name":"a","image":"i","x":1},{"name":"b","x":2}]}}`},
-		"an item removed": {two, func(p *partial) { p.Spec.Items = p.Spec.Items[1:] }, `{"spec":{"items":[{"name":"b","x":2}]}}`},
-		"an item renamed": {two, func(p *partial) { p.Spec.Items[0].Name = "c" }, `{"spec":{"items":[{"name":"c","x":1},{"name":"b","x":2}]}}`},
+		"an item removed":  {two, func(p *partial) { p.Spec.Items = p.Spec.Items[1:] }, `{"spec":{"items":[{"name":"b","x":2}]}}`},
+		"an item renamed":  {two, func(p *partial) { p.Spec.Items[0].Name = "c" }, `{"spec":{"items":[{"name":"c","x":1},{"name":"b","x":2}]}}`},
+		"an item replaced": {two, func(p *partial) { p.Spec.Items[0] = partialItem{"c", "i"} }, `{"spec":{"items":[{"name":"c","image":"i"},{"name":"b","x":2}]}}`},
+		"a struct emptied": {`{"spec":{"main":{"name":"a","x":1}}}`, func(p *partial) { p.Spec.Main.Name = "" }, `{"spec":{"main":{"x":1}}}`},
 		"items that look alike": {`{"spec":{"items":[{"x":1},{"x":2}]}}`, func(p *partial) { p.Spec.Items[0].Image = "i" },
 			`{"spec":{"items":[{"x":1,"image":"i"},{"x":2}]}}`},
 	} {
@@ -125,6 +128,7 @@ func TestAPreflightPhaseAsAValidation(t *testing.T) {
 			1: Wait("Later", "later"),
 			2: errors.Join(Invalid("spec.size", "is even"), fmt.Errorf("also: %w", Invalid("spec.note", "is missing"))),
 			3: errors.Join(Invalid("spec.size", "is odd"), errors.New("and more")),
+			4: Invalid("spec.note", "is missing"),
 		}[g.Object.Spec.Size]
 	}).Memoized()
 	provider := Provider[*partial]{APIVersion: "a.test/v1", Kind: "Thing", Validate: Phases(check.AsValidation())}
@@ -135,6 +139,7 @@ func TestAPreflightPhaseAsAValidation(t *testing.T) {
 	}{
 		{size: 1}, {size: 2, outcome: abi.OutcomeStop, fields: 2}, {size: 3, outcome: abi.OutcomeStop},
 		{size: 2, oldSize: 2, warnings: 1}, {size: 2, oldSize: 3, outcome: abi.OutcomeStop, fields: 2},
+		{size: 4, oldSize: 2, warnings: 1}, {size: 2, oldSize: 4, outcome: abi.OutcomeStop, fields: 2},
 	} {
 		request := fmt.Sprintf(`{"operation":"UPDATE","oldObject":{"spec":{"size":%d}}}`, c.oldSize)
 		out := askAbout(t, provider, abi.StageValidate, "v", fmt.Sprintf(`{"spec":{"size":%d}}`, c.size), request)
@@ -153,6 +158,7 @@ func TestAConversionCarriesWhatItsTypesLack(t *testing.T) {
 	}
 	toHub := func(from *bare, to *partial) error {
 		to.Spec.Size, to.Spec.Items = from.Spec.Count, from.Spec.Items
+		slices.Reverse(to.Spec.Items)
 		return nil
 	}
 	fromHub := func(from *partial, to *bare) error {
@@ -161,10 +167,10 @@ func TestAConversionCarriesWhatItsTypesLack(t *testing.T) {
 	}
 	provider := Provider[*partial]{APIVersion: "a.test/v2", Kind: "Thing", Convert: Spokes(Spoke("a.test/v1", toHub, fromHub), Spoke("a.test/v3", toHub, fromHub))}
 	const rest = `"metadata":{"name":"a","labels":{"k":"v"},"odd":0},"status":{"conditions":[{"type":"Ready"}],"off":false}`
-	const object = `{"spec":{"count":2,"items":[{"name":"a","x":1}]},` + rest + `}`
+	const object = `{"spec":{"count":2,"items":[{"name":"b","x":2},{"name":"a","x":1}]},` + rest + `}`
 	for version, spec := range map[string]string{"v2": `{"size":2,`, "v3": `{"count":2,`} {
 		out := askAbout(t, provider, abi.StageConvert, convertPhase, object, `{"apiVersion":"a.test/`+version+`"}`)
-		want := `{"apiVersion":"a.test/` + version + `","kind":"Thing","spec":` + spec + `"items":[{"name":"a","x":1}]},` + rest + `}`
+		want := `{"apiVersion":"a.test/` + version + `","kind":"Thing","spec":` + spec + `"items":[{"name":"a","x":1},{"name":"b","x":2}]},` + rest + `}`
 		if !jsonpatch.Equal(out.Object, []byte(want)) {
 			t.Errorf("%s: %s %s", version, out.Object, out.Message)
 		}

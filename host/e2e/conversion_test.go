@@ -7,8 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/stagehost/stagehost/host/internal/preview"
 	"github.com/stagehost/stagehost/host/internal/testenv"
 )
 
@@ -20,7 +22,7 @@ func TestAKindGainsAVersion(t *testing.T) {
 	withV2 := guest(t, testenv.Guest{Package: "examples/website"})
 	const spoke = "sdk.Spoke(apiVersionV1, fromV1, toV1)"
 	lossy := guest(t, testenv.Guest{Package: "examples/website", Edits: []string{
-		spoke, `sdk.Spoke(apiVersionV1, func(from *WebsiteV1, to *Website) error { from.Spec.HTML = ""; return fromV1(from, to) }, toV1)`,
+		spoke, `sdk.Spoke(apiVersionV1, func(from *WebsiteV1, to *Website) error { from.Spec.HTML = strings.TrimPrefix(from.Spec.HTML, "lost"); return fromV1(from, to) }, toV1)`,
 	}})
 	websites, website := crd("websites.examples.stagehost.dev"), plugin("website")
 	const storage, versions = "spec.versions.#(storage==true).name", "spec.versions.#.name"
@@ -41,10 +43,16 @@ func TestAKindGainsAVersion(t *testing.T) {
 	e.settles(v1("site0"), ready, "True")
 	child := e.get(e.deployment("site0")).Get(uid).Str
 
+	victim := e.create(v1("victim"), obj{"spec": obj{"html": "lost"}})
 	e.write("website.wasm", lossy)
-	e.gets(website, reason, "RolledBack", message, "~there and back would drop spec.html from 7 objects")
+	e.gets(website, reason, "RolledBack", message, "~there and back would drop spec.html from 1 object")
 	e.has(websites, versions, `["v1"]`)
-	e.cli(1, "diff", e.saved("v2.wasm", withV2)).says("every Website converts there and back")
+	e.patch(victim, obj{"spec": obj{"html": "safe"}})
+	e.gets(website, reason, "Probation")
+	e.getsRefused(v1("later"), obj{"spec": obj{"html": "lost"}}, "and back would lose spec.html")
+	e.gets(website, reason, "RolledBack")
+	e.gets(websites, versions, `["v1"]`)
+	e.cli(1, "diff", e.saved("v2.wasm", withV2)).says("every stored Website converts there and back")
 
 	// On probation nothing is stored as v2, so going back loses nothing.
 	e.write("website.wasm", withV2)
@@ -55,6 +63,14 @@ func TestAKindGainsAVersion(t *testing.T) {
 	e.gets(websites, versions, `["v1"]`, "spec.conversion.strategy", "None")
 	e.gets(v1("new"), "spec.html", "new", "spec.replicas", "0")
 	e.goes(validating(websites.name))
+	getsApplied := func(r ref, html string) { // which fails while managedFields name a version that is gone
+		t.Helper()
+		patch := client.RawPatch(types.ApplyPatchType, encode(r.with(obj{"spec": obj{"html": html}})))
+		e.until(func() error {
+			return e.cluster.Client.Patch(e.Context(), r.empty(), patch, client.FieldOwner("user"), client.ForceOwnership)
+		})
+	}
+	getsApplied(v1("new"), "applied")
 
 	// A cold start, on another port, with every object stored in a version that the plugin does not reconcile.
 	e.write("website.wasm", withV2)
@@ -67,7 +83,7 @@ func TestAKindGainsAVersion(t *testing.T) {
 	e.patch(v2("1st"), obj{"spec": obj{"html": "an old fault does not stop an edit"}})
 
 	e.settings("website", obj{"rollout": obj{"probation": "0s"}})
-	e.gets(website, "status.migrations.0.to", "v2", "status.migrations.0.migrated", "8")
+	e.gets(website, "status.migrations.0.to", "v2", "status.migrations.0.migrated", "9")
 	e.gets(websites, storage, "v2", "status.storedVersions", `["v2"]`)
 	e.gets(website, reason, "Serving", "status.migrations", "")
 	e.has(v1("site0"), "spec.html", "edited", ready, "True")
@@ -86,4 +102,16 @@ func TestAKindGainsAVersion(t *testing.T) {
 	e.gets(websites, versions, `["v2"]`, "spec.conversion.strategy", "None")
 	e.gets(v2("idle"), "spec.html", "idle", "spec.server.image", "~nginx")
 	e.gets(v2("site4"), "spec.server.replicas", "0")
+	getsApplied(v2("site4"), "applied")
+}
+
+func TestBuildRefusesVersionsThatNothingConverts(t *testing.T) {
+	e := newOfflineEnv(t)
+	crds := []byte(e.file(testenv.Root(), "examples", "website", "crd.yaml"))
+	check := func(edits ...string) error {
+		wasm := guest(t, testenv.Guest{Package: "examples/website", Edits: edits})
+		return preview.Options{CacheDir: e.cacheDir}.CheckVersions(t.Context(), wasm, crds)
+	}
+	e.must(check())
+	e.isRefused(check("sdk.Spokes(sdk.Spoke(apiVersionV1, fromV1, toV1))", "nil"), "versions v2 and v1 of kind Website have different fields")
 }

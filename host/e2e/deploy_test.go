@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -53,7 +54,6 @@ func (e *env) startAsDeployed(workload ref) {
 	text, err := clientcmd.Write(*config)
 	e.must(err)
 
-	webhooks := e.freeAddress()
 	var args, mounts []string
 	for name, key := range e.get(e.configMap("stagehost-keys").in(workload.namespace)).Get("data").Map() {
 		mounts = append(mounts, pod.Get(`containers.0.volumeMounts.#(name=="keys").mountPath`).Str+"/"+name, e.saved(name, []byte(key.Str)))
@@ -63,9 +63,12 @@ func (e *env) startAsDeployed(workload ref) {
 	}
 	args = slices.Concat(args, e.runArgs()[1:], []string{
 		"--kubeconfig", e.saved("kubeconfig", text), "--log-format=text", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--leader-election-lease-duration=5m",
-		// No Service works here.
-		"--webhook-service=", "--webhook-bind-address=" + webhooks, "--webhook-url=https://" + webhooks, "--leader-election-namespace=" + workload.namespace,
 	})
+	if slices.Contains(args, "--webhook-service=stagehost-webhook") { // no Service works here
+		e.webhookAddress = cmp.Or(e.webhookAddress, e.freeAddress())
+		args = append(args, "--webhook-service=", "--webhook-bind-address="+e.webhookAddress, "--webhook-url=https://"+e.webhookAddress,
+			"--leader-election-namespace="+workload.namespace)
+	}
 	e.host, err = testenv.Start(shared.host, args...)
 	e.must(err)
 	e.hosts = append(e.hosts, e.host)
@@ -241,7 +244,7 @@ func TestInstallPrintsNoNamespaceButItsOwn(t *testing.T) {
 // everyValue sets each of the chart's values to something else than its default.
 func (e *env) everyValue() obj {
 	return obj{
-		"image": "stagehost:next", "imagePullSecrets": []obj{{"name": "login"}}, "replicas": 3, "crds": false, "fleet": "secrets", "fsGroup": nil,
+		"image": "stagehost:next", "imagePullSecrets": []obj{{"name": "login"}}, "replicas": 3, "crds": false, "webhooks": false, "fleet": "secrets", "fsGroup": nil,
 		"shards":         []obj{{"name": "a", "selector": "shard=a"}, {"name": "rest", "selector": "shard notin (a)"}},
 		"allowedSources": []string{"registry.test/team"}, "requireSignatures": true, "trustedKeys": []string{registry.NewKey().PEM},
 		"args": []string{"--workers=8"}, "env": []obj{{"name": "GOMEMLIMIT", "value": "2GiB"}}, "resources": obj{"limits": obj{"memory": "4Gi"}},

@@ -74,7 +74,7 @@ func TestFilesThatAreNotPlugins(t *testing.T) {
 		"program":    {guest(t, testenv.Guest{Package: "examples/bare-pdk", AsProgram: true}), "without -buildmode=c-shared; build it with"},
 		"newer-abi":  {e.module(newer), "needs ABI version 2, and this host has version 1; upgrade Stagehost"},
 		"new-import": {wasm.Module{Import: "teleport"}.Bytes(), "imports teleport from extism:host/user, which this host does not have"},
-		"wrong":      {e.module(wrong), `provides[0]: stage "later" is not preflight, normal, status or delete`},
+		"wrong":      {e.module(wrong), `provides[0]: stage "later" is not preflight, normal, status, delete`},
 		"silent":     {wasm.Module{}.Bytes(), "stagehost_describe gave no output"},
 		"hang-start": {wasm.Module{Start: wasm.Forever()}.Bytes(), "its start-up ran past its time limit of 1s"},
 		"hang-desc":  {wasm.Module{Describe: wasm.Forever()}.Bytes(), "stagehost_describe ran past its time limit of 1s"},

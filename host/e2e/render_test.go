@@ -101,7 +101,7 @@ func TestRenderTakesFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		render(2, text).says(mistake)
 	}
-	render(1, strings.Replace(website, "name: hello", "name: 1st", 1)).says("in.yaml: line 4: Website default/1st is refused: metadata.name")
+	render(2, strings.Replace(website, "name: hello", "name: 1st", 1)).says("in.yaml: line 4: Website default/1st is refused: metadata.name")
 
 	// People name an object's file as they do the module.
 	beside, module := filepath.Join(e.dir, "website.yaml"), filepath.Join(e.dir, "website.wasm")

@@ -142,6 +142,11 @@ func TestNoRequestFailsWhileAReplicaLives(t *testing.T) {
 	e.drop(filling("v2", do(puppet.Panic)))
 	e.gets(plugin("things"), reason, "RolledBack", message, fmt.Sprintf("~mutate of Thing %s/streamed", e.ns), "status.requestCrash", "")
 	requests.goesOnWith("v1")
+	// A standby that starts now has only the bad file, and the last good module in the cache directory.
+	e.must(standby.Stop())
+	standby = e.replica("Module is compiled", flags(second)...)
+	e.must(e.tryCreate(e.thing("b"), scriptOf(nil), client.DryRunAll))
+	requests.goesOnWith("v1")
 	e.drop(filling("v3"))
 	requests.goesOnWith("v3")
 
@@ -180,4 +185,10 @@ func TestShardsAndCanariesAnswerRequests(t *testing.T) {
 	e.isRefused(e.tryCreate(e.thing("in-no-shard"), nil), "refused by v1")
 	e.gets(plugin("things"), "status.shards.#.serving.version", `["v2","v2"]`)
 	e.has(validating(e.things().name), "metadata.resourceVersion", version)
+
+	// A webhook that only the last good version needs goes with that.
+	e.serve(e.provider().version("v3", nil))
+	e.isRefused(e.tryCreate(e.thing("in-no-shard"), nil), "refused by v1")
+	e.settings("things", obj{"rollout": obj{"probation": "0s"}})
+	e.goes(validating(e.things().name), mutating(e.things().name))
 }

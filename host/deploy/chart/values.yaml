@@ -19,6 +19,7 @@ trustedKeys: []
 fleet: ""
 
 # Lets plugins mutate, validate and convert. The right to register webhooks lets the host see and change any write.
+# Before you turn it off, delete the webhooks as docs/admission.md says.
 webhooks: true
 
 # More flags of stagehost run.

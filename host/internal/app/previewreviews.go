@@ -45,7 +45,7 @@ func (v *Preview) CheckConversion(ctx context.Context, artifact *plugin.Artifact
 	convert := func(shipped crd.Shipped, object []byte, apiVersion string) ([]byte, error) {
 		return v.Convert(ctx, kube.Resource{Group: shipped.Group, Version: path.Base(apiVersion), Kind: shipped.Kind, Plural: shipped.Plural}, object)
 	}
-	return installer.ForPlugin(v.session, artifact.Name).CheckConversion(ctx, artifact.CRDs, artifact.Provides, convert)
+	return installer.ForPlugin(v.session, artifact.Name).CheckConversion(ctx, artifact.CRDs, artifact.Provides, convert, nil)
 }
 
 // Admit runs a stage as if an object in the type's version were being created.

@@ -17,7 +17,8 @@ type Answering struct {
 	IsScanning bool
 
 	// made holds the versions that are not the leader's own, so that the next Answering keeps their caches.
-	made map[string]*plugin.Version
+	made    map[string]*plugin.Version
+	lacking map[string]bool
 }
 
 // Answering returns the same value until something changes.
@@ -29,7 +30,7 @@ func (c *Catalog) Answering() *Answering {
 	defer c.mu.Unlock()
 	a := &Answering{
 		Serving: map[string]*plugin.Serving{}, Offered: map[string]*plugin.Version{}, IsScanning: c.isUnsure(),
-		made: map[string]*plugin.Version{},
+		made: map[string]*plugin.Version{}, lacking: map[string]bool{},
 	}
 	for name, obj := range c.plugins {
 		offer := c.offer(name, obj)
@@ -38,7 +39,9 @@ func (c *Catalog) Answering() *Answering {
 		}
 		a.Serving[name] = c.Serving(name)
 		if a.Serving[name] == nil || a.Serving[name].State == plugin.Loading {
-			a.Serving[name] = c.standbyServing(a, obj, offer)
+			serving := c.standbyServing(a, obj, offer)
+			a.Serving[name] = serving
+			a.lacking[name] = serving.State == plugin.Loading || serving.State == plugin.Broken && obj.Status.Serving != nil
 		}
 	}
 	c.standbyVersions = a.made
@@ -48,14 +51,15 @@ func (c *Catalog) Answering() *Answering {
 
 func (c *Catalog) standbyServing(a *Answering, obj *v1alpha1.Plugin, offer Offer) *plugin.Serving {
 	own := c.options.Standing(obj.Status)
+	isFetching := !offer.Loading && c.fetchForStandby(obj, own.Serving, own.LastGood)
 	lastGood := c.versionFor(a, obj, own.LastGood)
 	serving := &plugin.Serving{State: plugin.Running, Current: cmp.Or(c.versionFor(a, obj, own.Serving), lastGood)}
 	// A new Pod may have nothing but a module that the leader has yet to see. One that it has seen and not taken is no good.
-	if wanted := obj.Status.Wanted; serving.Current == nil && (wanted == nil || wanted.Digest != offer.Digest) {
+	if wanted := obj.Status.Wanted; serving.Current == nil && !isFetching && (wanted == nil || wanted.Digest != offer.Digest) {
 		serving.Current = a.Offered[obj.Name]
 	}
 	switch {
-	case serving.Current == nil && (offer.Loading || c.Serving(obj.Name) != nil):
+	case serving.Current == nil && (offer.Loading || isFetching || c.Serving(obj.Name) != nil):
 		serving.State = plugin.Loading
 	case serving.Current == nil && offer.Name() == "":
 		serving.State = plugin.Absent
@@ -67,6 +71,34 @@ func (c *Catalog) standbyServing(a *Answering, obj *v1alpha1.Plugin, offer Offer
 	}
 	return serving
 }
+
+// fetchForStandby loads the modules that the leader runs, if they are not at hand, and reports whether it is still at that.
+// It tries each once.
+func (c *Catalog) fetchForStandby(obj *v1alpha1.Plugin, revisions ...*v1alpha1.Revision) (isFetching bool) {
+	for _, revision := range revisions {
+		if revision == nil || c.artifacts[revision.Digest] != nil || c.entries[obj.Name] != nil {
+			continue
+		}
+		done, tried := c.fetched[revision.Digest]
+		isFetching = isFetching || !done
+		if tried {
+			continue
+		}
+		c.fetched[revision.Digest] = false
+		go func() {
+			artifact, _ := c.loadRevision(c.ctx, obj, *revision) // readiness tells of it
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.fetched[revision.Digest] = true
+			c.keep(artifact)
+			c.retireUnused()
+		}()
+	}
+	return isFetching
+}
+
+// Lacks reports whether this replica cannot answer for a plugin yet, or cannot though the leader can.
+func (a *Answering) Lacks(name string) bool { return a.lacking[name] }
 
 // versionFor returns nil for a revision that is nil, is not at hand, or lacks its grants.
 func (c *Catalog) versionFor(a *Answering, obj *v1alpha1.Plugin, revision *v1alpha1.Revision) *plugin.Version {

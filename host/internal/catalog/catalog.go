@@ -50,6 +50,8 @@ type Catalog struct {
 	// answering is nil once it is out of date. It is set and cleared under the lock.
 	answering       atomic.Pointer[Answering]
 	standbyVersions map[string]*plugin.Version
+	// fetched has each digest that a standby has looked for, and whether it has finished.
+	fetched map[string]bool
 
 	serving sync.Map // plugin name to *plugin.Serving
 	// deleted holds the names of the plugins that this host has seen deleted with their files.
@@ -61,7 +63,7 @@ func New(options Options) *Catalog {
 	return &Catalog{
 		options: options, store: newStore(options.CacheDir),
 		files: map[string]*file{}, remotes: map[string]*remote{}, plugins: map[string]*v1alpha1.Plugin{},
-		artifacts: map[string]*plugin.Artifact{}, entries: map[string]*entry{},
+		artifacts: map[string]*plugin.Artifact{}, entries: map[string]*entry{}, fetched: map[string]bool{},
 	}
 }
 

@@ -20,20 +20,25 @@ func converted(storage string, stored []string, names ...string) *apiextensionsv
 }
 
 func TestRetreat(t *testing.T) {
+	others := ConvertAt(&apiextensionsv1.WebhookClientConfig{URL: new("https://other/convert")})
 	onlyV1, both := Shipped{Versions: []string{"v1"}}, Shipped{Versions: []string{"v1", "v2"}, Converts: true}
 	for name, c := range map[string]struct {
 		stored  *apiextensionsv1.CustomResourceDefinition
 		serving []Shipped
 		want    string
 	}{
-		"on probation":             {converted("v1", []string{"v1"}, "v1", "v2"), []Shipped{both, onlyV1}, "[v1 v2] true"},
-		"rolled back":              {converted("v1", []string{"v1"}, "v1", "v2"), []Shipped{onlyV1}, "[v1] false"},
-		"a third rolled back":      {converted("v2", []string{"v2"}, "v1", "v2", "v3"), []Shipped{both}, "[v1 v2] true"},
-		"removed":                  {converted("v2", []string{"v2"}, "v1", "v2"), nil, "[v2] false"},
-		"removed in mid-migration": {converted("v2", []string{"v1", "v2"}, "v1", "v2", "v3"), nil, "[v1 v2] true"},
-		"stored in what it lacks":  {converted("v2", []string{"v2"}, "v1", "v2"), []Shipped{onlyV1}, "[v1 v2] true"},
+		"on probation":              {converted("v1", []string{"v1"}, "v1", "v2"), []Shipped{both, onlyV1}, "[v1 v2] true"},
+		"rolled back":               {converted("v1", []string{"v1"}, "v1", "v2"), []Shipped{onlyV1}, "[v1] false"},
+		"a third rolled back":       {converted("v2", []string{"v2"}, "v1", "v2", "v3"), []Shipped{both}, "[v1 v2] true"},
+		"removed":                   {converted("v2", []string{"v2"}, "v1", "v2"), nil, "[v2] false"},
+		"removed in mid-migration":  {converted("v2", []string{"v1", "v2"}, "v1", "v2", "v3"), nil, "[v1 v2] true"},
+		"stored in what it lacks":   {converted("v2", []string{"v2"}, "v1", "v2"), []Shipped{onlyV1}, "[v1 v2] true"},
+		"back to another's webhook": {converted("v1", []string{"v1"}, "v1", "v2"), []Shipped{{Versions: both.Versions, Conversion: others}}, "[v1 v2] false"},
 	} {
 		spec := Retreat(c.stored, c.serving)
+		if len(c.serving) > 0 && c.serving[0].Conversion != nil && spec.Conversion != others {
+			t.Errorf("%s: %v", name, spec.Conversion)
+		}
 		if got := fmt.Sprint(VersionNames(spec), IsConvertedBy(spec, "things")); got != c.want {
 			t.Errorf("%s: %s", name, got)
 		}
@@ -95,13 +100,36 @@ func TestRoundTrip(t *testing.T) {
 				object["spec"] = parse[any](t, c.becomes)
 			}
 			return object, nil
-		})
+		}, nil)
 		var lost []string
 		for _, loss := range trip.Losses() {
 			lost = append(lost, loss.Field)
 		}
 		if fmt.Sprint(lost) != c.want || err != nil {
 			t.Errorf("%s: %v %v", c.spec, lost, err)
+		}
+	}
+}
+
+func TestALossThroughAnOldVersionCountsIfItIsNew(t *testing.T) {
+	spec := converted("v2", nil, "v1", "v2").Spec
+	dropping := func(field string) Converter {
+		return func(object map[string]any, _ string) (map[string]any, error) {
+			delete(object["spec"].(map[string]any), field)
+			return object, nil
+		}
+	}
+	for _, c := range []struct {
+		serving Converter
+		inUse   []string
+		want    int
+	}{{nil, nil, 1}, {dropping("b"), nil, 1}, {dropping("a"), nil, 0}, {dropping("a"), []string{"v1"}, 1}} {
+		trip, err := NewRoundTrip(spec, spec, c.inUse)
+		if err == nil {
+			err = trip.Add(thing("a", map[string]any{"a": "x", "b": "y"}), dropping("a"), c.serving)
+		}
+		if err != nil || len(trip.Losses()) != c.want {
+			t.Errorf("%+v: %v %v", c, trip.Losses(), err)
 		}
 	}
 }

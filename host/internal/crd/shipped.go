@@ -1,6 +1,9 @@
 package crd
 
-import apischema "k8s.io/apimachinery/pkg/runtime/schema"
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apischema "k8s.io/apimachinery/pkg/runtime/schema"
+)
 
 // Shipped is a definition that a plugin ships.
 type Shipped struct {
@@ -11,6 +14,8 @@ type Shipped struct {
 	// Digest differs between two that would be installed differently.
 	Digest   string
 	Versions []string
+	// Conversion is as in JSON.
+	Conversion *apiextensionsv1.CustomResourceConversion
 	// Converts is set if the plugin has a convert stage for it.
 	Converts bool
 }

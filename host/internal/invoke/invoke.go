@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -150,6 +151,10 @@ func explain(step pipeline.Step, err error) (_ pipeline.Output, guests *sandbox.
 		return output, nil
 	}
 	output.Reason = faultReasons[fault.Kind]
+	if fault.Kind == sandbox.TimedOut && pipeline.IsReview(step.Stage) { // the sandbox's advice is for a pass
+		what, _, _ := strings.Cut(output.Message, ";")
+		output.Message = fmt.Sprintf("%s; the API server waits for it, so no limit can be above %s", what, maxReviewPhaseTime)
+	}
 	return output, &sandbox.Fault{Kind: fault.Kind, Blameless: fault.Blameless, Message: output.Message}
 }
 
@@ -213,6 +218,7 @@ func withCallLimit(ctx context.Context, version *plugin.Version) (context.Contex
 func (i *Invoker) limitsOf(version *plugin.Version) sandbox.Limits {
 	limits := version.Limits
 	if i.Review != nil {
+		limits.IsUrgent = true
 		limits.Timeout = min(limits.Timeout, maxReviewPhaseTime)
 		limits.Output += 2 * int64(len(i.Calls.Object.Body)) // the output may hold all of it
 	}

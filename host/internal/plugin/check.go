@@ -158,7 +158,7 @@ func ParseCRDs(text []byte) ([]crd.Shipped, error) {
 		}
 		crds = append(crds, crd.Shipped{
 			Name: definition.Name, GroupKind: schema.GroupKind{Group: definition.Spec.Group, Kind: definition.Spec.Names.Kind}, Plural: definition.Spec.Names.Plural,
-			JSON: document, Digest: sandbox.Digest(document), Versions: crd.VersionNames(definition.Spec),
+			JSON: document, Digest: sandbox.Digest(document), Versions: crd.VersionNames(definition.Spec), Conversion: definition.Spec.Conversion,
 		})
 	}
 	return crds, nil

@@ -79,7 +79,7 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 		return nil, err
 	}
 	if err := v.CheckConversion(ctx, candidate.Artifact); err != nil {
-		return nil, fmt.Errorf("plugin %s would be refused: %w", candidate.Name, err)
+		return nil, fmt.Errorf("plugin %s would be refused, unless the version that serves loses the same: %w", candidate.Name, err)
 	}
 	crds, losses, err := v.InstallCRDs(ctx, candidate.Artifact)
 	if err == nil {
@@ -107,7 +107,7 @@ func (d Diff) Run(ctx context.Context) (*Differences, error) {
 		switch err := cmp.Or(t.Problem, t.Refused[candidate.Name]); {
 		case isNew:
 		case t.Problem != nil && isChanged && candidate.Converter(t.Key.GroupKind) != nil:
-			const format = "every %s converts there and back with no loss, and none has had a pass, since %v"
+			const format = "every stored %s converts there and back with no loss, and none has had a pass, since %v"
 			result.Notes = append(result.Notes, fmt.Sprintf(format, t.Key.Kind, strings.Split(err.Error(), ";")[0]))
 		case err != nil:
 			return nil, fmt.Errorf("plugin %s cannot serve %s: %w", candidate.Name, t.Key.GroupKind, err)

@@ -83,7 +83,9 @@ func (r Replay) object() (ref kube.Ref) {
 
 func (r Replay) review(ctx context.Context, v *app.Preview, player *record.Player) (*app.PreviewPass, error) {
 	result, err := v.ReplayReview(ctx, r.Recording, player)
-	return &app.PreviewPass{PassReport: reportOf(r.Recording.Type, r.object(), result), Tape: result.Tape}, err
+	report := reportOf(r.Recording.Type, r.object(), result)
+	report.Began = metav1.NewMicroTime(r.Recording.Began)
+	return &app.PreviewPass{PassReport: report, Tape: result.Tape}, err
 }
 
 func (r Replay) pass(ctx context.Context, v *app.Preview, player *record.Player) (*app.PreviewPass, error) {

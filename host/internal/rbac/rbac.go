@@ -82,7 +82,7 @@ func For(description *plugin.Description, spec v1alpha1.PluginSpec, options Opti
 		host.add(target{group: kube.CRDs.Group, resource: kube.CRDs.Plural, name: crd.Name}, "update")
 		host.add(target{group: crd.Group, resource: crd.Plural}, "list") // to see what a change of the CRD would lose
 		if len(crd.Versions) > 1 {                                       // to migrate its objects
-			host.add(target{group: crd.Group, resource: crd.Plural}, "patch")
+			host.add(target{group: crd.Group, resource: crd.Plural}, "get", "patch")
 			host.add(target{group: kube.CRDs.Group, resource: kube.CRDs.Plural + "/status", name: crd.Name}, "update")
 		}
 	}

@@ -99,6 +99,9 @@ func (r *Reviewer) review(ctx context.Context, request Request) Result {
 		return Result{Answer: pipeline.Allow(request.Object.Body)}
 	}
 	result := r.runInItsVersion(ctx, request, assembly)
+	if request.Stage == abi.StageConvert && result.IsAllowed() {
+		r.blameForNewLoss(ctx, request, &result)
+	}
 	return r.fallBack(ctx, request, result)
 }
 

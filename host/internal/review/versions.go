@@ -6,14 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 	jsondiff "gomodules.xyz/jsonpatch/v2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/plan"
@@ -59,6 +63,42 @@ func checkConverted(request Request, result *Result) {
 		result.Answer = pipeline.Fail(pipeline.ReasonCrashed, format, request.Plan.Provider, got, request.APIVersion)
 		result.crashes[request.Plan.Provider] = result.Verdict.Message
 	}
+}
+
+// blameForNewLoss takes it for a crash if a provider on probation cannot convert an object back, and its last good version
+// does not lose the same. The check of the stored objects cannot have seen what is written since.
+func (r *Reviewer) blameForNewLoss(ctx context.Context, request Request, result *Result) {
+	provider := request.Plan.Provider
+	previous := request.Plan.Serving[provider].Previous
+	if previous == nil || result.ran.Versions[provider] == previous {
+		return
+	}
+	lost := r.lostBy(ctx, request, *result)
+	if lastGood := request.Plan.WithLastGood(result.ran, provider); len(lost) > 0 && request.Plan.Converts(lastGood, request.versions()...) {
+		already := r.lostBy(ctx, request, r.run(ctx, request, lastGood))
+		lost = slices.DeleteFunc(lost, func(field string) bool { return slices.Contains(already, field) })
+	}
+	if len(lost) > 0 {
+		const format = "plugin %s: converting to %s and back would lose %s"
+		result.Answer = pipeline.Fail(reasonCannotConvert, format, provider, request.APIVersion, strings.Join(lost, ", "))
+		result.crashes[provider] = result.Verdict.Message
+	}
+}
+
+// lostBy converts a result back with the versions that made it. It finds nothing if either way fails, since that is seen.
+func (r *Reviewer) lostBy(ctx context.Context, request Request, there Result) []string {
+	way := request
+	way.APIVersion = request.Resource.APIVersion()
+	var err error
+	way.Resource, way.Object, err = ParseObject(there.Object, "")
+	if err != nil {
+		return nil
+	}
+	var before, after map[string]any
+	if utiljson.Unmarshal(request.Object.Body, &before) != nil || utiljson.Unmarshal(r.run(ctx, way, there.ran).Object, &after) != nil {
+		return nil
+	}
+	return crd.Lost(before, after)
 }
 
 // Convert returns an object in another version of its kind. As on a cluster, only its apiVersion changes if the

@@ -39,12 +39,12 @@ func (b *budget) takeLocked(a *account, n int64) bool {
 }
 
 // admit takes an instance's starting size. Once half the budget is gone, each module runs one instance at a time,
-// which leaves running passes room to grow.
-func (b *budget) admit(ctx context.Context, a *account, n int64) bool {
+// which leaves running passes room to grow. An urgent one is not held to that.
+func (b *budget) admit(ctx context.Context, a *account, n int64, isUrgent bool) bool {
 	var timeout <-chan time.Time
 	for {
 		b.mu.Lock()
-		if (a.used == 0 || b.used < b.total/2) && b.takeLocked(a, n) {
+		if (isUrgent || a.used == 0 || b.used < b.total/2) && b.takeLocked(a, n) {
 			b.mu.Unlock()
 			return true
 		}

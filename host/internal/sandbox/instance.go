@@ -122,7 +122,7 @@ func (in *Instance) open(ctx context.Context, limits Limits) error {
 		return OverLimit("memory", Size(limits.Memory))
 	}
 	m, size := in.image.module, in.heldSize()
-	if !m.engine.budget.admit(ctx, &m.account, size) {
+	if !m.engine.budget.admit(ctx, &m.account, size, limits.IsUrgent) {
 		return m.engine.budget.exhausted()
 	}
 	in.charged = size

@@ -7,6 +7,8 @@ import (
 
 // Limits bound one instance. Sizes are in bytes, and every field must be set.
 type Limits struct {
+	// IsUrgent is for a call that another instance of the same module may be waiting for.
+	IsUrgent   bool
 	ModuleSize int64
 	// Memory covers linear memory, tables, Extism blocks and vars.
 	Memory int64

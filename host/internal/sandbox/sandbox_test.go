@@ -291,7 +291,7 @@ func TestGreedyModulesLeaveRoom(t *testing.T) {
 			continue
 		}
 	}
-	if modest := (&account{}); b.used > b.total || !b.admit(t.Context(), modest, 50) {
+	if modest := (&account{}); b.used > b.total || !b.admit(t.Context(), modest, 50, false) {
 		t.Errorf("%d of %d is used", b.used, b.total)
 	}
 }

@@ -164,10 +164,8 @@ func (s *Server) HasLoaded() bool {
 	answering := s.options.Catalog.Answering()
 	for _, record := range s.options.Records.All() {
 		for _, phase := range record.Status.Pipeline {
-			for _, name := range []string{record.Status.Plugin, phase.Plugin} {
-				if serving := answering.Serving[name]; serving != nil && serving.State == plugin.Loading && pipeline.IsReview(abi.Stage(phase.Stage)) {
-					return false
-				}
+			if pipeline.IsReview(abi.Stage(phase.Stage)) && (answering.Lacks(record.Status.Plugin) || answering.Lacks(phase.Plugin)) {
+				return false
 			}
 		}
 	}

@@ -105,7 +105,7 @@ func (s *Server) handler(answer func(r *http.Request, body []byte) (any, error))
 			w.Header().Set("Connection", "close")
 		}
 		if _, is := errors.AsType[unavailable](err); is {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			http.Error(w, err.Error(), http.StatusInternalServerError) // the one code whose text the API server passes on
 			return
 		}
 		if err != nil {

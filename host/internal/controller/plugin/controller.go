@@ -164,7 +164,7 @@ func (c *Controller) reconcile(ctx context.Context, sess *session.Session, name 
 	obj, specErr, syncErr := c.syncSpec(ctx, sess, obj, offer)
 	// An outage must neither stop a rollback nor count against the wanted version, so the catalog goes on as if
 	// the file were still loading.
-	offer.Loading = offer.Loading || syncErr != nil || c.awaitsProbe(offer)
+	offer.Loading = offer.Loading || syncErr != nil || c.awaitsProbe(obj, offer)
 
 	progress, crdErr := c.advance(ctx, sess, obj, offer, specErr)
 	if progress.Changed {

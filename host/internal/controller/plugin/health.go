@@ -36,6 +36,9 @@ func pluginHealth(obj *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Pr
 	switch {
 	case progress.State == plugin.Absent:
 		return health.NotReady(health.ReasonAbsent, absentMessage(obj))
+	case awaited == health.ReasonWebhookUnreachable && serving != "" && progress.Current.NeedsWebhooks():
+		const format = "%s reconciles, but writes that need its webhooks fail: %v. Until then, docs/admission.md has a way out"
+		return health.NotReady(awaited, fmt.Sprintf(format, serving, progress.Refusal))
 	case awaited != "" && serving != "":
 		return health.NotReady(awaited, refusal+"; "+serving+" serves meanwhile")
 	case awaited != "":

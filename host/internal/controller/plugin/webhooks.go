@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -28,9 +29,17 @@ func (c *Controller) installer(sess *session.Session, name string) installer.Ins
 	return installer.ForPlugin(sess, name).ConvertingAt(c.options.Registrar.Conversion(name))
 }
 
-// awaitsProbe reports whether it is too early to tell if a module's phases can be called.
-func (c *Controller) awaitsProbe(offer catalog.Offer) bool {
-	return offer.Artifact != nil && len(offer.Artifact.Reviews) > 0 && !c.options.Registrar.Reach().IsKnown
+// awaitsProbe reports whether it is too early to tell if a module can serve. One that has served goes on meanwhile, unless its
+// objects may need converting at a new address.
+func (c *Controller) awaitsProbe(obj *v1alpha1.Plugin, offer catalog.Offer) bool {
+	if offer.Artifact == nil || !offer.Artifact.NeedsWebhooks() || c.options.Registrar.Reach().IsKnown {
+		return false
+	}
+	return obj.Status.Serving == nil || obj.Status.Serving.Digest != offer.Digest || convertsAny(offer.Artifact.CRDs)
+}
+
+func convertsAny(crds []crd.Shipped) bool {
+	return slices.ContainsFunc(crds, func(shipped crd.Shipped) bool { return shipped.Converts })
 }
 
 // prepareWebhooks refuses a version that the API server could not call, or whose conversion would lose data.
@@ -42,7 +51,7 @@ func (c *Controller) prepareWebhooks(ctx context.Context, sess *session.Session,
 	}
 	install := c.installer(sess, obj.Name)
 	if c.options.Shard.Registers(obj.Status) { // before anything reads the objects
-		if err := install.Repoint(ctx, wanted.CRDs); err != nil {
+		if err := install.Repoint(ctx, wanted.CRDs, false); err != nil {
 			return err
 		}
 	}
@@ -55,7 +64,11 @@ func (c *Controller) prepareWebhooks(ctx context.Context, sess *session.Session,
 		return last.err
 	}
 	began := time.Now()
-	err := install.CheckConversion(ctx, wanted.CRDs, wanted.Provides, c.converterOf(ctx, wanted))
+	var serving installer.Converter
+	if now := c.options.Catalog.Serving(obj.Name); now != nil && now.Current != nil {
+		serving = c.converterOf(ctx, cmp.Or(now.Previous, now.Current))
+	}
+	err := install.CheckConversion(ctx, wanted.CRDs, wanted.Provides, c.converterOf(ctx, wanted), serving)
 	if !kube.IsTransient(err) {
 		*last = conversionCheck{wanted.Key, err, time.Now().Add(max(minCheckLife, checkLifeFactor*time.Since(began)))}
 	}
@@ -72,6 +85,9 @@ type conversionCheck struct {
 func (c *Controller) converterOf(ctx context.Context, v *plugin.Version) installer.Converter {
 	plans := map[string]*plan.Plan{}
 	return func(shipped crd.Shipped, object []byte, apiVersion string) ([]byte, error) {
+		if v.Converter(shipped.GroupKind) == nil {
+			return nil, fmt.Errorf("version %s does not convert %s", v, shipped.Kind)
+		}
 		if plans[shipped.Name] == nil {
 			plans[shipped.Name] = plan.Converting(shipped.GroupKind, &plugin.Serving{State: plugin.Running, Current: v})
 			others := c.options.Catalog.All()
@@ -88,9 +104,9 @@ func (c *Controller) settleConversion(ctx context.Context, install installer.Ins
 	if progress.Previous != nil {
 		crds = slices.Concat(crds, progress.Previous.CRDs)
 	}
-	if slices.ContainsFunc(crds, func(shipped crd.Shipped) bool { return shipped.Converts }) && c.options.Shard.Registers(obj.Status) {
+	if convertsAny(crds) && c.options.Shard.Registers(obj.Status) {
 		c.options.Registrar.Reach() // a last good version may serve though no offer has had the host probe
-		if err := install.Repoint(ctx, crds); err != nil {
+		if err := install.Repoint(ctx, crds, true); err != nil {
 			return err
 		}
 	}
@@ -108,18 +124,19 @@ func (c *Controller) settleConversion(ctx context.Context, install installer.Ins
 	return nil
 }
 
-// migrate rewrites some of the objects that are stored in an old version, once the CRDs are those of a promoted version.
+// migrate takes a step with each CRD whose objects need rewriting.
 func (c *Controller) migrate(ctx context.Context, sess *session.Session, obj *v1alpha1.Plugin, progress catalog.Progress) (running []v1alpha1.Migration, again time.Duration) {
 	install := c.installer(sess, obj.Name)
 	migrations := c.stateOf(obj.Name).migrations
-	if progress.Current == nil || progress.OnTrial || !c.options.Shard.Registers(obj.Status) || !install.AreSettled(ctx, progress.Current.CRDs) {
+	if progress.Current == nil || !c.options.Shard.Registers(obj.Status) {
 		clear(migrations)
 		return nil, 0
 	}
+	isPromoted := !progress.OnTrial && install.AreSettled(ctx, progress.Current.CRDs)
 	for _, shipped := range progress.Current.CRDs {
 		m := cmp.Or(migrations[shipped.Name], &installer.Migration{})
 		migrations[shipped.Name] = m
-		if after := install.Migrate(ctx, shipped.Name, m); after > 0 {
+		if after := install.Migrate(ctx, shipped.Name, isPromoted, m); after > 0 {
 			running = append(running, m.Status)
 			again = min(cmp.Or(again, after), after)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/controller/object"
+	"github.com/stagehost/stagehost/host/internal/crd/installer"
 	"github.com/stagehost/stagehost/host/internal/health"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/typed"
@@ -68,6 +69,10 @@ type typeState struct {
 	involved map[string]*health.Report
 	// starting is set while the type waits for a plugin to load.
 	starting bool
+	// probing is set while it is not known whether the API server can call its phases.
+	probing bool
+	// migration is that of a CRD whose plugin has gone.
+	migration *installer.Migration
 	// status is as last stored, to store again if the ProviderType is deleted while the type serves.
 	status v1alpha1.ProviderTypeStatus
 	// idleReported is the last report of why the type does not serve. It is made once, as for an absent plugin.
@@ -179,7 +184,7 @@ func (c *Controller) end(key plugin.TypeKey, next typeState, unused bool) {
 		c.options.WakePlugin(name)
 	}
 	sameProblem := func(a, b *health.Report) bool { return a == b || a != nil && b != nil && *a == *b }
-	if state.running != next.running || !maps.EqualFunc(state.involved, next.involved, sameProblem) {
+	if state.running != next.running || state.probing != next.probing || !maps.EqualFunc(state.involved, next.involved, sameProblem) {
 		for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(state.involved)), maps.Keys(next.involved)) {
 			c.options.WakePlugin(name)
 		}

@@ -70,7 +70,7 @@ func (c *Controller) ProblemOf(name string, serving *plugin.Serving) (problem *h
 	var problems []*health.Report
 	served := map[plugin.TypeKey]bool{} // to whether it has passes
 	for key, state := range c.states {
-		if state.awaited[name] > 0 {
+		if _, involved := state.involved[name]; state.awaited[name] > 0 || involved && state.probing {
 			return nil, false
 		}
 		if found := state.involved[name]; found != nil {

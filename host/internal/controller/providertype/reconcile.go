@@ -45,7 +45,7 @@ func (c *Controller) reconcile(ctx context.Context, sess *session.Session, key p
 	isAnyLoading := r.state.running == nil && c.isAnyLoading()
 	r.plugins = &pluginView{serving: c.options.Catalog.All(), catalog: c.options.Catalog, objects: c.options.Plugins}
 	r.state.involved = map[string]*health.Report{}
-	r.state.starting = false
+	r.state.starting, r.state.probing = false, false
 
 	err := r.run(ctx, isAnyLoading)
 	switch {

@@ -26,7 +26,8 @@ func (r *typeReconcile) serve(ctx context.Context, next *plan.Plan) error {
 		return err
 	}
 	if hasReviews(next) {
-		next.Unreachable = r.options.Registrar.Reach().Err
+		reach := r.options.Registrar.Reach()
+		next.Unreachable, r.state.probing = reach.Err, !reach.IsKnown
 	}
 	if r.record == nil {
 		created, err := r.records.Create(ctx, r.session, &v1alpha1.ProviderType{ObjectMeta: metav1.ObjectMeta{Name: r.state.name}})

@@ -30,7 +30,10 @@ func (r *typeReconcile) registers(provider string) bool {
 }
 
 func (r *typeReconcile) register(ctx context.Context, next *plan.Plan) error {
-	if !hasReviews(next) {
+	if r.state.probing {
+		r.requeueAfter = loadPoll // a new type's record may not be known yet when the answer comes
+	}
+	if !hasReviews(next) || r.state.probing {
 		return nil
 	}
 	if r.options.Objects.Reconciler.Shard.IsSet() {
@@ -69,11 +72,16 @@ func (r *typeReconcile) dropWebhooks(ctx context.Context, provider string, servi
 		return nil
 	}
 	resource, err := r.session.ResolveAnyVersion(ctx, r.record.Status.APIVersion, r.key.Kind)
-	if err == nil {
-		err = installer.ForPlugin(r.session, provider).Retreat(ctx, resource.GroupResource().String(), nil)
-	}
 	if kube.IsNoKindMatch(err) {
 		return nil
+	}
+	install, name := installer.ForPlugin(r.session, provider), resource.GroupResource().String()
+	if err == nil {
+		err = install.Retreat(ctx, name, nil)
+	}
+	if err == nil {
+		r.state.migration = cmp.Or(r.state.migration, &installer.Migration{})
+		r.requeueAfter = install.Migrate(ctx, name, false, r.state.migration)
 	}
 	return err
 }

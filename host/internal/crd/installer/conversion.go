@@ -45,9 +45,9 @@ func (i Installer) decode(shipped crd.Shipped, stored crd.Spec) (decoded *defini
 }
 
 // own returns a CRD that the installer keeps, or nil. It reads no more than the summary unless that is picked.
-func (i Installer) own(ctx context.Context, name string, picks func(*kube.CRD) bool) (*definition, error) {
+func (i Installer) own(ctx context.Context, name string, picks func(summary *kube.Object) bool) (*definition, error) {
 	summary, err := i.session.Definition(ctx, name)
-	if summary == nil || summary.Annotations[annotationInstalledBy] != i.name || !picks(summary.CRD) {
+	if summary == nil || summary.Annotations[annotationInstalledBy] != i.name || !picks(summary) {
 		return nil, err
 	}
 	whole, err := i.session.WholeDefinition(ctx, name)
@@ -58,10 +58,11 @@ func (i Installer) own(ctx context.Context, name string, picks func(*kube.CRD) b
 	return stored, whole.Decode(stored)
 }
 
-func hasWebhook(summary *kube.CRD) bool { return summary.HasWebhook }
+func hasWebhook(summary *kube.Object) bool { return summary.CRD.HasWebhook }
 
-// Repoint has the API server call the host where it now is, and trust its certificates.
-func (i Installer) Repoint(ctx context.Context, crds []crd.Shipped) error {
+// Repoint has the API server call the host where it now is, and trust its certificates. It leaves a webhook that is not
+// the plugin's yet, unless the CRDs are those of a version that serves.
+func (i Installer) Repoint(ctx context.Context, crds []crd.Shipped, serves bool) error {
 	for _, shipped := range crds {
 		if !shipped.Converts || i.webhook == nil {
 			continue
@@ -70,7 +71,7 @@ func (i Installer) Repoint(ctx context.Context, crds []crd.Shipped) error {
 		if err != nil {
 			return err
 		}
-		if stored == nil || equality.Semantic.DeepEqual(crd.WebhookOf(stored.Spec), i.webhook) {
+		if stored == nil || !serves && !crd.IsConvertedBy(stored.Spec, i.plugin()) || equality.Semantic.DeepEqual(crd.WebhookOf(stored.Spec), i.webhook) {
 			continue
 		}
 		stored.Spec.Conversion = crd.ConvertAt(i.webhook)
@@ -91,19 +92,18 @@ func (i Installer) Retreat(ctx context.Context, name string, serving []crd.Shipp
 	if equality.Semantic.DeepEqual(spec, stored.Spec) {
 		return nil
 	}
-	stored.Spec = spec
-	delete(stored.Annotations, annotationInstalled) // it is no longer as any version ships it
-	return i.update(ctx, stored)
+	next := i.withSpec(outdated{stored: stored, shipped: stored}, spec, "") // it is no longer as any version ships it
+	return i.update(ctx, next)
 }
 
 // Converter gives an object in another apiVersion.
 type Converter func(shipped crd.Shipped, object []byte, apiVersion string) ([]byte, error)
 
 // CheckConversion refuses CRDs under which stored objects could not be read, or would lose something by being converted.
-// It reads and converts the objects.
-func (i Installer) CheckConversion(ctx context.Context, crds []crd.Shipped, provides []abi.Provides, convert Converter) error {
+// It reads and converts the objects. serving is the conversion that is in use, or nil.
+func (i Installer) CheckConversion(ctx context.Context, crds []crd.Shipped, provides []abi.Provides, convert, serving Converter) error {
 	for _, shipped := range crds {
-		stored, err := i.own(ctx, shipped.Name, func(summary *kube.CRD) bool { return summary.HasWebhook || shipped.Converts })
+		stored, err := i.own(ctx, shipped.Name, func(summary *kube.Object) bool { return hasWebhook(summary) || shipped.Converts })
 		if err != nil {
 			return err
 		}
@@ -120,7 +120,7 @@ func (i Installer) CheckConversion(ctx context.Context, crds []crd.Shipped, prov
 			}
 		}
 		if shipped.Converts {
-			if err := i.checkRoundTrip(ctx, shipped, stored.Spec, next.Spec, provides, convert); err != nil {
+			if err := i.checkRoundTrip(ctx, stored, next.Spec, provides, convert.of(shipped), serving.of(shipped)); err != nil {
 				return err
 			}
 		}
@@ -128,32 +128,38 @@ func (i Installer) CheckConversion(ctx context.Context, crds []crd.Shipped, prov
 	return nil
 }
 
-func (i Installer) checkRoundTrip(ctx context.Context, shipped crd.Shipped, stored, next crd.Spec, provides []abi.Provides, convert Converter) error {
-	trip, err := crd.NewRoundTrip(stored, next, versionsInUse(stored, provides))
-	if err != nil {
-		return kube.Errorf(metav1.StatusReasonInvalid, "CRD %s: %v", shipped.Name, err)
-	}
-	if trip == nil {
+// of is nil for a nil converter.
+func (c Converter) of(shipped crd.Shipped) crd.Converter {
+	if c == nil {
 		return nil
 	}
-	err = eachObject(ctx, i.session, stored, func(object map[string]any) error {
-		return trip.Add(object, func(object map[string]any, version string) (converted map[string]any, _ error) {
-			body, err := json.Marshal(object)
-			if err == nil {
-				body, err = convert(shipped, body, stored.Group+"/"+version)
-			}
-			if err != nil {
-				return nil, kube.Errorf(metav1.StatusReasonInvalid, "%v", err)
-			}
-			return converted, utiljson.Unmarshal(body, &converted)
-		})
-	})
+	return func(object map[string]any, version string) (converted map[string]any, _ error) {
+		body, err := json.Marshal(object)
+		if err == nil {
+			body, err = c(shipped, body, shipped.Group+"/"+version)
+		}
+		if err == nil {
+			err = utiljson.Unmarshal(body, &converted)
+		}
+		if err != nil {
+			return nil, kube.Errorf(metav1.StatusReasonInvalid, "%v", err)
+		}
+		return converted, nil
+	}
+}
+
+func (i Installer) checkRoundTrip(ctx context.Context, stored *definition, next crd.Spec, provides []abi.Provides, convert, serving crd.Converter) error {
+	trip, err := crd.NewRoundTrip(stored.Spec, next, versionsInUse(next, provides))
 	if err != nil {
-		return fmt.Errorf("trying its conversion on the objects of CRD %s: %w", shipped.Name, err)
+		return kube.Errorf(metav1.StatusReasonInvalid, "CRD %s: %v", stored.Name, err)
+	}
+	err = eachObject(ctx, i.session, stored.Spec, func(object map[string]any) error { return trip.Add(object, convert, serving) })
+	if err != nil {
+		return fmt.Errorf("trying its conversion on the objects of CRD %s: %w", stored.Name, err)
 	}
 	if losses := DescribeLosses(trip.Losses()); len(losses) > 0 {
 		const format = "converting the objects of CRD %s there and back would %s; keep what has no place in an annotation, or first drop it from version %s"
-		return kube.Errorf(metav1.StatusReasonInvalid, format, shipped.Name, strings.Join(losses, "; "), crd.StorageVersion(stored))
+		return kube.Errorf(metav1.StatusReasonInvalid, format, stored.Name, strings.Join(losses, "; "), crd.StorageVersion(stored.Spec))
 	}
 	return nil
 }

@@ -26,8 +26,10 @@ const (
 	annotationInstalledBy = kube.ReservedPrefix + "installed-by"
 	// annotationInstalled is the digest of the CRD as it is shipped. widenedFor comes before it if the stored one has more.
 	annotationInstalled = kube.ReservedPrefix + "installed"
-	widenedFor          = "widened-for-"
-	pluginInstaller     = "plugin/"
+	// annotationDropped is there from when a version is dropped until no object's managedFields name it.
+	annotationDropped = kube.ReservedPrefix + "version-dropped"
+	widenedFor        = "widened-for-"
+	pluginInstaller   = "plugin/"
 
 	// EstablishDelay backs up the event that says a CRD is Established.
 	EstablishDelay = 500 * time.Millisecond
@@ -231,6 +233,10 @@ func (i Installer) withSpec(o outdated, spec crd.Spec, installed string) *apiext
 	next.Spec = spec
 	next.Labels = labels.Merge(next.Labels, o.shipped.Labels)
 	next.Annotations = labels.Merge(labels.Merge(next.Annotations, o.shipped.Annotations), map[string]string{annotationInstalledBy: i.name, annotationInstalled: installed})
+	kept := crd.VersionNames(spec)
+	if slices.ContainsFunc(crd.VersionNames(o.stored.Spec), func(name string) bool { return !slices.Contains(kept, name) }) {
+		next.Annotations[annotationDropped] = "true"
+	}
 	return &next
 }
 

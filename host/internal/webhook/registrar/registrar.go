@@ -89,6 +89,8 @@ func (r *Registrar) Reach() Reach {
 	return *r.reach.Load()
 }
 
+func (r *Registrar) isReached() bool { return *r.reach.Load() == Reach{IsKnown: true} }
+
 // Run probes until the host is reached, or ctx ends.
 func (r *Registrar) Run(ctx context.Context) {
 	select {
@@ -108,7 +110,9 @@ func (r *Registrar) Run(ctx context.Context) {
 			return
 		}
 		_, callFailed := errors.AsType[callFailure](err)
-		if !r.reach.Load().IsKnown && (apierrors.IsForbidden(err) || time.Now().After(deadline) && (callFailed || !kube.IsOutage(err))) {
+		// Another's webhook that is down gives an internal error, and may do for ever.
+		isAnswer := callFailed || !kube.IsOutage(err) || apierrors.IsInternalError(err)
+		if !r.reach.Load().IsKnown && (apierrors.IsForbidden(err) || isAnswer && time.Now().After(deadline)) {
 			r.reach.Store(&Reach{IsKnown: true, Err: r.explain(err, callFailed)})
 			r.options.Changed()
 		}
@@ -154,7 +158,7 @@ func (r *Registrar) explain(err error, callFailed bool) error {
 
 // Conversion returns where a plugin's CRDs are to be converted, or nil if the host has not been reached.
 func (r *Registrar) Conversion(name string) *apiextensionsv1.WebhookClientConfig {
-	if reach := *r.reach.Load(); !reach.IsKnown || reach.Err != nil {
+	if !r.isReached() {
 		return nil
 	}
 	bundle, _ := r.options.Certs.Bundle() // there was one for the probe
@@ -170,17 +174,26 @@ var admissionStages = []abi.Stage{abi.StageMutate, abi.StageValidate}
 
 func nameOf(typeName string) string { return "stagehost." + typeName }
 
-// Unregister deletes the webhooks that a ProviderType has had, and that a plan has no use for. The plan may be nil.
+// Unregister deletes the webhooks of a ProviderType that a plan has no use for. The plan may be nil.
 func (r *Registrar) Unregister(ctx context.Context, sess *session.Session, record *v1alpha1.ProviderType, next *plan.Plan) error {
 	for _, stage := range admissionStages {
-		had := slices.ContainsFunc(record.Status.Pipeline, func(phase v1alpha1.PipelinePhase) bool {
-			return phase.Stage == string(stage) && !phase.Disabled && phase.LeftOut == ""
-		})
-		if !had || next != nil && len(demandOf(next, stage).plugins) > 0 {
+		if next != nil && len(demandOf(next, stage).plugins) > 0 {
 			continue
 		}
-		_, err := sess.Client().Delete(ctx, refOf(stage, nameOf(record.Name)), metav1.Preconditions{}, metav1.DeletePropagationBackground)
-		if err != nil && !apierrors.IsNotFound(err) && (!apierrors.IsForbidden(err) || r.Reach().Err == nil) {
+		ref := refOf(stage, nameOf(record.Name))
+		// A host that has not been reached may have no right to look.
+		mayExist := slices.ContainsFunc(record.Status.Pipeline, func(phase v1alpha1.PipelinePhase) bool {
+			return phase.Stage == string(stage) && !phase.Disabled && phase.LeftOut == ""
+		})
+		if !mayExist && r.isReached() {
+			stored, _ := sess.Metadata(ctx, ref) // the session is woken once it can be read
+			mayExist = stored != nil
+		}
+		if !mayExist {
+			continue
+		}
+		_, err := sess.Client().Delete(ctx, ref, metav1.Preconditions{}, metav1.DeletePropagationBackground)
+		if err != nil && !apierrors.IsNotFound(err) && (!apierrors.IsForbidden(err) || r.isReached()) {
 			return err
 		}
 	}
@@ -194,7 +207,7 @@ func (r *Registrar) Register(ctx context.Context, sess *session.Session, typeNam
 		if len(d.plugins) == 0 {
 			continue
 		}
-		if reach := r.Reach(); !reach.IsKnown || reach.Err != nil {
+		if !r.isReached() {
 			return nil
 		}
 		bundle, _ := r.options.Certs.Bundle() // there was one for the probe
