@@ -113,6 +113,14 @@ func (g *Group[P]) review(ctx context.Context, phase Phase[P], s *shape) abi.Run
 	return out
 }
 
+func warmReview[P any](stage abi.Stage, s *shape) {
+	request := gjson.Parse(`{"userInfo":{"username":"a","groups":["a"],"extra":{"a":["b"]}}}`)
+	g := Group[P]{call: &call{stage: string(stage), object: gjson.Parse(sampleObject), request: request}}
+	out := g.review(context.Background(), Named("", func(context.Context, *Group[P]) error { return nil }), s)
+	out.Patch = jsonPatch(g.call.object, gjson.Parse(`{"/":0}`))
+	_, _ = json.Marshal(out)
+}
+
 func outputOf(err error) (out abi.RunOutput) {
 	if err == nil {
 		return out

@@ -34,8 +34,8 @@ type step func(object gjson.Result, apiVersion string) (string, error)
 // annotations. A field that the type of from lacks, such as status.conditions, is carried over to the same place.
 func Spoke[S, H any](apiVersion string, toHub func(from S, to H) error, fromHub func(from H, to S) error) Conversion[H] {
 	return Conversion[H]{apiVersion: apiVersion, toHub: stepOf(toHub), fromHub: stepOf(fromHub), warm: func() {
-		warmType[S]()
-		warmType[H]()
+		_, _ = stepOf(func(S, H) error { return nil })(gjson.Parse(sampleObject), apiVersion)
+		_, _ = stepOf(func(H, S) error { return nil })(gjson.Parse(sampleObject), apiVersion)
 	}}
 }
 

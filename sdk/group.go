@@ -66,7 +66,13 @@ func (p Phase[P]) handler(h handler) handler {
 		return out
 	}
 	h.warm = func() {
-		_, _ = json.Marshal(status(warmType[P]()))
+		var object P
+		_ = json.Unmarshal([]byte(`{"metadata":{"labels":{"":""}}}`), &object)
+		_, _ = json.Marshal(object)
+		_, _ = json.Marshal(status(object))
+		if h.stage == abi.StageMutate || h.stage == abi.StageValidate {
+			warmReview[P](h.stage, objectShape)
+		}
 	}
 	return h
 }

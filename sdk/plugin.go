@@ -164,9 +164,6 @@ func groupOf(apiVersion string) string {
 	return ""
 }
 
-// warmType has encoding/json study an object's type, and returns an empty one.
-func warmType[P any]() (object P) {
-	_ = json.Unmarshal([]byte(`{"metadata":{"labels":{"":""}}}`), &object)
-	_, _ = json.Marshal(object)
-	return object
-}
+// sampleObject takes the warm-up through the code that any object does.
+const sampleObject = `{"apiVersion":"a/v1","kind":"A","metadata":{"name":"a","generation":1,"creationTimestamp":"2000-01-01T00:00:00Z",` +
+	`"labels":{"a":"b"}},"spec":{}}`

@@ -30,28 +30,32 @@ const (
 	nativeGroup = "native." + group
 )
 
+var sides = [2]string{pluginGroup, nativeGroup}
+
 // webhooks compares a plugin's mutate, validate and convert with a controller-runtime webhook's.
 func (b *bench) webhooks() {
-	const objects, rounds = 1000, 5
+	const objects, rounds = 1000, 3
 	admit := get(testenv.Guest{Package: "host/bench/guest/admit"}.Build(b.ctx))
 	var creates, lists [2]runs
-	// Each side has a cluster to itself, and one process for both its webhook and its controller.
+	// Both sides meet the same load on the same API server. Only the host bears it too.
 	for range 3 {
-		for side, apiGroup := range []string{pluginGroup, nativeGroup} {
-			w := b.newWorld(false)
-			if apiGroup == pluginGroup {
-				w.drop("admit.wasm", admit)
-				w.untilPrinted(w.startBundleHost(), "Plugin is ready", 2)
-			} else {
-				w.startNativeWebhook()
-			}
+		w := b.newWorld(false)
+		w.drop("admit.wasm", admit)
+		w.untilPrinted(w.startBundleHost(), "Plugin is ready", 2)
+		w.startNativeWebhook()
+		for _, apiGroup := range sides {
 			w.until(func() error { return w.checkWidgetHooks(apiGroup) })
-			creates[side] = append(creates[side], w.createUnderLoad(apiGroup, objects)...)
-			for range rounds {
-				lists[side] = append(lists[side], w.listConverted(apiGroup, objects))
-			}
-			w.close()
 		}
+		for side, times := range w.createUnderLoad(objects) {
+			creates[side] = append(creates[side], times...)
+		}
+		filled := w.restartCaches()
+		for range rounds {
+			for side, apiGroup := range sides {
+				lists[side] = append(lists[side], w.listConverted(apiGroup, objects, filled))
+			}
+		}
+		w.close()
 	}
 	line("create, plugin", "%s, 99th percentile %s, of %d", creates[0], creates[0].percentile99(), len(creates[0]))
 	line("create, controller-runtime", "%s, 99th percentile %s, of %d", creates[1], creates[1].percentile99(), len(creates[1]))
@@ -91,8 +95,9 @@ func (w *world) checkWidgetHooks(apiGroup string) error {
 	return nil
 }
 
-// createUnderLoad creates Widgets one at a time. It times those that it creates while as many Bundles are being reconciled.
-func (w *world) createUnderLoad(apiGroup string, count int) (times runs) {
+// createUnderLoad creates Widgets one at a time, of each side in turn. It times those that it creates while as many Bundles
+// are being reconciled.
+func (w *world) createUnderLoad(count int) (times [2]runs) {
 	var isDone atomic.Bool
 	filled := make(chan any, 1)
 	go func() {
@@ -100,12 +105,14 @@ func (w *world) createUnderLoad(apiGroup string, count int) (times runs) {
 		defer isDone.Store(true)
 		w.fill("load", count)
 	}()
-	widgets := w.widgets(apiGroup, "v1")
+	widgets := [2]dynamic.ResourceInterface{w.widgets(sides[0], "v1"), w.widgets(sides[1], "v1")}
 	for i := 0; i < count || !isDone.Load(); i++ {
-		began := time.Now()
-		get(widgets.Create(w.ctx, newWidget(apiGroup, fmt.Sprint("w", i), "some value"), metav1.CreateOptions{}))
-		if !isDone.Load() {
-			times = append(times, time.Since(began))
+		for side, apiGroup := range sides {
+			began := time.Now()
+			get(widgets[side].Create(w.ctx, newWidget(apiGroup, fmt.Sprint("w", i), "some value"), metav1.CreateOptions{}))
+			if !isDone.Load() {
+				times[side] = append(times[side], time.Since(began))
+			}
 		}
 	}
 	if failed := <-filled; failed != nil {
@@ -114,17 +121,34 @@ func (w *world) createUnderLoad(apiGroup string, count int) (times runs) {
 	return times
 }
 
-// listConverted changes the CRD first, which empties the API server's cache of converted objects.
-func (w *world) listConverted(apiGroup string, count int) time.Duration {
-	var definition apiextensionsv1.CustomResourceDefinition
-	must(w.cluster.Client.Get(w.ctx, client.ObjectKey{Name: "widgets." + apiGroup}, &definition))
-	column := fmt.Sprint("c", definition.Generation)
-	definition.Spec.Versions[1].AdditionalPrinterColumns = []apiextensionsv1.CustomResourceColumnDefinition{{Name: column, Type: "string", JSONPath: ".spec.text"}}
-	must(w.cluster.Client.Update(w.ctx, &definition))
+// restartCaches has the API server fill its caches of Widgets anew, and returns a resource version from before that.
+func (w *world) restartCaches() (resourceVersion string) {
+	resourceVersion = get(w.widgets(nativeGroup, "v1").List(w.ctx, metav1.ListOptions{Limit: 1})).GetResourceVersion()
+	for _, apiGroup := range sides {
+		var definition apiextensionsv1.CustomResourceDefinition
+		must(w.cluster.Client.Get(w.ctx, client.ObjectKey{Name: "widgets." + apiGroup}, &definition))
+		definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["anew"] = apiextensionsv1.JSONSchemaProps{Type: "boolean", Default: &apiextensionsv1.JSON{Raw: []byte("true")}}
+		must(w.cluster.Client.Update(w.ctx, &definition))
+		w.until(func() error { // a watch is refused until the cache is full
+			list, err := w.widgets(apiGroup, "v1").List(w.ctx, metav1.ListOptions{Limit: 1})
+			if err != nil || list.Items[0].Object["anew"] == nil {
+				return errors.Join(err, errors.New("the change of the CRD is not in effect"))
+			}
+			watch, err := w.widgets(apiGroup, "v2").Watch(w.ctx, metav1.ListOptions{ResourceVersion: list.GetResourceVersion()})
+			if err == nil {
+				watch.Stop()
+			}
+			return err
+		})
+	}
+	return resourceVersion
+}
 
+// listConverted lists at a resource version from before the API server's cache, which holds objects already converted.
+func (w *world) listConverted(apiGroup string, count int, resourceVersion string) time.Duration {
 	widgets := w.widgets(apiGroup, "v2")
 	began := time.Now()
-	list := get(widgets.List(w.ctx, metav1.ListOptions{Limit: int64(count)}))
+	list := get(widgets.List(w.ctx, metav1.ListOptions{Limit: int64(count), ResourceVersion: resourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchExact}))
 	took := time.Since(began)
 	if text, _, _ := unstructured.NestedString(list.Items[0].Object, "spec", "text"); len(list.Items) != count || text == "" {
 		must(errors.New("the objects were not converted"))

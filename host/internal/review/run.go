@@ -60,7 +60,7 @@ func (r *Reviewer) run(ctx context.Context, request Request, assembly *plan.Asse
 			Event:    func(_, _, _ string) {}, // an Event is a write
 		},
 	}
-	defer invoker.Close()
+	defer func() { go invoker.Close() }() // the answer need not wait for the instances to be reset
 	if r.Record != nil || request.Player != nil {
 		invoker.Tape = record.NewTape(request.Object.Body)
 	}
