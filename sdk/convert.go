@@ -1,11 +1,9 @@
 package sdk
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -30,8 +28,10 @@ type step func(object gjson.Result, apiVersion string) (string, error)
 
 // Spoke declares a version of a kind. S and H are pointers to structs.
 //
-// Each function is given a new object to fill, which has the metadata already. Of that it may change the labels and
-// annotations. A field that the type of from lacks, such as status.conditions, is carried over to the same place.
+// Each function is given a new object to fill, which has the name, namespace, labels and annotations already. It may
+// change the last two. The rest of the metadata stays as it is.
+//
+// A field that the type of from lacks, such as status.conditions, is carried over to the same place.
 func Spoke[S, H any](apiVersion string, toHub func(from S, to H) error, fromHub func(from H, to S) error) Conversion[H] {
 	return Conversion[H]{apiVersion: apiVersion, toHub: stepOf(toHub), fromHub: stepOf(fromHub), warm: func() {
 		_, _ = stepOf(func(S, H) error { return nil })(gjson.Parse(sampleObject), apiVersion)
@@ -46,26 +46,22 @@ func stepOf[From, To any](convert func(From, To) error) step {
 	if t := reflect.TypeFor[To](); t.Kind() != reflect.Pointer && t.Kind() != reflect.Map {
 		panic("a conversion must be given a pointer to fill, not " + t.String())
 	}
-	seen := map[reflect.Type]*shape{}
-	fromShape, toShape := shapeOf(reflect.TypeFor[From](), seen), shapeOf(reflect.TypeFor[To](), seen)
-	// The metadata comes through to, so it is that type whose gaps count.
-	known := &shape{fields: map[string]*shape{}}
-	if fromShape != nil {
-		maps.Copy(known.fields, fromShape.fields)
-	}
-	delete(known.fields, "metadata")
-	if toShape != nil && toShape.has("metadata") {
-		known.fields["metadata"] = toShape.fields["metadata"]
-	}
-
+	fromShape := shapeOf(reflect.TypeFor[From](), map[reflect.Type]*shape{})
+	toShape := shapeOf(reflect.TypeFor[To](), map[reflect.Type]*shape{})
 	return func(object gjson.Result, apiVersion string) (string, error) {
 		var from From
 		var to To
 		if err := decodeObject(object, &from); err != nil {
 			return "", err
 		}
-		head := fmt.Sprintf(`"apiVersion":%q,"kind":%s`, apiVersion, object.Get("kind").Raw)
-		if err := json.Unmarshal([]byte(`{`+head+`,"metadata":`+cmp.Or(object.Get("metadata").Raw, "{}")+`}`), &to); err != nil {
+		metadata := object.Get("metadata")
+		var head fields
+		eachField(metadata, func(key, value gjson.Result) {
+			if key.Str == "name" || key.Str == "namespace" || isEditable(key) {
+				head.add(key, value.Raw)
+			}
+		})
+		if err := json.Unmarshal([]byte(`{"metadata":`+head.String()+`}`), &to); err != nil {
 			return "", err
 		}
 		if err := convert(from, to); err != nil {
@@ -76,17 +72,39 @@ func stepOf[From, To any](convert func(From, To) error) step {
 			return "", fmt.Errorf("encoding the object: %w", err)
 		}
 		converted := gjson.ParseBytes(encoded)
-		if fromShape != nil {
-			converted = gjson.Parse(known.carry(object, converted))
+		result := fields{
+			`"apiVersion":"` + apiVersion + `"`, `"kind":` + object.Get("kind").Raw,
+			`"metadata":` + toShape.editedMetadata(metadata, converted.Get("metadata")),
 		}
-		result := fields{head}
-		eachField(converted, func(key, value gjson.Result) {
-			if key.Str != "apiVersion" && key.Str != "kind" {
+		eachField(gjson.Parse(fromShape.carry(object, converted)), func(key, value gjson.Result) {
+			if key.Str != "apiVersion" && key.Str != "kind" && key.Str != "metadata" {
 				result.add(key, value.Raw)
 			}
 		})
 		return result.String(), nil
 	}
+}
+
+// isEditable reports whether a conversion may change a field of the metadata.
+func isEditable(key gjson.Result) bool { return key.Str == "labels" || key.Str == "annotations" }
+
+// editedMetadata returns the stored metadata with the labels and annotations of a converted object, if its shape has those.
+func (s *shape) editedMetadata(stored, converted gjson.Result) string {
+	holds := func(key gjson.Result) bool {
+		return isEditable(key) && (s == nil || s.has("metadata") && (s.of("metadata") == nil || s.of("metadata").has(key.Str)))
+	}
+	var metadata fields
+	eachField(stored, func(key, value gjson.Result) {
+		if !holds(key) {
+			metadata.add(key, value.Raw)
+		}
+	})
+	eachField(converted, func(key, value gjson.Result) {
+		if holds(key) {
+			metadata.add(key, value.Raw)
+		}
+	})
+	return metadata.String()
 }
 
 func (p Provider[P]) converter() handler {
@@ -128,6 +146,16 @@ func (p Provider[P]) convert(object gjson.Result, wanted string) (string, error)
 	return p.convert(gjson.Parse(hub), wanted)
 }
 
+// lacks reports whether an object may hold a field that the shape has no place for.
+func (s *shape) lacks(object gjson.Result) (lacks bool) {
+	object.ForEach(func(key, value gjson.Result) bool {
+		inner := s.of(key.Str)
+		lacks = s.fields != nil && !s.has(key.Str) || inner != nil && inner.lacks(value)
+		return !lacks
+	})
+	return lacks
+}
+
 // carry returns the JSON of to, with what the shape lacks of from, or "" if there is nothing.
 func (s *shape) carry(from, to gjson.Result) string {
 	switch {
@@ -143,6 +171,9 @@ func (s *shape) carry(from, to gjson.Result) string {
 		}
 		return "[" + strings.Join(texts, ",") + "]"
 	case s == nil || !from.IsObject() || !to.IsObject() && (to.Type != gjson.Null || s.fields == nil):
+		return to.Raw
+	}
+	if to.Exists() && !s.lacks(from) {
 		return to.Raw
 	}
 	fromFields := from.Map()

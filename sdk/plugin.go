@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -114,7 +115,11 @@ func (r *registry) run(ctx context.Context, host bridge.Host, input []byte) ([]b
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(h.run(ctx, c))
+	out := h.run(ctx, c)
+	if out.Object != nil && out.Outcome == "" { // encoding/json would check all of it again
+		return slices.Concat([]byte(`{"object":`), out.Object, []byte("}")), nil
+	}
+	return json.Marshal(out)
 }
 
 func (r *registry) handlerOf(c *call) (handler, error) {

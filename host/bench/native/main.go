@@ -30,7 +30,7 @@ func main() {
 	apply := flag.Bool("apply", false, "use server-side apply in place of CreateOrUpdate")
 	workers := flag.Int("workers", 4, "objects to reconcile at once")
 	hooks := webhook.Options{Host: "127.0.0.1"}
-	flag.IntVar(&hooks.Port, "webhook-port", 0, "serve the webhooks of Widgets on this loopback port")
+	flag.IntVar(&hooks.Port, "webhook-port", 0, "serve the webhooks of Widgets on this loopback port, and reconcile nothing")
 	flag.StringVar(&hooks.CertDir, "webhook-cert-dir", "", "directory with tls.crt and tls.key")
 	flag.Parse()
 	if err := run(*apply, *workers, hooks); err != nil {
@@ -49,11 +49,11 @@ func run(apply bool, workers int, hooks webhook.Options) error {
 	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
 		Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}, WebhookServer: webhook.NewServer(hooks),
 	})
-	if err == nil && hooks.Port != 0 {
-		err = addWebhook(mgr)
-	}
 	if err != nil {
 		return err
+	}
+	if hooks.Port != 0 {
+		return runWebhook(mgr)
 	}
 	err = ctrl.NewControllerManagedBy(mgr).
 		For(&bundle{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).Owns(&corev1.ConfigMap{}).

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -80,10 +81,14 @@ func (widgetHook) ValidateDelete(context.Context, *widget) (admission.Warnings, 
 	return nil, nil
 }
 
-// addWebhook has a manager default, validate and convert Widgets.
-func addWebhook(mgr ctrl.Manager) error {
+// runWebhook has a manager default, validate and convert Widgets.
+func runWebhook(mgr ctrl.Manager) error {
 	const group = "native.bench.stagehost.dev"
 	mgr.GetScheme().AddKnownTypeWithName(schema.GroupVersionKind{Group: group, Version: "v1", Kind: "Widget"}, &widget{})
 	mgr.GetScheme().AddKnownTypeWithName(schema.GroupVersionKind{Group: group, Version: "v2", Kind: "Widget"}, &widgetV2{})
-	return ctrl.NewWebhookManagedBy(mgr, &widget{}).WithDefaulter(widgetHook{}).WithValidator(widgetHook{}).Complete()
+	if err := ctrl.NewWebhookManagedBy(mgr, &widget{}).WithDefaulter(widgetHook{}).WithValidator(widgetHook{}).Complete(); err != nil {
+		return err
+	}
+	fmt.Println("Controller is running")
+	return mgr.Start(ctrl.SetupSignalHandler())
 }
