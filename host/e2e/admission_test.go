@@ -100,7 +100,7 @@ func TestAdmissionChangesAndRefusesObjects(t *testing.T) {
 		e.isRefused(e.tryCreate(b, scriptOf(script{"vet": {step}})), want)
 	}
 	err := e.tryCreate(b, scriptOf(script{"vet": {output(obj{"outcome": "stop", "fields": []obj{{"field": "spec.x", "message": "no"}}})}}))
-	if !apierrors.IsInvalid(err) || err.(apierrors.APIStatus).Status().Details.Causes[0].Field != "spec.x" { //nolint:errorlint // it is not wrapped
+	if !apierrors.IsInvalid(err) || err.(apierrors.APIStatus).Status().Details.Causes[0].Field != "spec.x" {
 		t.Errorf("a refusal with fields is %#v", err)
 	}
 	e.must(e.tryCreate(b, obj{"spec": obj{"large": strings.Repeat("x", 3<<20-4096)}}, client.DryRunAll))

@@ -22,8 +22,9 @@ import (
 // that matches nothing but a dry run of its own.
 
 const (
-	// ProbePath is where the host refuses every request, with ProbeAnswer.
-	ProbePath   = "/probe"
+	// ProbePath is where the host refuses every request.
+	ProbePath = "/probe"
+	// ProbeAnswer is the message of that refusal.
 	ProbeAnswer = "the host was reached"
 
 	probeName  = "probe.stagehost.dev"
