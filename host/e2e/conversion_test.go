@@ -17,6 +17,7 @@ import (
 func TestAKindGainsAVersion(t *testing.T) {
 	e, release := newEnvOfFirstRelease(t)
 	e.program, e.cacheDir = "", filepath.Join(shared.dir, "cache")
+	e.slow = true // a refused conversion is tried again only after a while
 	onlyV1, err := os.ReadFile(release.Website)
 	e.must(err)
 	withV2 := guest(t, testenv.Guest{Package: "examples/website"})

@@ -50,7 +50,7 @@ func (e *env) balance(addresses ...string) (front string) {
 	return listener.Addr().String()
 }
 
-// stream creates Things in dry runs until the test ends, and fails it if any is not mutated.
+// stream creates Things in dry runs until it is stopped, and fails the test if any is not mutated.
 type stream struct {
 	e *env
 	// tag is what the last one was filled with.
@@ -115,7 +115,7 @@ func TestNoRequestFailsWhileAReplicaLives(t *testing.T) {
 	url := "https://" + e.balance(second, third, first)
 	flags := func(address string) []string {
 		return []string{
-			"--leader-elect", "--leader-election-namespace", home, "--leader-election-lease-duration", "4s",
+			"--leader-elect", "--leader-election-namespace", home, "--leader-election-lease-duration", "10s",
 			"--webhook-bind-address", address, "--webhook-url", url,
 		}
 	}
@@ -137,15 +137,17 @@ func TestNoRequestFailsWhileAReplicaLives(t *testing.T) {
 		return unless(e.cluster.Client.Create(e.Context(), object, client.DryRunAll) == nil && len(object.Object["spec"].(obj)) > 0, "nothing mutates")
 	})
 	requests, stop := e.startStream()
-	defer stop()
+	defer func() { stop() }()
 
 	e.drop(filling("v2", do(puppet.Panic)))
 	e.gets(plugin("things"), reason, "RolledBack", message, fmt.Sprintf("~mutate of Thing %s/streamed", e.ns), "status.requestCrash", "")
 	requests.goesOnWith("v1")
 	// A standby that starts now has only the bad file, and the last good module in the cache directory.
+	stop() // or the stream would move to the leader, and stay there
 	e.must(standby.Stop())
 	standby = e.replica("Module is compiled", flags(second)...)
 	e.must(e.tryCreate(e.thing("b"), scriptOf(nil), client.DryRunAll))
+	requests, stop = e.startStream()
 	requests.goesOnWith("v1")
 	e.drop(filling("v3"))
 	requests.goesOnWith("v3")
