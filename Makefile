@@ -99,8 +99,9 @@ generate: $(CONTROLLER_GEN)
 	cp api/v1alpha1/crds/*.yaml host/deploy/chart/files/crds
 	$(CONTROLLER_GEN) crd paths=./plugins/capi-operator/api/kinds output:crd:dir=plugins/capi-operator/crds
 	mkdir -p bin/plugins && go run ./host/cmd/stagehost build plugins/aro -o bin/plugins/aro.wasm
+	mkdir -p bin/examples && go run ./host/cmd/stagehost build examples/postgres -o bin/examples/postgres.wasm
 
-GENERATED := api/v1alpha1 host/deploy/chart/files/crds plugins/*/crds plugins/aro/crd.yaml
+GENERATED := api/v1alpha1 host/deploy/chart/files/crds plugins/*/crds plugins/aro/crd.yaml examples/postgres/crd.yaml
 check-generated: generate
 	go mod tidy -diff
 	cd host/controlplane && go mod tidy -diff

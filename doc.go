@@ -9,7 +9,7 @@ import (
 
 // Only a package at the root can embed these.
 //
-//go:embed LICENSE go.mod go.sum api/abi sdk internal/codec internal/memo
+//go:embed LICENSE go.mod go.sum api/abi sdk internal/codec internal/memo internal/testwire
 var sdkSource embed.FS
 
 func init() { sdksource.Files = sdkSource }

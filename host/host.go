@@ -26,6 +26,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/app"
 	"github.com/stagehost/stagehost/host/internal/clusters"
+	"github.com/stagehost/stagehost/host/internal/egress"
 	"github.com/stagehost/stagehost/host/internal/record"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/shard"
@@ -56,6 +57,9 @@ type Options struct {
 	Shard *Shard
 	// Webhooks say where the API server calls the stages mutate, validate and convert.
 	Webhooks Webhooks
+	// ConnectTo maps a host:port that a plugin is granted to the one that is dialled in its place, such as that of a
+	// kubectl port-forward. It is for a host that runs outside its cluster.
+	ConnectTo map[string]string
 	// TracerProvider gets a span for each pass, phase and host call. The default is OpenTelemetry's global one.
 	TracerProvider trace.TracerProvider
 
@@ -115,6 +119,7 @@ type Shard struct {
 type Host struct {
 	options Options
 	policy  source.Policy
+	dialer  egress.Dialer
 	// app is nil until the host is set up.
 	app *app.Host
 }
@@ -138,7 +143,11 @@ func New(options Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Host{options: options, policy: policy}, nil
+	dialer, err := egress.NewDialer(options.ConnectTo)
+	if err != nil {
+		return nil, err
+	}
+	return &Host{options: options, policy: policy, dialer: dialer}, nil
 }
 
 func (o Options) directory(log logr.Logger) (*source.Directory, error) {
@@ -213,6 +222,7 @@ func (h *Host) setUp(mgr manager.Manager, fleet *clusters.Fleet) error {
 		DrainTimeout:   cmp.Or(h.options.DrainTimeout, 10*time.Second),
 		Recordings:     record.Options{Dir: h.options.RecordDir, MaxBytes: h.options.RecordSize, KeepSecrets: h.options.RecordSecrets},
 		Fleet:          fleet,
+		Dialer:         h.dialer,
 		Webhooks:       h.options.Webhooks.internal(),
 		TracerProvider: h.options.TracerProvider,
 		Log:            log,

@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/sdk/internal/bridge"
 )
 
 // Group is what a phase works with. It is valid until the phase returns.
@@ -58,7 +59,7 @@ func (p Phase[P]) handler(h handler) handler {
 		out := abi.RunOutput{Status: patch, Conditions: g.conditions, RemoveConditions: g.removed}
 		if err != nil {
 			out.Outcome, out.Reason = OutcomeOf(err)
-			out.Message = err.Error()
+			out.Message = err.Error() + sandboxHint(err.Error())
 		}
 		if delayed, ok := errors.AsType[*delayedError](err); ok {
 			g.RequeueAfter(delayed.delay)
@@ -106,6 +107,8 @@ func decodeObject[P any](object gjson.Result, into *P) error {
 	}
 	return nil
 }
+
+func (g *Group[P]) host() bridge.Host { return g.call.host }
 
 // Ref names the reconciled object.
 func (g *Group[P]) Ref() abi.ObjectRef {

@@ -21,6 +21,8 @@ type hostImport struct {
 	linked func(request uint64) uint64
 }
 
+func importOf(i bridge.Import) hostImport { return hostImport{i.Name, i.Linked} }
+
 func (i hostImport) call(host bridge.Host, request []byte) []byte {
 	if _, isWasm := host.(wasmHost); !isWasm {
 		return host.Call(i.name, request)

@@ -10,6 +10,8 @@ import (
 // hostImport is one import. Outside a guest, package sdktest answers it.
 type hostImport struct{ name string }
 
+func importOf(i bridge.Import) hostImport { return hostImport{i.Name} }
+
 func (i hostImport) call(host bridge.Host, request []byte) []byte { return host.Call(i.name, request) }
 
 var (

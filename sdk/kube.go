@@ -49,6 +49,9 @@ func (k Kube) ListPage(_ context.Context, request abi.ListRequest, into any) (ne
 	if err != nil {
 		return "", err
 	}
+	if request.FieldSelector != "" && !result.Get("fieldSelector").Exists() {
+		return "", &abi.Error{Reason: abi.ReasonBadRequest, Message: "this host is too old to know field selectors; upgrade it"}
+	}
 	return result.Get("continue").Str, decode(result.Get("items"), into)
 }
 

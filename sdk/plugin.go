@@ -41,6 +41,11 @@ func init() {
 	bridge.Run = func(ctx context.Context, host bridge.Host, input []byte) ([]byte, error) {
 		return registered.run(ctx, host, input)
 	}
+	bridge.Describe = func() ([]byte, error) { return registered.describe() }
+	bridge.HostOf = func(group any) bridge.Host { return group.(interface{ host() bridge.Host }).host() }
+	bridge.Ask = func(host bridge.Host, to bridge.Import, request []byte) (gjson.Result, error) {
+		return askJSON(host, importOf(to), request)
+	}
 	bridge.Memoize = func(input []byte) *abi.Memoize {
 		h, _ := registered.handlerOf(parseCall(nil, input))
 		return h.memoize

@@ -103,6 +103,7 @@ type Permissions struct {
 	Kube  []KubeRule  `json:"kube,omitempty"`
 	HTTP  []HTTPRule  `json:"http,omitempty"`
 	State []StateRule `json:"state,omitempty"`
+	TCP   []TCPRule   `json:"tcp,omitempty"`
 }
 
 // KubeRule allows verbs on resources. It holds only in the reconciled object's namespace unless it lists
@@ -132,7 +133,14 @@ type HTTPRule struct {
 	Optional bool   `json:"optional,omitempty"`
 }
 
-// AnyOrigin as [HTTPRule.Origin] covers every origin with a public address. A plugin that asks for it can also be
+// TCPRule allows tcp_open to reach an address.
+type TCPRule struct {
+	// Address is host:port, or [AnyOrigin]. A label of the host may be * or hold {namespace}.
+	Address  string `json:"address"`
+	Optional bool   `json:"optional,omitempty"`
+}
+
+// AnyOrigin as [HTTPRule.Origin] or [TCPRule.Address] covers every public address. A plugin that asks for it can also be
 // granted private ones by name.
 const AnyOrigin = "*"
 

@@ -28,6 +28,12 @@ const (
 	ImportGzipEncode   = "gzip_encode"
 	ImportCELCheck     = "cel_check"
 	ImportCELEval      = "cel_eval"
+	ImportKubeExec     = "kube_exec"
+	ImportTCPOpen      = "tcp_open"
+	ImportTCPWrite     = "tcp_write"
+	ImportTCPRead      = "tcp_read"
+	ImportTCPClose     = "tcp_close"
+	ImportMetric       = "metric"
 )
 
 // Response is what every import returns: a result or an error.
@@ -95,12 +101,17 @@ type ListRequest struct {
 	LabelSelector Selector `json:"labelSelector,omitempty"`
 	Limit         int      `json:"limit,omitempty"`
 	Continue      string   `json:"continue,omitempty"`
+	// FieldSelector is as kubectl writes it, for any field: "spec.cluster=db,status.phase!=Failed". A path that leads
+	// through a list has the value of each item.
+	FieldSelector string `json:"fieldSelector,omitempty"`
 }
 
 // ListResult is the result of kube_list and kube_children.
 type ListResult struct {
 	Items    []json.RawMessage `json:"items"`
 	Continue string            `json:"continue,omitempty"`
+	// FieldSelector repeats that of the request. A host that leaves it out is too old to know it, and has listed everything.
+	FieldSelector string `json:"fieldSelector,omitempty"`
 }
 
 // ApplyRequest is the request of kube_apply.
@@ -254,6 +265,10 @@ type FetchRequest struct {
 	URL     string              `json:"url"`
 	Headers map[string][]string `json:"headers,omitempty"`
 	Body    []byte              `json:"body,omitempty"`
+	// NoRedirects returns a redirect, which the host otherwise follows.
+	NoRedirects bool `json:"noRedirects,omitempty"`
+	// TimeoutMillis can shorten the plugin's limit.
+	TimeoutMillis int64 `json:"timeoutMillis,omitempty"`
 }
 
 // FetchResult is the result of http_fetch, whatever the status code.

@@ -10,6 +10,9 @@ type Grants struct {
 	HTTP []HTTPGrant `json:"http,omitempty"`
 	// +optional
 	// +listType=atomic
+	TCP []TCPGrant `json:"tcp,omitempty"`
+	// +optional
+	// +listType=atomic
 	State []StateGrant `json:"state,omitempty"`
 	// Kinds are the kinds that the plugin may take part in reconciling. If this is left out, a file in the plugin
 	// directory gets the kinds that it asks for, and a module with a source gets none.
@@ -50,6 +53,15 @@ type HTTPGrant struct {
 	// Origin is scheme://host[:port], or * for every origin with a public address. A label of the host may be * or hold {namespace}.
 	// +kubebuilder:validation:Pattern=`^(\*|https?://[^/?#@]+/?)$`
 	Origin string `json:"origin"`
+	// +optional
+	Optional bool `json:"optional,omitempty"`
+}
+
+// TCPGrant allows tcp_open to reach an address.
+type TCPGrant struct {
+	// Address is host:port, or * for every public address. A label of the host may be * or hold {namespace}.
+	// +kubebuilder:validation:Pattern=`^(\*|[^/?#@]+:[0-9]{1,5})$`
+	Address string `json:"address"`
 	// +optional
 	Optional bool `json:"optional,omitempty"`
 }

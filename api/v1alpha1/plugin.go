@@ -110,6 +110,28 @@ type Limits struct {
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') && duration(self) > duration('0s')",message="must be a positive duration such as 30s"
 	HTTPTimeout *metav1.Duration `json:"httpTimeout,omitempty"`
+	// TCPConnections bounds the connections that are open at once in one pass. The default is 16.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	TCPConnections *int32 `json:"tcpConnections,omitempty"`
+	// TCPBytes bounds the bytes that the connections of one pass send and receive. The default is 32Mi.
+	// +optional
+	TCPBytes *resource.Quantity `json:"tcpBytes,omitempty"`
+	// TCPTimeout bounds the time that one pass waits for its connections. The default is 30s.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') && duration(self) > duration('0s')",message="must be a positive duration such as 30s"
+	TCPTimeout *metav1.Duration `json:"tcpTimeout,omitempty"`
+	// ExecOutput bounds the output of one kube_exec. The default is 1Mi.
+	// +optional
+	ExecOutput *resource.Quantity `json:"execOutput,omitempty"`
+	// ExecTimeout bounds one kube_exec. The default is 30s.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') && duration(self) > duration('0s')",message="must be a positive duration such as 30s"
+	ExecTimeout *metav1.Duration `json:"execTimeout,omitempty"`
+	// MetricSeries bounds the plugin's own Prometheus series, over all objects. The default is 10000.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	MetricSeries *int32 `json:"metricSeries,omitempty"`
 }
 
 // Rollout says how a new version replaces the last good one.

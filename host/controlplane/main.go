@@ -26,7 +26,7 @@ func main() {
 	flags := flag.NewFlagSet("stagehost-cluster", flag.ExitOnError)
 	flags.StringVar(&s.dir, "dir", "", "directory for the kubeconfig, data and log; reuse it to restart the same cluster (required)")
 	flags.StringVar(&s.auditLog, "audit-log", "", "write a JSON line for every request to this file")
-	flags.BoolVar(&s.fakeWorkloads, "fake-workloads", false, "mark Deployments available and Jobs complete, though no Pod runs")
+	flags.BoolVar(&s.fakeWorkloads, "fake-workloads", false, "mark Deployments, StatefulSets and DaemonSets ready and Jobs complete, though no Pod runs")
 	flags.StringVar(&s.program, "kube-apiserver", "", "run this kube-apiserver in place of the built-in one, to try another version")
 	_ = flags.Parse(os.Args[1:]) // exits on error
 	if s.dir == "" || flags.NArg() > 0 {

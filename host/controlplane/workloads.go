@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -19,23 +21,36 @@ const fakedMessage = "Faked by stagehost-cluster --fake-workloads; no Pod ran."
 
 // fakeWorkloadStatus stands in for the workload controllers and the kubelet.
 func fakeWorkloadStatus(ctx context.Context, client kubernetes.Interface, factory informers.SharedInformerFactory) error {
-	err := onChange(factory.Apps().V1().Deployments().Informer(), func(d *appsv1.Deployment) error {
+	apps := factory.Apps().V1()
+	deployments := onChange(apps.Deployments().Informer(), func(d *appsv1.Deployment) error {
 		if d.Status.ObservedGeneration == d.Generation {
 			return nil
 		}
 		_, err := client.AppsV1().Deployments(d.Namespace).UpdateStatus(ctx, available(d), metav1.UpdateOptions{})
 		return err
 	})
-	if err != nil {
+	statefulSets := onChange(apps.StatefulSets().Informer(), func(set *appsv1.StatefulSet) error {
+		if set.Status.ObservedGeneration == set.Generation {
+			return nil
+		}
+		_, err := client.AppsV1().StatefulSets(set.Namespace).UpdateStatus(ctx, readyStatefulSet(set), metav1.UpdateOptions{})
 		return err
-	}
-	return onChange(factory.Batch().V1().Jobs().Informer(), func(job *batchv1.Job) error {
+	})
+	daemonSets := onChange(apps.DaemonSets().Informer(), func(set *appsv1.DaemonSet) error {
+		if set.Status.ObservedGeneration == set.Generation {
+			return nil
+		}
+		_, err := client.AppsV1().DaemonSets(set.Namespace).UpdateStatus(ctx, readyDaemonSet(set), metav1.UpdateOptions{})
+		return err
+	})
+	jobs := onChange(factory.Batch().V1().Jobs().Informer(), func(job *batchv1.Job) error {
 		if job.Status.StartTime != nil || ptr.Deref(job.Spec.Suspend, false) {
 			return nil
 		}
 		_, err := client.BatchV1().Jobs(job.Namespace).UpdateStatus(ctx, complete(job), metav1.UpdateOptions{})
 		return err
 	})
+	return errors.Join(deployments, statefulSets, daemonSets, jobs)
 }
 
 func onChange[T any](informer cache.SharedIndexInformer, handle func(T) error) error {
@@ -70,6 +85,27 @@ func available(d *appsv1.Deployment) *appsv1.Deployment {
 		},
 	}
 	return d
+}
+
+func readyStatefulSet(set *appsv1.StatefulSet) *appsv1.StatefulSet {
+	set = set.DeepCopy()
+	replicas, revision := ptr.Deref(set.Spec.Replicas, 1), fmt.Sprint(set.Name, "-", set.Generation)
+	set.Status = appsv1.StatefulSetStatus{
+		ObservedGeneration: set.Generation,
+		Replicas:           replicas, CurrentReplicas: replicas, UpdatedReplicas: replicas, ReadyReplicas: replicas, AvailableReplicas: replicas,
+		CurrentRevision: revision, UpdateRevision: revision,
+	}
+	return set
+}
+
+// readyDaemonSet is as in a cluster with one node.
+func readyDaemonSet(set *appsv1.DaemonSet) *appsv1.DaemonSet {
+	set = set.DeepCopy()
+	set.Status = appsv1.DaemonSetStatus{
+		ObservedGeneration:     set.Generation,
+		DesiredNumberScheduled: 1, CurrentNumberScheduled: 1, UpdatedNumberScheduled: 1, NumberReady: 1, NumberAvailable: 1,
+	}
+	return set
 }
 
 func complete(job *batchv1.Job) *batchv1.Job {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -27,6 +28,7 @@ var (
 	parsing = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
 
 	byteOrderMark = []byte("\xef\xbb\xbf")
+	syntaxError   = regexp.MustCompile(`cannot start any token|tab character|could not find expected ':'`)
 	errorLine     = regexp.MustCompile(`^yaml: (?:unmarshal errors:\s+)?(?:line (\d+): )?`)
 )
 
@@ -125,12 +127,34 @@ func (d Document) Locate(err error) error {
 		return err
 	}
 	parts := errorLine.FindStringSubmatch(err.Error())
+	if parts != nil && syntaxError.MatchString(err.Error()) {
+		if mistake := d.commonMistake(parts[1]); mistake != nil {
+			return mistake
+		}
+	}
 	if parts == nil || parts[1] == "" {
 		return fmt.Errorf("the document at line %d: %s", d.Line, errorLine.ReplaceAllString(err.Error(), ""))
 	}
 	line, _ := strconv.Atoi(parts[1])
 	cause, _, _ := strings.Cut(err.Error()[len(parts[0]):], "\n") // later causes count lines from the document's start
 	return fmt.Errorf("line %d: %s", d.Line+line-1, cause)
+}
+
+// commonMistake explains a line that the parser has stopped at, if it is a fence or is indented with a tab. The parser
+// counts from 0 or from 1, and gives no number for the first.
+func (d Document) commonMistake(reported string) error {
+	near, _ := strconv.Atoi(reported)
+	for i, line := range slices.Collect(bytes.Lines(d.Text)) {
+		content := bytes.TrimLeft(line, " \t")
+		switch {
+		case i < near-1 || i > near:
+		case bytes.HasPrefix(content, []byte("```")):
+			return fmt.Errorf("line %d is a Markdown fence, which is not YAML; remove the lines that begin with ```", d.Line+i)
+		case bytes.Contains(line[:len(line)-len(content)], []byte("\t")):
+			return fmt.Errorf("line %d is indented with a tab, which YAML does not allow; use spaces", d.Line+i)
+		}
+	}
+	return nil
 }
 
 // forJSON gives maps keys of text. It counts as it goes, since aliases make a small document a huge one.

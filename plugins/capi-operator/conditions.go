@@ -12,10 +12,11 @@ import (
 
 // The condition types and reasons are cluster-api-operator's, down to those that end in "Reason".
 const (
-	conditionPreflight = "PreflightCheckPassed"
-	conditionInstalled = "ProviderInstalled"
-	conditionUpgraded  = "ProviderUpgraded"
-	conditionReady     = "Ready"
+	conditionPreflight   = "PreflightCheckPassed"
+	conditionInstalled   = "ProviderInstalled"
+	conditionUpgraded    = "ProviderUpgraded"
+	conditionUpgradeHeld = "UpgradeHeld" // the plugin's own
+	conditionReady       = "Ready"
 
 	reasonChecksPassed   = "PreflightChecksPassed"
 	reasonVersionFormat  = "IncorrectVersionFormat"

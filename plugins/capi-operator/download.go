@@ -94,6 +94,17 @@ func (k kind) downloaded(ctx context.Context, g *group) (stored, error) {
 	return k.store(ctx, g, version, address, files)
 }
 
+// downloadedBefore is downloaded for a held version. The spec's source may have moved on to the next, so it is not asked.
+func (k kind) downloadedBefore(ctx context.Context, g *group) (stored, error) {
+	version := g.Object.Spec.Version
+	existing, found, err := k.existing(ctx, g, version)
+	if err == nil && !found {
+		const format = "the upgrade is held, and ConfigMap %s with the installed release is gone; set spec.version and its source back to %s"
+		err = sdk.Stop(reasonFetch, format, k.downloadName(g.Object, version), version)
+	}
+	return existing, err
+}
+
 func (k kind) existing(ctx context.Context, g *group, version string) (_ stored, found bool, err error) {
 	object, err := getObject(ctx, g, abi.ObjectRef{APIVersion: "v1", Kind: "ConfigMap", Name: k.downloadName(g.Object, version)})
 	if sdk.IsNotFound(err) {

@@ -39,7 +39,14 @@ func (s stored) version() string {
 
 // fetch puts the release in the state. It always comes from a ConfigMap: one of the user's, or that of a download.
 func (k kind) fetch(ctx context.Context, g *group) error {
+	isHeld, err := keepHeldVersion(g)
+	if err != nil {
+		return err
+	}
 	find := k.downloaded
+	if isHeld {
+		find = k.downloadedBefore
+	}
 	if fetch := g.Object.Spec.FetchConfig; fetch != nil && fetch.Selector != nil {
 		find = selected
 	}

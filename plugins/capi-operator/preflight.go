@@ -10,7 +10,13 @@ import (
 
 const coreProviderName = "cluster-api"
 
-func checkVersion(_ context.Context, g *group) error {
+func checkVersion(ctx context.Context, g *group) error {
+	if err := holdUpgrade(ctx, g); err != nil {
+		return err
+	}
+	if _, err := keepHeldVersion(g); err != nil {
+		return err
+	}
 	if g.Object.Spec.Version == "" {
 		return nil
 	}
@@ -66,6 +72,9 @@ func (k kind) noNamesake(ctx context.Context, g *group) error {
 
 // coreIsReady holds up an install or an upgrade. What is installed is kept in repair whatever the core does.
 func coreIsReady(ctx context.Context, g *group) error {
+	if isHeld, err := keepHeldVersion(g); isHeld || err != nil {
+		return err
+	}
 	if installed := g.Object.Status.InstalledVersion; installed != "" && installed == g.Object.Spec.Version {
 		return nil
 	}

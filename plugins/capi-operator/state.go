@@ -14,10 +14,14 @@ import (
 
 // The state keys. Extensions rely on them, as README.md describes.
 const (
-	keyRelease    = "release"
-	keyComponents = "components"
-	keyObjects    = "objects"
+	keyRelease     = "release"
+	keyComponents  = "components"
+	keyObjects     = "objects"
+	keyHoldUpgrade = "hold-upgrade"
 )
+
+// keyHeldVersion is the plugin's own.
+const keyHeldVersion = "held-version"
 
 // fetched is the value of keyRelease.
 type fetched struct {

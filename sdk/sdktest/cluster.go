@@ -3,186 +3,154 @@ package sdktest
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
-
-	jsonpatch "github.com/evanphx/json-patch/v5"
-	"github.com/tidwall/gjson"
+	"testing"
+	"time"
 
 	"github.com/stagehost/stagehost/api/abi"
-	"github.com/stagehost/stagehost/sdk"
+	"github.com/stagehost/stagehost/internal/testwire"
+	"github.com/stagehost/stagehost/sdk/internal/bridge"
 )
 
-func (r *phaseRun) resolve(ref abi.ObjectRef) abi.ObjectRef {
-	ref.Namespace = cmp.Or(ref.Namespace, r.self.Namespace)
-	if slices.Contains(r.ClusterScoped, ref.Kind) {
-		ref.Namespace = ""
-	}
-	return ref
+// Options configure a [Cluster]. None is required.
+type Options struct {
+	// Config, Grants and Limits are those fields of the Plugin's spec, as values that encode to JSON. With no grants the
+	// plugin gets what it asks for.
+	Config, Grants, Limits any
+	// Plugins are the paths of .wasm files to run beside it, such as the provider that it extends.
+	Plugins []string
+
+	// Fetch and Exec answer the HTTP requests and the commands that the grants allow.
+	Fetch func(abi.FetchRequest) (abi.FetchResult, error)
+	Exec  func(abi.ExecRequest) (abi.ExecResult, error)
+	// ConnectTo maps a host:port that the plugin dials to that of a server of the test's. Nothing else is dialled.
+	ConnectTo map[string]string
 }
 
-func (r *phaseRun) reach(name string) error {
-	switch i := slices.IndexFunc(r.Clusters, func(c abi.Cluster) bool { return c.Name == name }); {
-	case name == "":
-	case i < 0:
-		return fail(abi.ReasonNoSuchCluster, "the fleet has no cluster %s", name)
-	case !r.Clusters[i].Connected:
-		return fail("ServiceUnavailable", "cluster %s is not connected: %s", name, r.Clusters[i].Message)
-	}
-	return nil
+// Cluster is an API server in memory, and a host that serves the registered plugin. It has the host's pipeline, grants,
+// admission, children, pruning and deletion, and the schemas, defaults and CEL rules of CRDs. It has no other controller
+// than the garbage collector, and no defaults or validation for the specs of built-in kinds.
+//
+// The phases run in the test's process, so coverage and debuggers work, and package variables outlive a pass, which on a
+// host they do not. The rest is the program stagehost: the one that $STAGEHOST names, or else the one on the PATH.
+//
+// An object with no namespace is in "default". A Cluster is not safe for concurrent use.
+type Cluster struct {
+	t    testing.TB
+	host *hostProcess
 }
 
-func (r *phaseRun) clusters(request abi.ClustersRequest) (abi.ClustersResult, error) {
-	result := abi.ClustersResult{Items: []abi.Cluster{}}
-	for _, cluster := range r.Clusters {
-		if selected, err := request.LabelSelector.Matches(cluster.Labels); err != nil {
-			return result, fail(abi.ReasonBadRequest, "%v", err)
-		} else if selected {
-			result.Items = append(result.Items, cluster)
-		}
-	}
-	return result, nil
+// Pass is how one ended.
+type Pass struct {
+	Object  abi.ObjectRef
+	Outcome abi.Outcome
+	Reason  string
+	Message string
+	// RequeueAfter is when the next would come with no change, or zero for never.
+	RequeueAfter time.Duration
 }
 
-func (r *phaseRun) get(ref abi.ObjectRef) (json.RawMessage, error) {
-	object, exists := r.objects[r.resolve(ref)]
-	if !exists {
-		return nil, fail(abi.ReasonNotFound, "%s %q not found", ref.Kind, ref.Name)
-	}
-	return object, nil
+// NewCluster returns one that has the plugins' CRDs, and lasts until the test ends.
+func NewCluster(t testing.TB, options Options) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t}
+	start := testwire.Start{Version: testwire.Version, Plugins: options.Plugins, ConnectTo: options.ConnectTo}
+	var err error
+	start.Description, err = bridge.Describe()
+	c.must(err)
+	start.Spec, err = json.Marshal(map[string]any{"config": options.Config, "grants": options.Grants, "limits": options.Limits})
+	c.must(err)
+	c.host, err = startHost(t, options)
+	c.must(err)
+	c.must(c.host.ask(testwire.OpStart, start, nil))
+	return c
 }
 
-func (r *phaseRun) sortedRefs() []abi.ObjectRef {
-	return slices.SortedFunc(maps.Keys(r.objects), func(a, b abi.ObjectRef) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-	})
-}
-
-func (r *phaseRun) list(request abi.ListRequest) (abi.ListResult, error) {
-	scope := r.resolve(abi.ObjectRef{Kind: request.Kind, Namespace: request.Namespace})
-	result := abi.ListResult{Items: []json.RawMessage{}}
-	for _, ref := range r.sortedRefs() {
-		if ref.Cluster != request.Cluster || ref.APIVersion != request.APIVersion || ref.Kind != request.Kind || !request.AllNamespaces && ref.Namespace != scope.Namespace {
-			continue
-		}
-		var object sdk.Metadata
-		r.decode(r.objects[ref], &object)
-		if selected, err := request.LabelSelector.Matches(object.Labels); err != nil {
-			return result, fail(abi.ReasonBadRequest, "%v", err)
-		} else if selected {
-			result.Items = append(result.Items, r.objects[ref])
-		}
-	}
-	skipped, _ := strconv.Atoi(request.Continue)
-	result.Items = result.Items[min(max(skipped, 0), len(result.Items)):]
-	if request.Limit > 0 && len(result.Items) > request.Limit {
-		result.Items, result.Continue = result.Items[:request.Limit], strconv.Itoa(skipped+request.Limit)
-	}
-	return result, nil
-}
-
-func (r *phaseRun) listChildren(request abi.ObjectRef) (abi.ListResult, error) {
-	result := abi.ListResult{Items: []json.RawMessage{}}
-	for _, ref := range r.sortedRefs() {
-		if r.children[ref] && ref.Cluster == request.Cluster {
-			result.Items = append(result.Items, r.objects[ref])
-		}
-	}
-	return result, nil
-}
-
-// named gives an object its namespace and, if it asks for one, a generated name.
-func (r *phaseRun) named(cluster string, object json.RawMessage) (abi.ObjectRef, json.RawMessage, error) {
-	ref := r.resolve(parseRef(object))
-	ref.Cluster = cluster
-	if prefix := gjson.GetBytes(object, "metadata.generateName").Str; ref.Name == "" && prefix != "" {
-		r.created++
-		ref.Name = fmt.Sprintf("%s%05d", prefix, r.created)
-	}
-	if ref.APIVersion == "" || ref.Kind == "" || ref.Name == "" {
-		return ref, nil, fail(abi.ReasonBadRequest, "an object needs apiVersion, kind and metadata.name: %s", object)
-	}
-	object, err := jsonpatch.MergePatch(object, r.encode(sdk.Metadata{ObjectMeta: sdk.ObjectMeta{Name: ref.Name, Namespace: ref.Namespace}}))
-	return ref, object, err
-}
-
-func (r *phaseRun) apply(request abi.ApplyRequest) (abi.ApplyResult, error) {
-	var result abi.ApplyResult
-	if key := request.ObjectsFrom; key != "" && (json.Unmarshal(r.state[key], &request.Objects) != nil || request.Objects == nil) {
-		return result, fail(abi.ReasonBadRequest, "state key %s does not hold a list of objects", key)
-	}
-	for _, desired := range request.Objects {
-		ref, object, err := r.named(request.Cluster, desired)
-		if err != nil {
-			return result, err
-		}
-		stored, exists := r.objects[ref]
-		switch status := gjson.GetBytes(stored, "status"); {
-		case exists && !r.children[ref] && !request.Adopt:
-			return result, fail(abi.ReasonConflict, "%s %q exists and is not a child of this object", ref.Kind, ref.Name)
-		case exists && request.CreateOnly:
-			object = stored
-		case status.Exists():
-			if object, err = jsonpatch.MergePatch(object, []byte(`{"status":`+status.Raw+`}`)); err != nil {
-				return result, err
-			}
-		}
-		r.objects[ref], r.children[ref] = object, true
-		r.result.Applied, result.Objects = append(r.result.Applied, ref), append(result.Objects, object)
-	}
-	return result, nil
-}
-
-func (r *phaseRun) create(request abi.CreateRequest) (json.RawMessage, error) {
-	ref, object, err := r.named(request.Cluster, request.Object)
+func (c *Cluster) must(err error) {
+	c.t.Helper()
 	if err != nil {
-		return nil, err
+		c.t.Fatal(err)
 	}
-	if _, exists := r.objects[ref]; exists {
-		return nil, fail(abi.ReasonAlreadyExists, "%s %q already exists", ref.Kind, ref.Name)
-	}
-	r.objects[ref] = object
-	return object, nil
 }
 
-func (r *phaseRun) patch(request abi.PatchRequest) (json.RawMessage, error) {
-	object, err := r.get(request.ObjectRef)
-	if err != nil {
-		return nil, err
+// Apply is kubectl apply --server-side, and fails the test if an object is refused. Each is a value that encodes to JSON, or
+// a string or bytes of YAML. A new object keeps the status that it is given.
+func (c *Cluster) Apply(objects ...any) {
+	c.t.Helper()
+	for _, object := range objects {
+		c.must(c.TryApply(object))
 	}
-	if request.Type == abi.PatchJSON {
-		var patch jsonpatch.Patch
-		if patch, err = jsonpatch.DecodePatch(request.Patch); err == nil {
-			object, err = patch.Apply(object)
-		}
-	} else {
-		object, err = jsonpatch.MergePatch(object, request.Patch)
-	}
-	if err != nil {
-		return nil, fail(abi.ReasonInvalid, "%v", err)
-	}
-	r.objects[r.resolve(request.ObjectRef)] = object
-	return object, nil
 }
 
-func (r *phaseRun) delete(request abi.DeleteRequest) (abi.DeleteResult, error) {
-	switch request.Propagation {
-	case "", abi.PropagationBackground, abi.PropagationForeground, abi.PropagationOrphan:
+// TryApply is [Cluster.Apply] for an object that may be refused.
+func (c *Cluster) TryApply(object any) (err error) {
+	var text []byte
+	switch object := object.(type) {
+	case string:
+		text = []byte(object)
+	case []byte:
+		text = object
 	default:
-		return abi.DeleteResult{}, fail(abi.ReasonBadRequest, "propagation %q is not background, foreground or orphan", request.Propagation)
+		text, err = json.Marshal(object)
 	}
-	ref := r.resolve(request.ObjectRef)
-	if gjson.GetBytes(r.objects[ref], "metadata.finalizers.#").Int() > 0 {
-		return abi.DeleteResult{}, nil
+	if err != nil {
+		return err
 	}
-	delete(r.objects, ref)
-	delete(r.children, ref)
-	return abi.DeleteResult{Gone: true}, nil
+	return c.host.ask(testwire.OpApply, text, nil)
 }
 
-func (r *phaseRun) discover(ref abi.ObjectRef) (abi.DiscoverResult, error) {
-	return abi.DiscoverResult{Resource: strings.ToLower(ref.Kind) + "s", Namespaced: !slices.Contains(r.ClusterScoped, ref.Kind)}, nil
+// SetStatus merges fields into an object's status, as its controller would.
+func (c *Cluster) SetStatus(ref abi.ObjectRef, status any) {
+	c.t.Helper()
+	patch, err := json.Marshal(map[string]any{"status": status})
+	c.must(err)
+	c.must(c.host.ask(testwire.OpSetStatus, abi.PatchRequest{ObjectRef: ref, Patch: patch}, nil))
+}
+
+// Delete is kubectl delete --wait=false, and fails the test if the object is not there or is refused.
+func (c *Cluster) Delete(ref abi.ObjectRef) {
+	c.t.Helper()
+	c.must(c.TryDelete(ref))
+}
+
+// TryDelete is [Cluster.Delete] for a deletion that may be refused.
+func (c *Cluster) TryDelete(ref abi.ObjectRef) error { return c.host.ask(testwire.OpDelete, ref, nil) }
+
+// Get reports whether an object exists, and decodes it into a value unless that is nil.
+func (c *Cluster) Get(ref abi.ObjectRef, into any) bool {
+	c.t.Helper()
+	var object json.RawMessage
+	c.must(c.host.ask(testwire.OpGet, ref, &object))
+	exists := string(object) != "null"
+	if exists && into != nil {
+		c.must(json.Unmarshal(object, into))
+	}
+	return exists
+}
+
+// List decodes the objects of a kind, in all namespaces and by name, into a pointer to a slice.
+func (c *Cluster) List(apiVersion, kind string, into any) {
+	c.t.Helper()
+	c.must(c.host.ask(testwire.OpList, abi.ObjectRef{APIVersion: apiVersion, Kind: kind}, into))
+}
+
+// Settle gives every object passes until nothing changes, and returns the last pass of each, by kind and name. It waits
+// for no requeue. It fails the test if a phase panics, or the objects never stop changing.
+func (c *Cluster) Settle() (passes []Pass) {
+	c.t.Helper()
+	var ended []testwire.Pass
+	c.must(c.host.ask(testwire.OpSettle, nil, &ended))
+	for _, p := range ended {
+		passes = append(passes, Pass{
+			Object: p.Object, Outcome: cmp.Or(p.Outcome, abi.OutcomeContinue), Reason: p.Reason, Message: p.Message,
+			RequeueAfter: time.Duration(p.RequeueAfterMillis) * time.Millisecond,
+		})
+	}
+	return passes
+}
+
+// Metrics returns the plugins' own series, by names such as backups_total{plugin="postgres"}. The labels are sorted.
+func (c *Cluster) Metrics() (series map[string]float64) {
+	c.t.Helper()
+	c.must(c.host.ask(testwire.OpMetrics, nil, &series))
+	return series
 }

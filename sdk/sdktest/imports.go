@@ -81,15 +81,12 @@ func (r *phaseRun) dispatch(name string, request []byte) (any, error) {
 		abi.ImportYAMLDecode:   handle(decodeYAML),
 		abi.ImportGzipDecode:   handle(gunzip),
 		abi.ImportGzipEncode:   handle(gzip),
-		abi.ImportCELCheck:     noCEL,
-		abi.ImportCELEval:      noCEL,
+		abi.ImportMetric:       func([]byte) (any, error) { return struct{}{}, nil },
+	}
+	if handlers[name] == nil || name == abi.ImportKubeList && gjson.GetBytes(request, "fieldSelector").Exists() {
+		return nil, fail(abi.ReasonBadRequest, "an sdktest.Host cannot answer this %s; run the phase in an sdktest.Cluster", name)
 	}
 	return handlers[name](request)
-}
-
-// noCEL keeps cel-go and the Kubernetes API types out of every plugin's dependencies.
-func noCEL([]byte) (any, error) {
-	return nil, fail(abi.ReasonBadRequest, "sdktest has no CEL; run this phase with stagehost render")
 }
 
 func handle[Request, Result any](call func(Request) (Result, error)) func([]byte) (any, error) {

@@ -1,7 +1,6 @@
-// Package sdktest runs single phases of the registered plugin under plain go test, with no host and no cluster.
+// Package sdktest tests the registered plugin under plain go test, with no API server and no wasm.
 //
-// Its cluster is a map. It does not check grants, validate or default objects, or prune; a kind is taken to be
-// namespaced unless it is in [Host.ClusterScoped].
+// A [Cluster] runs whole passes with the host's own code. A [Host] runs one phase against a map.
 package sdktest
 
 import (
@@ -19,6 +18,9 @@ import (
 )
 
 // Host stands in for Stagehost during one pass: state lasts from one Run to the next. Set its fields before Run.
+//
+// It does not check grants, validate or default objects, or prune, and has no CEL, connections or field selectors. A kind is
+// taken to be namespaced unless it is in [Host.ClusterScoped].
 type Host struct {
 	// Config is the plugin's config.
 	Config any

@@ -224,6 +224,22 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  tcp:
+                    items:
+                      description: TCPGrant allows tcp_open to reach an address.
+                      properties:
+                        address:
+                          description: Address is host:port, or * for every public
+                            address. A label of the host may be * or hold {namespace}.
+                          pattern: ^(\*|[^/?#@]+:[0-9]{1,5})$
+                          type: string
+                        optional:
+                          type: boolean
+                      required:
+                      - address
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
               http:
                 description: HTTPSettings configure the client behind http_fetch.
@@ -285,6 +301,22 @@ spec:
                     format: int32
                     minimum: 1
                     type: integer
+                  execOutput:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: ExecOutput bounds the output of one kube_exec. The
+                      default is 1Mi.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  execTimeout:
+                    description: ExecTimeout bounds one kube_exec. The default is
+                      30s.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration such as 30s
+                      rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                        && duration(self) > duration('0s')
                   hostCalls:
                     description: HostCalls bounds the host calls of one pass. Each
                       object of a kube_apply counts as one. The default is 10000.
@@ -323,6 +355,12 @@ spec:
                       buffers of one pass. The default is 128Mi.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                  metricSeries:
+                    description: MetricSeries bounds the plugin's own Prometheus series,
+                      over all objects. The default is 10000.
+                    format: int32
+                    minimum: 1
+                    type: integer
                   moduleSize:
                     anyOf:
                     - type: integer
@@ -354,6 +392,28 @@ spec:
                       pass. The default is 16Mi.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                  tcpBytes:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: TCPBytes bounds the bytes that the connections of
+                      one pass send and receive. The default is 32Mi.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  tcpConnections:
+                    description: TCPConnections bounds the connections that are open
+                      at once in one pass. The default is 16.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  tcpTimeout:
+                    description: TCPTimeout bounds the time that one pass waits for
+                      its connections. The default is 30s.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration such as 30s
+                      rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                        && duration(self) > duration('0s')
                   timeout:
                     description: Timeout bounds the time that one phase runs, not
                       counting time spent in host calls. The default is 10s.
@@ -683,6 +743,22 @@ spec:
                         format: int32
                         minimum: 1
                         type: integer
+                      execOutput:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: ExecOutput bounds the output of one kube_exec.
+                          The default is 1Mi.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      execTimeout:
+                        description: ExecTimeout bounds one kube_exec. The default
+                          is 30s.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration such as 30s
+                          rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                            && duration(self) > duration('0s')
                       hostCalls:
                         description: HostCalls bounds the host calls of one pass.
                           Each object of a kube_apply counts as one. The default is
@@ -722,6 +798,12 @@ spec:
                           buffers of one pass. The default is 128Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
+                      metricSeries:
+                        description: MetricSeries bounds the plugin's own Prometheus
+                          series, over all objects. The default is 10000.
+                        format: int32
+                        minimum: 1
+                        type: integer
                       moduleSize:
                         anyOf:
                         - type: integer
@@ -754,6 +836,28 @@ spec:
                           one pass. The default is 16Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
+                      tcpBytes:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: TCPBytes bounds the bytes that the connections
+                          of one pass send and receive. The default is 32Mi.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      tcpConnections:
+                        description: TCPConnections bounds the connections that are
+                          open at once in one pass. The default is 16.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      tcpTimeout:
+                        description: TCPTimeout bounds the time that one pass waits
+                          for its connections. The default is 30s.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration such as 30s
+                          rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                            && duration(self) > duration('0s')
                       timeout:
                         description: Timeout bounds the time that one phase runs,
                           not counting time spent in host calls. The default is 10s.
@@ -968,6 +1072,22 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  tcp:
+                    items:
+                      description: TCPGrant allows tcp_open to reach an address.
+                      properties:
+                        address:
+                          description: Address is host:port, or * for every public
+                            address. A label of the host may be * or hold {namespace}.
+                          pattern: ^(\*|[^/?#@]+:[0-9]{1,5})$
+                          type: string
+                        optional:
+                          type: boolean
+                      required:
+                      - address
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
               rolledBack:
                 description: RolledBack is set from an automatic rollback until another
@@ -1017,6 +1137,22 @@ spec:
                         format: int32
                         minimum: 1
                         type: integer
+                      execOutput:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: ExecOutput bounds the output of one kube_exec.
+                          The default is 1Mi.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      execTimeout:
+                        description: ExecTimeout bounds one kube_exec. The default
+                          is 30s.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration such as 30s
+                          rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                            && duration(self) > duration('0s')
                       hostCalls:
                         description: HostCalls bounds the host calls of one pass.
                           Each object of a kube_apply counts as one. The default is
@@ -1056,6 +1192,12 @@ spec:
                           buffers of one pass. The default is 128Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
+                      metricSeries:
+                        description: MetricSeries bounds the plugin's own Prometheus
+                          series, over all objects. The default is 10000.
+                        format: int32
+                        minimum: 1
+                        type: integer
                       moduleSize:
                         anyOf:
                         - type: integer
@@ -1088,6 +1230,28 @@ spec:
                           one pass. The default is 16Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
+                      tcpBytes:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: TCPBytes bounds the bytes that the connections
+                          of one pass send and receive. The default is 32Mi.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      tcpConnections:
+                        description: TCPConnections bounds the connections that are
+                          open at once in one pass. The default is 16.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      tcpTimeout:
+                        description: TCPTimeout bounds the time that one pass waits
+                          for its connections. The default is 30s.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration such as 30s
+                          rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                            && duration(self) > duration('0s')
                       timeout:
                         description: Timeout bounds the time that one phase runs,
                           not counting time spent in host calls. The default is 10s.
@@ -1156,6 +1320,22 @@ spec:
                         format: int32
                         minimum: 1
                         type: integer
+                      execOutput:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: ExecOutput bounds the output of one kube_exec.
+                          The default is 1Mi.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      execTimeout:
+                        description: ExecTimeout bounds one kube_exec. The default
+                          is 30s.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration such as 30s
+                          rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                            && duration(self) > duration('0s')
                       hostCalls:
                         description: HostCalls bounds the host calls of one pass.
                           Each object of a kube_apply counts as one. The default is
@@ -1195,6 +1375,12 @@ spec:
                           buffers of one pass. The default is 128Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
+                      metricSeries:
+                        description: MetricSeries bounds the plugin's own Prometheus
+                          series, over all objects. The default is 10000.
+                        format: int32
+                        minimum: 1
+                        type: integer
                       moduleSize:
                         anyOf:
                         - type: integer
@@ -1227,6 +1413,28 @@ spec:
                           one pass. The default is 16Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
+                      tcpBytes:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: TCPBytes bounds the bytes that the connections
+                          of one pass send and receive. The default is 32Mi.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      tcpConnections:
+                        description: TCPConnections bounds the connections that are
+                          open at once in one pass. The default is 16.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      tcpTimeout:
+                        description: TCPTimeout bounds the time that one pass waits
+                          for its connections. The default is 30s.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration such as 30s
+                          rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                            && duration(self) > duration('0s')
                       timeout:
                         description: Timeout bounds the time that one phase runs,
                           not counting time spent in host calls. The default is 10s.
@@ -1416,6 +1624,22 @@ spec:
                         format: int32
                         minimum: 1
                         type: integer
+                      execOutput:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: ExecOutput bounds the output of one kube_exec.
+                          The default is 1Mi.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      execTimeout:
+                        description: ExecTimeout bounds one kube_exec. The default
+                          is 30s.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration such as 30s
+                          rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                            && duration(self) > duration('0s')
                       hostCalls:
                         description: HostCalls bounds the host calls of one pass.
                           Each object of a kube_apply counts as one. The default is
@@ -1455,6 +1679,12 @@ spec:
                           buffers of one pass. The default is 128Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
+                      metricSeries:
+                        description: MetricSeries bounds the plugin's own Prometheus
+                          series, over all objects. The default is 10000.
+                        format: int32
+                        minimum: 1
+                        type: integer
                       moduleSize:
                         anyOf:
                         - type: integer
@@ -1487,6 +1717,28 @@ spec:
                           one pass. The default is 16Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
+                      tcpBytes:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: TCPBytes bounds the bytes that the connections
+                          of one pass send and receive. The default is 32Mi.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      tcpConnections:
+                        description: TCPConnections bounds the connections that are
+                          open at once in one pass. The default is 16.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      tcpTimeout:
+                        description: TCPTimeout bounds the time that one pass waits
+                          for its connections. The default is 30s.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration such as 30s
+                          rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')
+                            && duration(self) > duration('0s')
                       timeout:
                         description: Timeout bounds the time that one phase runs,
                           not counting time spent in host calls. The default is 10s.

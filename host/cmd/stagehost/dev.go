@@ -17,6 +17,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	stagehost "github.com/stagehost/stagehost/host"
 	"github.com/stagehost/stagehost/host/internal/app"
+	"github.com/stagehost/stagehost/host/internal/egress"
 	"github.com/stagehost/stagehost/host/internal/loop"
 	"github.com/stagehost/stagehost/host/internal/preview"
 	"github.com/stagehost/stagehost/host/internal/project"
@@ -32,6 +33,7 @@ type dev struct {
 	previewFlags
 	dir, others   string
 	samples       []string
+	connectTo     map[string]string
 	recordSecrets bool
 	// stacks holds the first lines of those that this build has shown.
 	stacks sync.Map
@@ -68,6 +70,7 @@ A new build serves at once, with no probation and no rollback.`,
 	takes(cmd, 1, 1)
 	d.connection.addFlags(cmd, "namespace of applied objects that have none (default the context's)")
 	d.previewFlags.addFlags(cmd)
+	addConnectToFlag(cmd, &d.connectTo)
 	addWebhookFlags(cmd, &d.webhooks)
 	cmd.Flags().Lookup("kubeconfig").Usage = "use the cluster of this kubeconfig file, not a local one"
 	cmd.Flags().Lookup("context").Usage = "use the cluster of this kubeconfig context, not a local one"
@@ -218,7 +221,12 @@ func (d *dev) startHost(ctx context.Context, running *sync.WaitGroup, fail func(
 	if err := webhooks.Check(); err != nil {
 		return err
 	}
+	dialer, err := egress.NewDialer(d.connectTo)
+	if err != nil {
+		return err
+	}
 	host := app.New(app.Options{
+		Dialer:     dialer,
 		Config:     config,
 		Directory:  directory,
 		Sandbox:    sandbox.Options{CacheDir: d.cacheDir},

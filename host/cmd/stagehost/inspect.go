@@ -154,6 +154,13 @@ func describePermissions(found *preview.Inspection) (lines []string) {
 	for _, rule := range found.Permissions.HTTP {
 		add("reach "+strings.Replace(" "+rule.Origin, " "+abi.AnyOrigin, " any public origin", 1)[1:], rule.Optional)
 	}
+	for _, rule := range found.Permissions.TCP {
+		address := rule.Address
+		if address == abi.AnyOrigin {
+			address = "any public address"
+		}
+		add("connect to "+address, rule.Optional)
+	}
 	for _, rule := range found.Permissions.State {
 		if owner, _, _ := strings.Cut(rule.Key, "/"); rule.Write {
 			add("write state "+rule.Key, rule.Optional)

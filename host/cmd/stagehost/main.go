@@ -56,7 +56,7 @@ func rootCommand() *cobra.Command {
 	add("Share it:", pushCommand(), pullCommand())
 	add("Run plugins:", runCommand(), installCommand(), rbacCommand(), approveCommand(), releaseCommand())
 	add("See what they did:", pipelineCommand(), explainCommand(), replayCommand())
-	root.AddCommand(versionCommand())
+	root.AddCommand(versionCommand(), testHostCommand())
 	return root
 }
 
@@ -84,4 +84,8 @@ func addCacheDirFlag(cmd *cobra.Command, dir *string) {
 	}
 	cmd.Flags().StringVar(dir, "cache-dir", *dir, "directory for compiled code and last good modules")
 	_ = cmd.MarkFlagDirname("cache-dir")
+}
+
+func addConnectToFlag(cmd *cobra.Command, addresses *map[string]string) {
+	cmd.Flags().StringToStringVar(addresses, "connect-to", nil, "dial another address for plugins, given as `FROM=TO`, such as db.default.svc:5432=127.0.0.1:15432")
 }

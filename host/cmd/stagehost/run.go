@@ -61,6 +61,7 @@ An optional NAME.yaml beside it holds a Plugin object with config, limits and na
 	flags.DurationVar(&f.host.DrainTimeout, "drain-timeout", 10*time.Second, "how long running passes may go on after SIGTERM")
 	flags.StringSliceVar(&f.host.Sources.Allowed, "allowed-sources", nil, "pull only from below these OCI repositories and https URLs")
 	flags.BoolVar(&f.host.Sources.RequireSignatures, "require-signatures", false, "refuse a pulled module that no trusted key, or none of its Plugin's, has signed")
+	addConnectToFlag(cmd, &f.host.ConnectTo)
 	addWebhookFlags(cmd, &f.host.Webhooks)
 	flags.StringVar(&f.host.Webhooks.Service, "webhook-service", "", "Service in the host's namespace whose port 443 leads to --webhook-bind-address, in place of a URL")
 	f.signers.addFlags(cmd)

@@ -18,11 +18,13 @@ import (
 	"github.com/stagehost/stagehost/host/internal/controller/object"
 	plugincontroller "github.com/stagehost/stagehost/host/internal/controller/plugin"
 	"github.com/stagehost/stagehost/host/internal/controller/providertype"
+	"github.com/stagehost/stagehost/host/internal/egress"
 	"github.com/stagehost/stagehost/host/internal/events"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/cache"
 	"github.com/stagehost/stagehost/host/internal/kube/typed"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/reconcile"
 	"github.com/stagehost/stagehost/host/internal/record"
 	"github.com/stagehost/stagehost/host/internal/review"
@@ -53,6 +55,8 @@ type Options struct {
 	Recordings record.Options
 	// Fleet is nil if the host reaches only its own cluster.
 	Fleet *clusters.Fleet
+	// Dialer connects plugins to other servers.
+	Dialer egress.Dialer
 	// NoTrials is as in [catalog.Options].
 	NoTrials bool
 	// Observe, if set, is told of every pass by its worker.
@@ -144,14 +148,14 @@ func build(life context.Context, options Options, connected <-chan struct{}) (_ 
 	secrets := secrets{client}
 	wakePlugin := func(name string) { p.plugins.Wake(name) }
 	p.catalog = catalog.New(catalog.Options{
-		Directory:    options.Directory,
-		Puller:       &source.Puller{Policy: options.Policy, CacheDir: moduleDir, Credentials: secrets.pullCredentials, Log: log},
-		Engine:       p.engine,
-		CacheDir:     moduleDir,
-		Certificates: secrets.certificate,
-		NoTrials:     options.NoTrials,
-		Changed:      wakePlugin,
-		Log:          log,
+		Directory: options.Directory,
+		Puller:    &source.Puller{Policy: options.Policy, CacheDir: moduleDir, Credentials: secrets.pullCredentials, Log: log},
+		Engine:    p.engine,
+		CacheDir:  moduleDir,
+		Network:   plugin.Network{Dialer: options.Dialer, Certificates: secrets.certificate},
+		NoTrials:  options.NoTrials,
+		Changed:   wakePlugin,
+		Log:       log,
 		Standing: func(status v1alpha1.PluginStatus) v1alpha1.ShardStatus {
 			own, _ := options.Shard.Standing(status)
 			return own

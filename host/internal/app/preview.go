@@ -23,8 +23,11 @@ import (
 )
 
 // Preview runs the host's passes one at a time, for a command. It keeps no Plugin or ProviderType, sends no Event,
-// and holds back all HTTP but GET. It is not safe for concurrent use.
+// and holds back connections, commands and all HTTP but GET. It is not safe for concurrent use.
 type Preview struct {
+	// Network is for the plugins that are served from then on. Its certificates are filled in.
+	Network plugin.Network
+
 	// session holds the watches of planning.
 	session *session.Session
 	dryRun  bool
@@ -45,6 +48,12 @@ func NewPreview(ctx context.Context, config *rest.Config, dryRun bool, log logr.
 		serving:     map[string]*plugin.Serving{},
 		inventories: map[plugin.TypeKey]reconcile.Inventory{},
 	}, nil
+}
+
+// Reconnect starts again with empty caches, which last until ctx ends.
+func (v *Preview) Reconnect(ctx context.Context, config *rest.Config) (err error) {
+	v.session, err = Connect(ctx, config, v.log.V(1))
+	return err
 }
 
 func (v *Preview) begin() (_ *session.Session, end func()) {
@@ -72,7 +81,9 @@ func (v *Preview) Get(ctx context.Context, ref kube.Ref) (*kube.Object, error) {
 
 // Serve puts an artifact into service.
 func (v *Preview) Serve(artifact *plugin.Artifact, spec v1alpha1.PluginSpec) error {
-	version, err := artifact.Under(spec, secrets{v.session.Client()}.certificate)
+	network := v.Network
+	network.Certificates = secrets{v.session.Client()}.certificate
+	version, err := artifact.Under(spec, network)
 	if err != nil {
 		return fmt.Errorf("plugin %s does not load: %w", artifact.Name, err)
 	}
@@ -123,7 +134,7 @@ type PreviewPass struct {
 	Children []kube.Ref
 	// Counts says, for each plugin, what the pass would do to the number of its children.
 	Counts map[string]rollout.Children
-	// HeldBack is set if an HTTP request was not sent.
+	// HeldBack is as in [hostcall.Pass].
 	HeldBack bool
 	// Tape is set for a replay.
 	Tape *record.Tape
@@ -149,7 +160,7 @@ func (v *Preview) Pass(ctx context.Context, t *providertype.Preview, object kube
 	if err != nil || result.Report == nil {
 		return nil, cmp.Or(err, ctx.Err())
 	}
-	pass := &PreviewPass{PassReport: *result.Report, Changes: sess.Writes(), HeldBack: result.HeldBackHTTP, Tape: result.Tape}
+	pass := &PreviewPass{PassReport: *result.Report, Changes: sess.Writes(), HeldBack: result.HeldBack, Tape: result.Tape}
 	children, _ := result.Children.Children(ctx) // the pass has reported a kind that cannot be read
 	for _, child := range children {
 		pass.Children = append(pass.Children, child.Ref())

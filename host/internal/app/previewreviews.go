@@ -49,8 +49,13 @@ func (v *Preview) CheckConversion(ctx context.Context, artifact *plugin.Artifact
 }
 
 // Admit runs a stage as if an object in the type's version were being created.
-func (v *Preview) Admit(ctx context.Context, t *providertype.Preview, stage abi.Stage, object []byte) (result review.Result, err error) {
-	request := review.Request{Type: t.Name, Plan: t.Plan, Stage: stage, Request: abi.Request{Operation: abi.OperationCreate, DryRun: v.dryRun}}
+func (v *Preview) Admit(ctx context.Context, t *providertype.Preview, stage abi.Stage, object []byte) (review.Result, error) {
+	return v.Review(ctx, t, stage, abi.Request{Operation: abi.OperationCreate, DryRun: v.dryRun}, object)
+}
+
+// Review is [Preview.Admit] for any request.
+func (v *Preview) Review(ctx context.Context, t *providertype.Preview, stage abi.Stage, asked abi.Request, object []byte) (result review.Result, err error) {
+	request := review.Request{Type: t.Name, Plan: t.Plan, Stage: stage, Request: asked}
 	request.Resource, request.Object, err = review.ParseObject(object, t.Plan.Resource.Plural)
 	if err != nil {
 		return result, err

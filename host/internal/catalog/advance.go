@@ -160,7 +160,7 @@ func (c *Catalog) regrant(e *entry, spec v1alpha1.PluginSpec) {
 		if v.Rights == rights {
 			continue
 		}
-		renewed, err := plugin.NewVersion(v.Artifact, v.Revision, spec, c.options.Certificates)
+		renewed, err := plugin.NewVersion(v.Artifact, v.Revision, spec, c.options.Network)
 		if err != nil {
 			delete(e.loaded, key)
 			continue
@@ -173,7 +173,7 @@ func (c *Catalog) regrant(e *entry, spec v1alpha1.PluginSpec) {
 func (c *Catalog) loadWanted(e *entry, step Step, revision *v1alpha1.Revision) (err error) {
 	wanted := e.loaded[plugin.RolloutKey(revision)]
 	if wanted == nil || wanted.Revision.Source != revision.Source {
-		wanted, err = plugin.NewVersion(step.Offer.Artifact, *revision, step.Plugin.Spec, c.options.Certificates)
+		wanted, err = plugin.NewVersion(step.Offer.Artifact, *revision, step.Plugin.Spec, c.options.Network)
 		if err != nil {
 			return err
 		}

@@ -112,7 +112,7 @@ func (c *Catalog) versionFor(a *Answering, obj *v1alpha1.Plugin, revision *v1alp
 	id := plugin.Fingerprint(revision, plugin.RightsOf(obj.Spec))
 	v := cmp.Or(a.made[id], c.standbyVersions[id])
 	if v == nil || v.Artifact != artifact {
-		v, _ = plugin.NewVersion(artifact, *revision, obj.Spec, c.options.Certificates) // the leader reports it
+		v, _ = plugin.NewVersion(artifact, *revision, obj.Spec, c.options.Network) // the leader reports it
 	}
 	a.made[id] = v
 	return v

@@ -23,8 +23,8 @@ type Options struct {
 	Puller    *source.Puller
 	Engine    *sandbox.Engine
 	// CacheDir keeps the last good modules. If it is empty they do not survive a restart.
-	CacheDir     string
-	Certificates plugin.Certificates
+	CacheDir string
+	Network  plugin.Network
 	// NoTrials puts a new version into service for good at once, so that its author sees how it fails.
 	NoTrials bool
 	// Standing picks this host's entry out of a Plugin's status.

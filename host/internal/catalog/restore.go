@@ -36,7 +36,7 @@ func (c *Catalog) restore(e *entry, step Step) bool {
 		if loading.artifact == nil || loading.artifact.Name != step.Plugin.Name {
 			continue
 		}
-		if v, err := plugin.NewVersion(loading.artifact, revision, spec, c.options.Certificates); err == nil {
+		if v, err := plugin.NewVersion(loading.artifact, revision, spec, c.options.Network); err == nil {
 			found = append(found, v)
 		}
 	}

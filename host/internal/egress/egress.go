@@ -11,8 +11,10 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
+	"unicode"
 )
 
 var (
@@ -60,8 +62,8 @@ func NoLinkLocal(_, hostPort string, _ syscall.RawConn) error {
 	return nil
 }
 
-// vetAddress refuses link-local addresses, where clouds serve credentials, and unless the grant named the host
-// exactly, all that lie inside the network.
+// vetAddress refuses link-local addresses, where clouds serve credentials, and unless the grant named the host or
+// its namespace, all that lie inside the network.
 func vetAddress(host string, address netip.Addr, named bool) error {
 	address = plain(address)
 	switch {
@@ -69,13 +71,16 @@ func vetAddress(host string, address netip.Addr, named bool) error {
 		return Refuse("%s is at %s; link-local, multicast and unspecified addresses are never allowed", host, address)
 	case named:
 	case address.IsLoopback() || address.IsPrivate() || slices.ContainsFunc(internal, func(p netip.Prefix) bool { return p.Contains(address) }):
-		return Refuse("%s has a private address (%s), so it needs an origin in spec.grants.http that names it with no wildcard", host, address)
+		return Refuse("%s has a private address (%s), so it needs a grant that names it with no wildcard, or that ends in .{namespace}.svc", host, address)
 	}
 	return nil
 }
 
 // Dialer connects plugins. The zero value uses the system's resolver and network.
 type Dialer struct {
+	// ConnectTo maps a host:port to the one that the administrator wants dialled in its place.
+	ConnectTo map[string]string
+
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Connect func(ctx context.Context, network, address string) (net.Conn, error)
 }
@@ -101,6 +106,9 @@ func (d Dialer) DialUnchecked(ctx context.Context, network, address string) (net
 // Dial dials the very address that it checked, so that a second DNS answer cannot change it.
 func (d Dialer) Dial(ctx context.Context, hostPort string, named bool) (net.Conn, error) {
 	const fallbackAfter = 3 * time.Second
+	if other, isMapped := d.ConnectTo[strings.ToLower(hostPort)]; isMapped {
+		hostPort, named = other, true
+	}
 	host, port, err := net.SplitHostPort(hostPort)
 	if err != nil {
 		return nil, err
@@ -145,6 +153,29 @@ func (d Dialer) VetProxied(ctx context.Context, host string, named bool) error {
 		}
 	}
 	return nil
+}
+
+// CheckHost refuses a host that the grants would read otherwise than the dialer: an IPv6 zone as labels of a name,
+// or Unicode folded in another way.
+func CheckHost(host string) error {
+	if strings.ContainsFunc(host, func(r rune) bool { return r == '%' || r > unicode.MaxASCII }) {
+		return Refuse("a host must be ASCII, with no IPv6 zone; write an international name in its xn-- form")
+	}
+	return nil
+}
+
+// NewDialer checks what is to be dialled in place of what.
+func NewDialer(connectTo map[string]string) (Dialer, error) {
+	d := Dialer{ConnectTo: map[string]string{}}
+	for from, to := range connectTo {
+		for _, address := range []string{from, to} {
+			if host, port, err := net.SplitHostPort(address); err != nil || host == "" || port == "" {
+				return d, fmt.Errorf("cannot connect %s to %s: write both as HOST:PORT", from, to)
+			}
+		}
+		d.ConnectTo[strings.ToLower(from)] = to
+	}
+	return d, nil
 }
 
 // Roots returns the system's certificate authorities and those of a PEM bundle. It is nil if the bundle holds none.

@@ -17,7 +17,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/egress"
@@ -46,7 +45,7 @@ type Options struct {
 
 // Policy is what one request may do.
 type Policy struct {
-	// Allow checks a URL against the grants, and reports whether they name its host exactly.
+	// Allow checks a URL against the grants, and reports whether its host may have a private address.
 	Allow   func(*url.URL) (named bool, err error)
 	MaxBody int64
 	Timeout time.Duration
@@ -106,7 +105,7 @@ func (c *Client) Do(ctx context.Context, request abi.FetchRequest, policy Policy
 		if err != nil {
 			return result, fmt.Errorf("%s %s://%s%s: %w", h.method, h.url.Scheme, h.url.Host, h.url.EscapedPath(), err)
 		}
-		if !h.follow(result) {
+		if request.NoRedirects || !h.follow(result) {
 			return result, nil
 		}
 	}
@@ -179,9 +178,8 @@ func (h *hop) follow(response abi.FetchResult) bool {
 }
 
 func (c *Client) send(ctx context.Context, h *hop, policy Policy) (result abi.FetchResult, err error) {
-	// The grants would read an IPv6 zone as labels of a name, and fold Unicode otherwise than the dialer does.
-	if strings.ContainsFunc(h.url.Host, func(r rune) bool { return r == '%' || r > unicode.MaxASCII }) {
-		return result, egress.Refuse("a host must be ASCII, with no IPv6 zone; write an international name in its xn-- form")
+	if err := egress.CheckHost(h.url.Host); err != nil {
+		return result, err
 	}
 	way := route{anonymous: h.anonymous}
 	way.named, err = policy.Allow(h.url)

@@ -66,8 +66,13 @@ func (s Set) Missing() []string {
 		}
 	}
 	for _, rule := range s.asked.HTTP {
-		if !rule.Optional && !coversOrigin(s.granted.HTTP, rule.Origin) {
+		if !rule.Optional && !coversOrigin(s.granted, rule.Origin) {
 			missing = append(missing, "http "+compact(rule))
+		}
+	}
+	for _, rule := range s.asked.TCP {
+		if !rule.Optional && !coversAddress(s.granted, rule.Address) {
+			missing = append(missing, "tcp "+compact(rule))
 		}
 	}
 	for _, rule := range s.asked.State {
@@ -166,6 +171,12 @@ func FromPermissions(permissions abi.Permissions) (v1alpha1.Grants, error) {
 			return grants, fmt.Errorf("permissions.http[%d]: %w", i, err)
 		}
 		grants.HTTP = append(grants.HTTP, v1alpha1.HTTPGrant(rule))
+	}
+	for i, rule := range permissions.TCP {
+		if _, err := parseAddress(rule.Address); err != nil {
+			return grants, fmt.Errorf("permissions.tcp[%d]: %w", i, err)
+		}
+		grants.TCP = append(grants.TCP, v1alpha1.TCPGrant(rule))
 	}
 	for i, rule := range permissions.State {
 		if owner, key, _ := strings.Cut(rule.Key, "/"); owner == "" || key == "" {

@@ -40,6 +40,7 @@ var escalations = []escalation{
 	{"rolebindings.rbac.authorization.k8s.io roles.rbac.authorization.k8s.io", writes, true, "can hand out the host's rights"},
 	{"pods. pods/ephemeralcontainers. replicationcontrollers. deployments.apps daemonsets.apps statefulsets.apps replicasets.apps jobs.batch cronjobs.batch",
 		writes, true, "can run Pods as any service account, privileged ones too unless admission forbids that"},
+	{"pods/exec.", []string{Create}, true, "can run commands in Pods, and so act as their service accounts"},
 	{"secrets.", slices.Concat(reads, writes), true, "can read Secrets, or have service account tokens put in one"},
 }
 
@@ -74,10 +75,11 @@ func allowsAny(rule v1alpha1.KubeGrant, resources string, verbs []string) bool {
 	})
 }
 
-// ReachesSecrets reports whether the plugin may come by secrets: from the cluster, over HTTP, or in another's state.
+// ReachesSecrets reports whether the plugin may come by secrets: from the cluster, a Pod or another server, or in another's state.
 func (s Set) ReachesSecrets() bool {
 	reaches := func(g v1alpha1.Grants) bool {
-		return len(g.HTTP)+len(g.State) > 0 || slices.ContainsFunc(g.Kube, func(rule v1alpha1.KubeGrant) bool { return allowsAny(rule, "secrets.", kubeVerbs) })
+		return len(g.HTTP)+len(g.TCP)+len(g.State) > 0 ||
+			slices.ContainsFunc(g.Kube, func(rule v1alpha1.KubeGrant) bool { return allowsAny(rule, "secrets. pods/exec.", kubeVerbs) })
 	}
 	return reaches(s.asked) && reaches(s.granted)
 }

@@ -1,7 +1,7 @@
 // Package hostcall answers the calls that a guest can make. Every one of them goes through [Phase.Call], and every
 // kube access through one grant check. imports.go has the one table of them.
 //
-// It calls packages grant, childset, session, fetch and expression. Its one lock, that of a [Cache], is never held during a call.
+// It calls packages grant, childset, session, fetch, tcp, metrics and expression. Its one lock, that of a [Cache], is never held during a call.
 package hostcall
 
 import (
@@ -25,13 +25,18 @@ import (
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
+	"github.com/stagehost/stagehost/host/internal/tcp"
 )
 
 // Limits bound one plugin's calls in one pass. Sizes are in bytes.
 type Limits struct {
 	HostCalls, Events, Watches, CELCost int
 	Memory, State, Codec, HTTPBody      int64
-	HTTPTimeout                         time.Duration
+	HTTPTimeout, ExecTimeout            time.Duration
+	TCP                                 tcp.Limits
+	ExecOutput                          int64
+	// MetricSeries is over all passes.
+	MetricSeries int
 }
 
 // Plugin is the caller.
@@ -43,15 +48,21 @@ type Plugin struct {
 	Limits   Limits
 	Cache    *Cache
 	HTTP     *fetch.Client
+	Dialer   egress.Dialer
+	// StandIn is nil except under sdktest.
+	StandIn StandIn
 }
+
+// StandIn answers an http_fetch or a kube_exec that the grants allow, in place of the server.
+type StandIn func(name string, request any) (json.RawMessage, error)
 
 // Pass is what the phases of one pass share. It is not safe for concurrent use.
 type Pass struct {
 	// Children has the pass's session too.
 	Children *childset.Set
 	Fleet    Fleet
-	// Cluster is the name of the object's, if that is one of the fleet.
-	Cluster string
+	// Type is the name of the ProviderType, and Cluster that of the object's cluster, if that is one of the fleet.
+	Type, Cluster string
 	// Resource and Object are the reconciled object, which a phase's patch brings up to date.
 	Resource kube.Resource
 	Object   *kube.Object
@@ -60,14 +71,14 @@ type Pass struct {
 	// Superseded is as in [childset.Application].
 	Superseded func(childset.Author) bool
 	Event      func(eventType, reason, message string)
-	// DryRun holds back Events, the cache, and all HTTP but GET. The session must hold back its own writes.
+	// DryRun holds back Events, the cache, metrics and all that GetOnly does. The session must hold back its own writes.
 	DryRun bool
-	// GetOnly holds back just that HTTP.
+	// GetOnly holds back connections, commands, and all HTTP but GET.
 	GetOnly bool
 
 	// Outage is set once a call has failed for a reason outside the plugin.
 	Outage bool
-	// MetSecrets is set once a call may have carried some, and HeldBack once an HTTP request was not sent.
+	// MetSecrets is set once a call may have carried some, and HeldBack once one of those was held back.
 	MetSecrets, HeldBack bool
 	// Spared holds the other clusters in which a call has failed, so that the phases may have applied less than they
 	// meant to. Blind is set if they could not even list the clusters.
@@ -82,6 +93,7 @@ type usage struct {
 	calls, events  int
 	coded, celCost int64
 	watches        map[watched]struct{}
+	connections    *tcp.Set
 }
 
 // Phase answers the calls of one phase.
@@ -113,6 +125,24 @@ func (p *Pass) Begin(plugin *Plugin, stage abi.Stage, name string) *Phase {
 		p.usage[plugin.Name] = &usage{watches: map[watched]struct{}{}}
 	}
 	return &Phase{pass: p, plugin: plugin, stage: stage, name: name, usage: p.usage[plugin.Name], stateBefore: maps.Clone(p.state)}
+}
+
+// Close ends the connections of all plugins.
+func (p *Pass) Close() {
+	for _, used := range p.usage {
+		if used.connections != nil {
+			used.connections.Close()
+		}
+	}
+}
+
+// checkSend comes before whatever may change something outside the API server. A dry run says what it does instead.
+func (p *Phase) checkSend(dryRunDoes string) error {
+	if p.pass.DryRun || p.pass.GetOnly && p.plugin.StandIn == nil {
+		p.pass.HeldBack = true
+		return &abi.Error{Reason: string(metav1.StatusReasonServiceUnavailable), Message: "a dry run " + dryRunDoes}
+	}
+	return p.pass.Children.Session().CheckWrite()
 }
 
 // DiscardState undoes the phase's state changes.

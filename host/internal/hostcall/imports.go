@@ -40,6 +40,12 @@ var imports = map[string]Import{
 	abi.ImportCacheGet:     {noGrant, Reads, runs, repeated, MaskAll, typed((*Phase).cacheGet)},
 	abi.ImportCacheSet:     {noGrant, Local, heldBack, unrepeatable, KeepNothing, typed((*Phase).cacheSet)},
 	abi.ImportHTTPFetch:    {httpGrant, Sends, heldBack, unrepeatable, MaskHTTP, typed((*Phase).fetch)},
+	abi.ImportKubeExec:     {grant.Create, Streams, heldBack, unrepeatable, DropBytes, typed((*Phase).exec)},
+	abi.ImportTCPOpen:      {tcpGrant, Streams, heldBack, unrepeatable, KeepAll, typed((*Phase).tcpOpen)},
+	abi.ImportTCPWrite:     {connection, Streams, heldBack, unrepeatable, KeepAll, typed((*Phase).tcpWrite)},
+	abi.ImportTCPRead:      {connection, Streams, heldBack, unrepeatable, DropBytes, typed((*Phase).tcpRead)},
+	abi.ImportTCPClose:     {connection, Streams, heldBack, unrepeatable, KeepAll, typed((*Phase).tcpClose)},
+	abi.ImportMetric:       {noGrant, Local, heldBack, omitted, KeepNothing, typed((*Phase).metric)},
 	abi.ImportYAMLDecode:   {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).yamlDecode)},
 	abi.ImportGzipDecode:   {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).gzipDecode)},
 	abi.ImportGzipEncode:   {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).gzipEncode)},
@@ -52,6 +58,9 @@ const (
 	clustersGrant = "clusters"
 	stateGrant    = "state"
 	httpGrant     = "http"
+	tcpGrant      = "tcp"
+	// connection needs one that tcp_open has made.
+	connection = "connection"
 )
 
 // Effect is how far a call reaches.
@@ -65,6 +74,8 @@ const (
 	Reads
 	// Sends reaches a server other than the API server. A replay does not send it again.
 	Sends
+	// Streams does too, with bytes that the host cannot tell a read from a write in. It is barred in reviews.
+	Streams
 	// Writes is barred in preflight and in reviews, and Applies in the status stage too.
 	Writes
 	Applies
@@ -77,7 +88,7 @@ func whyBarred(name string, stage abi.Stage) string {
 		return "a conversion depends on nothing but its object"
 	case pipeline.IsAdmission(stage) && name == abi.ImportKubeChildren:
 		return "the object may not exist yet"
-	case effect >= Writes && (stage == abi.StagePreflight || pipeline.IsAdmission(stage)), effect == Applies && stage == abi.StageStatus:
+	case effect >= Streams && pipeline.IsAdmission(stage), effect >= Writes && stage == abi.StagePreflight, effect == Applies && stage == abi.StageStatus:
 		return "move the call to a normal phase"
 	}
 	return ""
@@ -118,6 +129,8 @@ const (
 	MaskObject
 	MaskHTTP
 	MaskAll
+	// DropBytes keeps an error, and puts one in the place of any result.
+	DropBytes
 )
 
 // Imports returns the names of the calls.

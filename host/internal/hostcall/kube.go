@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -145,6 +146,10 @@ func (p *Phase) list(ctx context.Context, request abi.ListRequest) (json.RawMess
 	if err != nil {
 		return nil, badRequest("labelSelector: %v", err)
 	}
+	byField, err := kube.ParseFieldSelector(request.FieldSelector)
+	if err != nil {
+		return nil, badRequest("fieldSelector: %v", err)
+	}
 	ref := abi.ObjectRef{Cluster: request.Cluster, APIVersion: request.APIVersion, Kind: request.Kind, Namespace: request.Namespace}
 	var t *target
 	if request.AllNamespaces {
@@ -159,7 +164,7 @@ func (p *Phase) list(ctx context.Context, request abi.ListRequest) (json.RawMess
 		return nil, err
 	}
 
-	query := session.Query{Resource: t.Resource, Namespace: t.Key.Namespace, Selector: selector, Scope: t.Scope, Limit: request.Limit}
+	query := session.Query{Resource: t.Resource, Namespace: t.Key.Namespace, Selector: selector, Fields: byField, Scope: t.Scope, Limit: request.Limit}
 	if request.Continue != "" {
 		var valid bool
 		query.After.Namespace, query.After.Name, valid = strings.Cut(request.Continue, "/")
@@ -183,6 +188,9 @@ func (p *Phase) list(ctx context.Context, request abi.ListRequest) (json.RawMess
 	if more && len(objects) > 0 {
 		token, _ := json.Marshal(objects[len(objects)-1].Key().String()) // a string
 		result = slices.Concat(result, []byte(`,"continue":`), token)
+	}
+	if request.FieldSelector != "" {
+		result = gjson.AppendJSONString(append(result, `,"fieldSelector":`...), request.FieldSelector)
 	}
 	return append(result, '}'), nil
 }

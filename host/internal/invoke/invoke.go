@@ -26,7 +26,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
-// hostCallTime is how long a phase may spend in host calls, besides its time limit and one HTTP request.
+// hostCallTime is how long a phase may spend in host calls, besides its time limit and the longest that it may wait for a server.
 const hostCallTime = time.Minute
 
 // maxReviewPhaseTime leaves the last good version time to answer before the API server gives up.
@@ -114,8 +114,9 @@ func (i *Invoker) Run(ctx context.Context, request Request) Result {
 	return result
 }
 
-// Close gives the instances back.
+// Close ends the plugins' connections, and gives their instances back.
 func (i *Invoker) Close() {
+	i.Calls.Close()
 	for _, instance := range i.instances {
 		instance.Close()
 	}
@@ -212,7 +213,9 @@ func (i *Invoker) call(ctx context.Context, request Request, host *guestHost, ob
 }
 
 func withCallLimit(ctx context.Context, version *plugin.Version) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, version.Limits.Timeout+version.Caller.Limits.HTTPTimeout+hostCallTime, errSlowCalls)
+	calls := version.Caller.Limits
+	longestWait := max(calls.HTTPTimeout, calls.TCP.Time, calls.ExecTimeout)
+	return context.WithTimeoutCause(ctx, version.Limits.Timeout+longestWait+hostCallTime, errSlowCalls)
 }
 
 func (i *Invoker) limitsOf(version *plugin.Version) sandbox.Limits {
@@ -226,6 +229,11 @@ func (i *Invoker) limitsOf(version *plugin.Version) sandbox.Limits {
 }
 
 func (i *Invoker) runGuest(ctx context.Context, version *plugin.Version, host *guestHost, input []byte) (output []byte, err error) {
+	if version.Native != nil {
+		ctx, cancel := withCallLimit(ctx, version)
+		defer cancel()
+		return version.Native(ctx, input, host)
+	}
 	name := host.step.Plugin
 	if i.Player.WasMemoized() {
 		name += " memoized" // it left nothing in the memory of the other phases

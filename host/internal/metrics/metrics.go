@@ -1,4 +1,5 @@
-// Package metrics is the host's instruments, in controller-runtime's registry. It holds no lock of its own.
+// Package metrics is the host's instruments and the plugins' own series, in controller-runtime's registry. Its one lock, that of
+// a [PluginSeries], is never held during another call.
 package metrics
 
 import (
@@ -51,7 +52,10 @@ func histogram(name, help string, labels ...string) *prometheus.HistogramVec {
 }
 
 // ForgetPlugin removes the series of a plugin that has been removed.
-func ForgetPlugin(name string) { forget("plugin", name) }
+func ForgetPlugin(name string) {
+	forget("plugin", name)
+	OfPlugins.forget(func(stored *series) bool { return stored.plugin == name })
+}
 
 func forget(label, value string) {
 	for _, vector := range vectors {

@@ -1,7 +1,7 @@
 // Package offline is an API server in memory, for running passes with no cluster.
 //
-// It stores objects, applies server-side, and prunes, defaults and validates by the schemas of CRDs. It has no
-// admission, no CEL rules, no defaults for built-in kinds, no controllers, and sends no watch events: its one client
+// It stores objects, applies server-side, checks names and labels, and prunes, defaults and validates by the schemas and CEL
+// rules of CRDs. It has no defaults for built-in kinds and no controllers, and sends no watch events: its one client
 // learns of its own writes from their answers.
 package offline
 
@@ -31,6 +31,7 @@ type Cluster struct {
 	guessed []string
 	// deletions give an object that comes back another UID, though UIDs are the same in every run.
 	deletions map[key]int
+	deleted   map[types.UID]bool
 }
 
 // key leaves out the API version: every version of a kind serves the same fields.
@@ -45,7 +46,7 @@ func keyOf(object *unstructured.Unstructured) key {
 
 // New returns a cluster with the built-in kinds and no object.
 func New() *Cluster {
-	c := &Cluster{kinds: map[schema.GroupVersionKind]*Kind{}, objects: map[key]*unstructured.Unstructured{}, deletions: map[key]int{}}
+	c := &Cluster{kinds: map[schema.GroupVersionKind]*Kind{}, objects: map[key]*unstructured.Unstructured{}, deletions: map[key]int{}, deleted: map[types.UID]bool{}}
 	for _, kind := range builtInKinds() {
 		c.Serve(kind)
 	}
@@ -95,7 +96,7 @@ func (c *Cluster) add(data []byte, namespace string, replace bool) error {
 	if c.objects[keyOf(object)] != nil && !replace {
 		return fmt.Errorf("%s %s is there twice", kind.Kind, object.GetName())
 	}
-	if err := c.admit(kind, object, true); err != nil {
+	if err := c.admit(kind, nil, object, true); err != nil {
 		return err
 	}
 	c.stamp(object, max(object.GetGeneration(), 1))

@@ -1,19 +1,25 @@
 package offline
 
 import (
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	openapierrors "k8s.io/kube-openapi/pkg/validation/errors"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 	"k8s.io/kube-openapi/pkg/validation/validate"
@@ -31,25 +37,51 @@ func (e *FieldError) Error() string { return e.Message }
 type customSchema struct {
 	structural *structuralschema.Structural
 	validator  *validate.SchemaValidator
+	// rules are compiled on first use. They are nil if there is none.
+	rules func() *cel.Validator
 }
 
 // admit does to an object what a server does before it stores one. Strictly, it refuses fields that would be dropped.
-func (c *Cluster) admit(kind *Kind, object *unstructured.Unstructured, strictly bool) error {
+// old is nil for a new object.
+func (c *Cluster) admit(kind *Kind, old, object *unstructured.Unstructured, strictly bool) error {
+	if err := kind.normalize(object, strictly); err != nil {
+		return err
+	}
+	if err := kind.checkMetadata(object); err != nil {
+		return err
+	}
 	switch {
 	case kind.GroupVersionKind == crdKind:
 		return c.establish(object)
-	case kind.GroupKind() == schema.GroupKind{Kind: "Secret"}:
-		return foldStringData(object)
 	case kind.schema == nil:
 		return nil
 	}
-	dropped := pruning.PruneWithOptions(object.Object, kind.schema.structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: strictly})
+	if err := kind.schema.checkFields(object); err != nil {
+		return err
+	}
+	return kind.schema.checkRules(old, object)
+}
+
+// normalize prunes and defaults.
+func (k *Kind) normalize(object *unstructured.Unstructured, strictly bool) error {
+	switch {
+	case k.GroupKind() == schema.GroupKind{Kind: "Secret"}:
+		return foldStringData(object)
+	case k.schema == nil:
+		return nil
+	}
+	dropped := pruning.PruneWithOptions(object.Object, k.schema.structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: strictly})
 	// A status that was read from a cluster may be another version's.
 	if i := slices.IndexFunc(dropped, func(path string) bool { return !strings.HasPrefix(path, "status") }); i >= 0 {
-		return &FieldError{dropped[i], fmt.Sprintf("a %s has no field %s", kind.Kind, dropped[i])}
+		return &FieldError{dropped[i], fmt.Sprintf("a %s has no field %s", k.Kind, dropped[i])}
 	}
-	fillDefaults(object.Object, kind.schema.structural)
-	failures := kind.schema.validator.Validate(object.Object).Errors
+	defaulting.PruneNonNullableNullsWithoutDefaults(object.Object, k.schema.structural)
+	defaulting.Default(object.Object, k.schema.structural)
+	return nil
+}
+
+func (s *customSchema) checkFields(object *unstructured.Unstructured) error {
+	failures := s.validator.Validate(object.Object).Errors
 	if len(failures) == 0 {
 		return nil
 	}
@@ -61,33 +93,21 @@ func (c *Cluster) admit(kind *Kind, object *unstructured.Unstructured, strictly 
 	return failure
 }
 
-// fillDefaults also drops the nulls that a schema does not allow. The API server's own would bring in all of CEL.
-func fillDefaults(value any, s *structuralschema.Structural) {
-	if s == nil {
-		return
+func (s *customSchema) checkRules(old, object *unstructured.Unstructured) error {
+	var before any
+	if old != nil {
+		before = old.Object
 	}
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			fillDefaults(item, s.Items)
-		}
-	case map[string]any:
-		for name, property := range s.Properties {
-			if value[name] == nil && !property.Nullable {
-				delete(value, name)
-			}
-			if _, isSet := value[name]; !isSet && property.Default.Object != nil {
-				value[name] = runtime.DeepCopyJSONValue(property.Default.Object)
-			}
-		}
-		for name, field := range value {
-			if property, declared := s.Properties[name]; declared {
-				fillDefaults(field, &property)
-			} else if s.AdditionalProperties != nil {
-				fillDefaults(field, s.AdditionalProperties.Structural)
-			}
-		}
+	failures, _ := s.rules().Validate(context.Background(), nil, s.structural, object.Object, before, celconfig.RuntimeCELCostBudget)
+	return firstOf(failures)
+}
+
+func firstOf(failures field.ErrorList) error {
+	if len(failures) == 0 {
+		return nil
 	}
+	first := slices.MinFunc(failures, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+	return &FieldError{Path: first.Field, Message: strings.TrimPrefix(first.Error(), "<nil>: ")}
 }
 
 func foldStringData(secret *unstructured.Unstructured) error {
@@ -129,7 +149,11 @@ func (c *Cluster) establish(object *unstructured.Unstructured) error {
 			if err != nil {
 				return &FieldError{fmt.Sprintf("spec.versions[%d].schema", i), fmt.Sprintf("the schema of version %s: %v", version.Name, err)}
 			}
-			kind.schema = &customSchema{structural, validate.NewSchemaValidator(structural.ToKubeOpenAPI(), nil, "", strfmt.Default)}
+			kind.schema = &customSchema{
+				structural: structural,
+				validator:  validate.NewSchemaValidator(structural.ToKubeOpenAPI(), nil, "", strfmt.Default),
+				rules:      sync.OnceValue(func() *cel.Validator { return cel.NewValidator(structural, true, celconfig.PerCallLimit) }),
+			}
 		}
 		c.kinds[kind.GroupVersionKind] = kind
 	}

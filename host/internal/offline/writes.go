@@ -85,20 +85,29 @@ func (c *Cluster) apply(w write) (*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields, err := w.fieldManager()
+	old, merged, err := c.merge(w, applied)
 	if err != nil {
 		return nil, err
 	}
-	old, _ := c.get(w.kind, w.name)
+	return c.commit(w, old, merged)
+}
+
+// merge returns the stored object, or nil, and what an apply makes of it.
+func (c *Cluster) merge(w write, applied *unstructured.Unstructured) (old, _ *unstructured.Unstructured, _ error) {
+	fields, err := w.fieldManager()
+	if err != nil {
+		return nil, nil, err
+	}
+	old, _ = c.get(w.kind, w.name)
 	base := emptyObject(w.kind.GroupVersionKind)
 	if old != nil {
 		base = old.DeepCopy()
 	}
 	merged, err := fields.Apply(base, applied, w.manager, true)
 	if err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
+		return nil, nil, apierrors.NewBadRequest(err.Error())
 	}
-	return c.commit(w, old, merged.(*unstructured.Unstructured))
+	return old, merged.(*unstructured.Unstructured), nil
 }
 
 // update replaces an object by what a patch makes of it, or with no patch type by the body.
@@ -139,9 +148,14 @@ func (c *Cluster) commit(w write, old, object *unstructured.Unstructured) (*unst
 		return nil, apierrors.NewConflict(w.kind.resource(), w.name.Name, errors.New("the object has been modified"))
 	}
 	object = w.confine(old, object)
-	if err := c.admit(w.kind, object, false); err != nil {
+	if err := c.admit(w.kind, old, object, false); err != nil {
 		return nil, apierrors.NewInvalid(w.kind.GroupKind(), w.name.Name, field.ErrorList{field.Invalid(nil, field.OmitValueType{}, err.Error())})
 	}
+	c.save(w, old, object)
+	return object, nil
+}
+
+func (c *Cluster) save(w write, old, object *unstructured.Unstructured) {
 	generation := int64(1)
 	if old != nil {
 		generation = old.GetGeneration()
@@ -158,7 +172,6 @@ func (c *Cluster) commit(w write, old, object *unstructured.Unstructured) (*unst
 	case old == nil || !reflect.DeepEqual(old, object):
 		c.store(object)
 	}
-	return object, nil
 }
 
 // confine keeps a write to the status, or off it, where a kind has that subresource.
@@ -188,6 +201,7 @@ func intent(object *unstructured.Unstructured) map[string]any {
 func (c *Cluster) remove(object *unstructured.Unstructured) {
 	delete(c.objects, keyOf(object))
 	c.deletions[keyOf(object)]++
+	c.deleted[object.GetUID()] = true
 	c.version++
 }
 
@@ -199,6 +213,11 @@ func (c *Cluster) delete(w write, options metav1.DeleteOptions) (*unstructured.U
 	case options.Preconditions != nil && options.Preconditions.UID != nil && *options.Preconditions.UID != object.GetUID():
 		return nil, apierrors.NewConflict(w.kind.resource(), w.name.Name, errors.New("it has another UID"))
 	case len(options.DryRun) > 0:
+		return object, nil
+	case options.PropagationPolicy != nil && *options.PropagationPolicy == metav1.DeletePropagationOrphan:
+		c.orphan(object.GetUID())
+	}
+	switch {
 	case len(object.GetFinalizers()) == 0:
 		c.remove(object)
 	case object.GetDeletionTimestamp() == nil:

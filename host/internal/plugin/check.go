@@ -67,7 +67,7 @@ func (d *Description) check(raw abi.Description) (err error) {
 		return fmt.Errorf("name %.80q must be at most 63 lower-case letters, digits and dashes", raw.Name)
 	case len(raw.Provides)+len(raw.Extends) == 0:
 		return errors.New("it neither provides nor extends a type")
-	case max(len(raw.Provides), len(raw.Extends), len(raw.Permissions.HTTP), len(raw.Permissions.State)) > maxEntries:
+	case max(len(raw.Provides), len(raw.Extends), len(raw.Permissions.HTTP), len(raw.Permissions.TCP), len(raw.Permissions.State)) > maxEntries:
 		return fmt.Errorf("a list has more than %d entries", maxEntries)
 	}
 	d.Asked, err = grant.FromPermissions(raw.Permissions)

@@ -11,6 +11,7 @@ import (
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
+	"github.com/stagehost/stagehost/host/internal/tcp"
 )
 
 // Limits are a Plugin's limits with the defaults filled in.
@@ -58,6 +59,14 @@ func ResolveLimits(l v1alpha1.Limits) (Limits, error) {
 			CELCost: count("celCost", l.CELCost, 10_000_000),
 			Memory:  memory, State: size("state", l.State, 16<<20), Codec: size("codec", l.Codec, 32<<20),
 			HTTPBody: size("httpBody", l.HTTPBody, 16<<20), HTTPTimeout: duration("httpTimeout", l.HTTPTimeout, 30*time.Second),
+			TCP: tcp.Limits{
+				Connections: count("tcpConnections", l.TCPConnections, 16),
+				Bytes:       size("tcpBytes", l.TCPBytes, 32<<20),
+				Time:        duration("tcpTimeout", l.TCPTimeout, 30*time.Second),
+			},
+			ExecOutput:   size("execOutput", l.ExecOutput, 1<<20),
+			ExecTimeout:  duration("execTimeout", l.ExecTimeout, 30*time.Second),
+			MetricSeries: count("metricSeries", l.MetricSeries, 10_000),
 		},
 		Cache: size("cache", l.Cache, 32<<20),
 	}

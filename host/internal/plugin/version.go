@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/egress"
 	"github.com/stagehost/stagehost/host/internal/fetch"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
@@ -21,6 +22,17 @@ import (
 type Artifact struct {
 	Module *sandbox.Module
 	*Description
+	// Native is set under sdktest, whose process runs the phases. Module is then empty.
+	Native Native
+}
+
+// Native is stagehost_run outside the sandbox.
+type Native func(ctx context.Context, input []byte, host sandbox.Host) (output []byte, err error)
+
+// NewNative checks the description of a plugin that is not a module.
+func NewNative(description []byte, run Native) (*Artifact, error) {
+	parsed, err := parseDescription(description)
+	return &Artifact{Module: &sandbox.Module{}, Description: parsed, Native: run}, err
 }
 
 // Load compiles a module, and checks its description.
@@ -37,7 +49,7 @@ func Load(ctx context.Context, engine *sandbox.Engine, wasm []byte, limits sandb
 		module.Retire()
 		return nil, err
 	}
-	return &Artifact{module, description}, nil
+	return &Artifact{Module: module, Description: description}, nil
 }
 
 // Version is an artifact with the settings that it runs under. It does not change once made.
@@ -104,20 +116,26 @@ func (m *MissingGrants) Error() string {
 	return "it asks for more than it is granted; add to spec.grants: " + strings.Join(m.Missing, "; ")
 }
 
-// Certificates reads a client certificate from a Secret.
-type Certificates func(ctx context.Context, secret v1alpha1.SecretReference) (*tls.Certificate, error)
+// Network is how versions reach other servers. The zero value does for one with no client certificate.
+type Network struct {
+	Dialer egress.Dialer
+	// Certificates reads a client certificate from a Secret.
+	Certificates func(ctx context.Context, secret v1alpha1.SecretReference) (*tls.Certificate, error)
+	// StandIn may be nil.
+	StandIn hostcall.StandIn
+}
 
 // Under returns the artifact with the settings of a Plugin.
-func (a *Artifact) Under(spec v1alpha1.PluginSpec, certificates Certificates) (*Version, error) {
+func (a *Artifact) Under(spec v1alpha1.PluginSpec, network Network) (*Version, error) {
 	if spec.Source != nil {
 		spec.Grants = grant.Explicit(spec.Grants)
 	}
-	return NewVersion(a, v1alpha1.Revision{Digest: a.Module.Digest(), Version: a.Version, Config: spec.Config, Limits: spec.Limits}, spec, certificates)
+	return NewVersion(a, v1alpha1.Revision{Digest: a.Module.Digest(), Version: a.Version, Config: spec.Config, Limits: spec.Limits}, spec, network)
 }
 
 // NewVersion takes config and limits from the revision, but rights always from the present spec, so that falling
 // back to an older version cannot bring back a grant that was withdrawn.
-func NewVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.PluginSpec, certificates Certificates) (*Version, error) {
+func NewVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.PluginSpec, network Network) (*Version, error) {
 	rights := RightsOf(spec)
 	limits, err := ResolveLimits(revision.Limits)
 	if err != nil {
@@ -133,9 +151,9 @@ func NewVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.Pl
 	if missing := grants.Missing(); len(missing) > 0 {
 		return nil, &MissingGrants{missing}
 	}
-	options := fetch.Options{Proxy: spec.HTTP.Proxy, CABundle: spec.HTTP.CABundle}
+	options := fetch.Options{Proxy: spec.HTTP.Proxy, CABundle: spec.HTTP.CABundle, Dialer: network.Dialer}
 	if secret := spec.HTTP.ClientCertificate; secret.Name != "" {
-		options.ClientCertificate = func(ctx context.Context) (*tls.Certificate, error) { return certificates(ctx, secret) }
+		options.ClientCertificate = func(ctx context.Context) (*tls.Certificate, error) { return network.Certificates(ctx, secret) }
 	}
 	client, err := fetch.New(options)
 	if err != nil {
@@ -145,6 +163,7 @@ func NewVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.Pl
 		Artifact: artifact, Revision: revision, Granted: spec.Grants, Limits: limits.Sandbox, Key: RolloutKey(&revision), Rights: rights,
 		Caller: &hostcall.Plugin{
 			Name: artifact.Name, Grants: grants, Limits: limits.Calls, Cache: hostcall.NewCache(limits.Cache), HTTP: client,
+			Dialer: network.Dialer, StandIn: network.StandIn,
 			Identity: kube.IdentityOf(path.Join(spec.ServiceAccount.Namespace, spec.ServiceAccount.Name)),
 		},
 	}, nil

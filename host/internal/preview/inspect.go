@@ -4,9 +4,12 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
@@ -68,4 +71,19 @@ func Describe(ctx context.Context, options Options, path string) (_ *plugin.Desc
 		return nil, spec, err
 	}
 	return m.Description, m.specAmong(nil), nil
+}
+
+// Provided returns the kinds that a module, or those of a directory, provide.
+func (o Options) Provided(ctx context.Context, path string) (resources []kube.Resource, _ error) {
+	engine := o.engine()
+	defer engine.Close()
+	modules, err := loadAll(ctx, engine, path)
+	for _, m := range modules {
+		for _, entry := range m.Provides {
+			kind := schema.FromAPIVersionAndKind(entry.APIVersion, entry.Kind)
+			resource, _ := m.ResourceOf(kind.GroupKind())
+			resources = append(resources, kube.Resource{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Plural: resource.Resource})
+		}
+	}
+	return resources, err
 }

@@ -1,4 +1,5 @@
-// Package preview runs the host's pipeline for the commands that change nothing: render, diff and replay.
+// Package preview runs the host's pipeline for the commands that change nothing: render, diff and replay. It also
+// serves the tests that use sdktest.Cluster.
 package preview
 
 import (

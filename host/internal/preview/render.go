@@ -50,8 +50,8 @@ type Rendering struct {
 }
 
 // open puts the plugins into service on an offline cluster, until ctx ends.
-func (r Render) open(ctx context.Context, cluster *offline.Cluster) (*app.Preview, *admission, error) {
-	engine := r.engine()
+func (r Render) open(ctx context.Context, cluster *offline.Cluster, random *fixedRandom) (*app.Preview, *admission, error) {
+	engine := r.engineWith(random)
 	context.AfterFunc(ctx, engine.Close)
 	objects, err := r.read()
 	if err != nil {
@@ -168,7 +168,7 @@ func (r Render) fill(cluster *offline.Cluster, modules []module, objects []fileO
 func (r Render) Types(ctx context.Context) ([]*providertype.Preview, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	v, _, err := r.open(ctx, offline.New())
+	v, _, err := r.open(ctx, offline.New(), newFixedRandom())
 	if err != nil {
 		return nil, err
 	}
@@ -190,8 +190,8 @@ type rendered struct {
 func (r Render) Run(ctx context.Context) (*Rendering, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	cluster := offline.New()
-	v, admission, err := r.open(ctx, cluster)
+	cluster, random := offline.New(), newFixedRandom()
+	v, admission, err := r.open(ctx, cluster, random)
 	if err != nil {
 		return nil, err
 	}
@@ -226,7 +226,7 @@ func (r Render) Run(ctx context.Context) (*Rendering, error) {
 	if len(order)+len(admission.admitted) == 0 {
 		return nil, nothingToRender(types)
 	}
-	result.Notes = append(result.Notes, refusals(types)...)
+	result.Notes = slices.Concat(result.Notes, refusals(types), random.notes())
 	return &result, result.gather(ctx, v, order, passes, admission.admitted)
 }
 
@@ -307,5 +307,5 @@ func (r *Rendering) gather(ctx context.Context, v *app.Preview, order []subject,
 func byName(a, b kube.Ref) int { return strings.Compare(a.String(), b.String()) }
 
 func heldBackNote(object kube.Ref) string {
-	return fmt.Sprintf("%s sent an HTTP request other than GET, which was held back; a real pass may go further", object)
+	return fmt.Sprintf("%s asked for a connection, a command or an HTTP request other than GET, which was held back; a real pass may go further", object)
 }

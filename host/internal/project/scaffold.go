@@ -37,14 +37,19 @@ type Scaffold struct {
 	Group string
 	// Extends is a type, as plural.group or Kind.group, perhaps with a version after the first dot.
 	Extends string
+	// Known are kinds that Extends may name, with the preferred version of each first. Any other is guessed.
+	Known []Kind
 }
+
+// Kind is one that is served somewhere.
+type Kind struct{ Group, Version, Kind, Plural string }
 
 // Plan is what a [Scaffold] comes to, and what its templates are given.
 type Plan struct {
 	Name, Kind, Plural, Group, Version string
 	IsExtension                        bool
-	// KindIsGuessed is set if it was made from a plural, which has lost its capitals.
-	KindIsGuessed bool
+	// IsGuessed is set if the kind's version, or the capitals that a plural has lost, could not be looked up.
+	IsGuessed bool
 }
 
 // APIVersion is that of the kind's objects.
@@ -60,19 +65,12 @@ func (s Scaffold) plan() (Plan, error) {
 	}
 	p := Plan{Name: strings.Trim(notInName.ReplaceAllString(flect.Dasherize(filepath.Base(dir)), "-"), "-"), Version: "v1", IsExtension: s.Extends != ""}
 	p.Kind, p.Group = cmp.Or(s.Kind, flect.Pascalize(flect.Singularize(p.Name))), cmp.Or(s.Group, "example.com")
-	if p.IsExtension {
-		var kind string
-		kind, p.Group, _ = strings.Cut(s.Extends, ".")
-		if version, group, _ := strings.Cut(p.Group, "."); apiVersion.MatchString(version) {
-			p.Version, p.Group = version, group
-		}
-		p.KindIsGuessed = s.Kind == "" && !kindName.MatchString(kind)
-		if p.KindIsGuessed {
-			kind = flect.Capitalize(flect.Singularize(kind))
-		}
-		p.Kind = cmp.Or(s.Kind, kind)
-	}
 	p.Plural = strings.ToLower(flect.Pluralize(p.Kind))
+	if p.IsExtension {
+		var extended Kind
+		extended, p.IsGuessed = s.extended()
+		p.Group, p.Version, p.Kind, p.Plural = extended.Group, extended.Version, extended.Kind, extended.Plural
+	}
 	switch {
 	case len(content.IsDNS1123Label(p.Name)) > 0:
 		return p, fmt.Errorf("a plugin is named after its directory, and %q has no letter or digit, or more than 63", filepath.Base(dir))
@@ -86,6 +84,26 @@ func (s Scaffold) plan() (Plan, error) {
 		return p, fmt.Errorf("%q cannot be an API group; use a domain such as example.com", p.Group)
 	}
 	return p, nil
+}
+
+func (s Scaffold) extended() (_ Kind, isGuessed bool) {
+	name, group, _ := strings.Cut(s.Extends, ".")
+	var version string
+	if first, rest, _ := strings.Cut(group, "."); apiVersion.MatchString(first) {
+		version, group = first, rest
+	}
+	for _, known := range s.Known {
+		if known.Group == group && (known.Plural == name || strings.EqualFold(known.Kind, name)) {
+			known.Version = cmp.Or(version, known.Version)
+			return known, false
+		}
+	}
+	isGuessed = version == "" || s.Kind == "" && !kindName.MatchString(name)
+	if !kindName.MatchString(name) {
+		name = flect.Capitalize(flect.Singularize(name))
+	}
+	kind := cmp.Or(s.Kind, name)
+	return Kind{Group: group, Version: cmp.Or(version, "v1"), Kind: kind, Plural: strings.ToLower(flect.Pluralize(kind))}, isGuessed
 }
 
 // Write makes the project. It overwrites nothing.

@@ -23,7 +23,7 @@ const (
 
 // sdkNeeds are the modules that the SDK and sdktest import.
 var sdkNeeds = []string{
-	"github.com/evanphx/json-patch/v5", "github.com/extism/go-pdk", "github.com/tidwall/gjson", "github.com/tidwall/match",
+	"github.com/evanphx/json-patch/v5", "github.com/extism/go-pdk", "github.com/robfig/cron/v3", "github.com/tidwall/gjson", "github.com/tidwall/match",
 	"github.com/tidwall/pretty", "github.com/tidwall/sjson", "go.yaml.in/yaml/v2", "golang.org/x/sync",
 }
 

@@ -172,6 +172,10 @@ func (r rules) addRight(right grant.Right, homes []string) {
 		namespaces = []string{right.Namespace}
 	}
 	t := target{group: right.Group, resource: right.Resource, name: right.Name}
+	if right.Verb == grant.Create && right.Resource == "pods/exec" {
+		r.addIn(namespaces, t, "get", "create") // a WebSocket begins as a GET
+		return
+	}
 	if right.Verb == grant.Create {
 		t.name = "" // a create has none when it is authorized
 	}

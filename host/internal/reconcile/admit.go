@@ -89,6 +89,9 @@ func (r *Reconciler) admit(ctx context.Context, request Request) (found admitted
 	}
 
 	state := request.State
+	if state.uid != "" && state.uid != object.UID {
+		r.forgetGauges(request.Key)
+	}
 	state.observe(object, found.assembly.ID)
 	facts := r.factsOf(request, found.assembly, object)
 	found.step = stepFor(facts)

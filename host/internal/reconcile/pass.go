@@ -61,6 +61,7 @@ func newPass(r *Reconciler, request Request, assembly *plan.Assembly, object *ku
 	}
 	resource := assembly.Kind.Resource
 	calls := &hostcall.Pass{
+		Type:       r.Type,
 		Cluster:    cmp.Or(r.Cluster, request.Player.Cluster()),
 		Resource:   resource,
 		Object:     object,
@@ -128,7 +129,7 @@ func (p *pass) run(ctx context.Context) (Result, error) {
 	result, err := p.reconcile(ctx)
 	result.IsHeld = p.reportNotices()
 	result.Children = p.children
-	result.HeldBackHTTP = p.invoker.Calls.HeldBack
+	result.HeldBack = p.invoker.Calls.HeldBack
 	if report := result.Report; report != nil {
 		metrics.Passes.WithLabelValues(r.Type, report.Outcome).Inc()
 		metrics.PassSeconds.WithLabelValues(r.Type).Observe(report.Took.Seconds())

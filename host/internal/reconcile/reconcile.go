@@ -20,6 +20,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/events"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/metrics"
 	"github.com/stagehost/stagehost/host/internal/plan"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/record"
@@ -44,7 +45,7 @@ type Reconciler struct {
 	Log        logr.Logger
 	// Stopping ends when the host is told to stop. The context of a pass may outlast it by the drain.
 	Stopping context.Context
-	// IsPreview is set for the passes of a command, which send no HTTP but GET and tell of no child.
+	// IsPreview is set for the passes of a command, which send nothing but HTTP GET and tell of no child.
 	IsPreview bool
 }
 
@@ -100,10 +101,10 @@ type Result struct {
 	Observed     map[string]rollout.Observation
 	IsConclusive bool
 
-	// Children, Tape and HeldBackHTTP are for previews.
-	Children     *childset.Set
-	Tape         *record.Tape
-	HeldBackHTTP bool
+	// Children, Tape and HeldBack are for previews.
+	Children *childset.Set
+	Tape     *record.Tape
+	HeldBack bool
 }
 
 // Reconcile makes one pass.
@@ -118,6 +119,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request Request) (Result, er
 		result, err = p.run(ctx)
 	}
 	result.Released = result.Released || found.released
+	if result.Forget {
+		r.forgetGauges(request.Key)
+	}
 
 	result.Observed = request.Observed
 	if found.step != stepPutOff && ctx.Err() == nil && !apierrors.IsConflict(err) {
@@ -125,6 +129,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, request Request) (Result, er
 		result.Observed, result.IsConclusive = trial.observe(ctx)
 	}
 	return result, err
+}
+
+func (r *Reconciler) forgetGauges(key types.NamespacedName) {
+	metrics.OfPlugins.ForgetObject(metrics.Object{Type: r.Type, Cluster: r.Cluster, Key: key})
 }
 
 // Subject is how messages and recordings name an object.

@@ -104,7 +104,7 @@ func (p *Player) Call(name string, request []byte, live func() ([]byte, error)) 
 	}
 	call := Call{Import: name, Target: targetOf(name, request), Request: request}
 	recorded, isSame := p.match(call)
-	if hostcall.Lookup(name).Effect == hostcall.Sends {
+	if effect := hostcall.Lookup(name).Effect; effect == hostcall.Sends || effect == hostcall.Streams {
 		live = func() ([]byte, error) {
 			return []byte(`{"error":{"reason":"ServiceUnavailable","message":"a replay sends no request, and the recording has no answer to this one"}}`), nil
 		}

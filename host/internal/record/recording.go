@@ -133,6 +133,10 @@ func targetIn(name string, parsed gjson.Result) string {
 			return ""
 		}
 		return strings.TrimSpace(parsed.Get("method").Str + " " + origin[1] + origin[2])
+	case abi.ImportTCPOpen:
+		return parsed.Get("address").Str
+	case abi.ImportKubeExec:
+		return describe(gjson.Parse(`"Pod"`), parsed)
 	case abi.ImportKubeCreate:
 		return describe(parsed.Get("object.kind"), parsed.Get("object.metadata"))
 	case abi.ImportKubeApply:

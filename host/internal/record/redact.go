@@ -302,6 +302,8 @@ func (x *redactor) maskResponse(name string, value any) any {
 	redaction := hostcall.Lookup(name).Redaction
 	switch redaction {
 	case hostcall.KeepAll:
+	case hostcall.DropBytes:
+		return fields{"error": abi.Error{Reason: "ServiceUnavailable", Message: "the recording withholds these bytes; --record-secrets keeps them"}}
 	case hostcall.MaskHTTP:
 		x.maskFetch(result)
 	case hostcall.MaskChildren, hostcall.MaskObject:

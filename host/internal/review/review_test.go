@@ -34,7 +34,7 @@ func BenchmarkReview(b *testing.B) {
 	must(err)
 	artifact, err := plugin.Load(b.Context(), engine, wasm, limits.Sandbox)
 	must(err)
-	version, err := artifact.Under(v1alpha1.PluginSpec{}, nil)
+	version, err := artifact.Under(v1alpha1.PluginSpec{}, plugin.Network{})
 	must(err)
 	reviewer := Reviewer{Tracer: noop.Tracer{}, Log: logr.Discard()}
 	reviewer.Cache, err = cache.New(b.Context(), offline.New().Config(), cache.Options{})

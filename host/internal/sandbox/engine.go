@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -31,7 +32,9 @@ type Options struct {
 	Reset     ResetMode
 	// StartUp is what modules are to read as they start. It is for replays.
 	StartUp Readings
-	Log     logr.Logger
+	// Random, if set, takes the place of real randomness in passes. It is for renders.
+	Random io.Reader
+	Log    logr.Logger
 }
 
 // ResetMode is how an instance gets fresh memory.

@@ -2,7 +2,9 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -98,9 +100,10 @@ func (i *image) instantiate(ctx context.Context, limits Limits) (_ *Instance, er
 		in.memory = newLinearMemory(mode, most)
 		return in.memory
 	})
+	random := randomness{&in.senses, cmp.Or(i.module.engine.options.Random, rand.Reader)}
 	config := wazero.NewModuleConfig().
 		WithArgs("plugin"). // klog panics without a program name
-		WithWalltime(in.senses.walltime, 1).WithNanotime(in.senses.nanotime, 1).WithNanosleep(in.sleep).WithRandSource(&in.senses).
+		WithWalltime(in.senses.walltime, 1).WithNanotime(in.senses.nanotime, 1).WithNanosleep(in.sleep).WithRandSource(random).
 		WithStdout(stream{in, &in.stdout}).WithStderr(stream{in, &in.stderr})
 	ctx = context.WithValue(ctx, instanceKey{}, in)
 	in.plugin, err = i.plugin.Instance(experimental.WithMemoryAllocator(ctx, allocator), extism.PluginInstanceConfig{ModuleConfig: config})

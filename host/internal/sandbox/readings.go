@@ -1,7 +1,7 @@
 package sandbox
 
 import (
-	"crypto/rand"
+	"io"
 	"time"
 )
 
@@ -48,10 +48,19 @@ func (s *senses) nanotime() int64 {
 	return readClock(int64(time.Since(processStart))+1, &s.script.Monotonic, &s.taken.Monotonic, &s.monotonicSkew)
 }
 
-func (s *senses) Read(into []byte) (int, error) {
+// randomness is an instance's.
+type randomness struct {
+	senses *senses
+	source io.Reader
+}
+
+func (r randomness) Read(into []byte) (int, error) {
+	s := r.senses
 	scripted := copy(into, s.script.Random)
 	s.script.Random = s.script.Random[scripted:]
-	_, _ = rand.Read(into[scripted:]) // never fails
+	if _, err := io.ReadFull(r.source, into[scripted:]); err != nil {
+		return 0, err
+	}
 	s.taken.Random = append(s.taken.Random, into[:min(len(into), maxRandomBytes-len(s.taken.Random))]...)
 	return len(into), nil
 }

@@ -65,14 +65,14 @@ func ParsePlugin(data []byte) (plugin v1alpha1.Plugin, err error) {
 
 // checkUnits names the field of a bad size or duration, which their own decoders do not.
 func checkUnits(document []byte) error {
-	for _, path := range []string{"limits.timeout", "limits.httpTimeout", "rollout.probation"} {
+	for _, path := range []string{"limits.timeout", "limits.httpTimeout", "limits.tcpTimeout", "limits.execTimeout", "rollout.probation"} {
 		if value := gjson.GetBytes(document, "spec."+path); value.Type != gjson.Null {
 			if _, err := time.ParseDuration(value.Str); err != nil {
 				return fmt.Errorf("spec.%s is %s, not a duration such as 30s", path, value.Raw)
 			}
 		}
 	}
-	for _, name := range []string{"moduleSize", "memory", "stack", "output", "state", "cache", "codec", "logs", "httpBody"} {
+	for _, name := range []string{"moduleSize", "memory", "stack", "output", "state", "cache", "codec", "logs", "httpBody", "tcpBytes", "execOutput"} {
 		if value := gjson.GetBytes(document, "spec.limits."+name); value.Type != gjson.Null {
 			if _, err := resource.ParseQuantity(value.String()); err != nil {
 				return fmt.Errorf("spec.limits.%s is %s, not a size such as 64Mi", name, value.Raw)

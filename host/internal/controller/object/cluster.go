@@ -85,6 +85,7 @@ func (c *ClusterController) Stop() {
 	c.objects.Close()
 	c.cancel()
 	<-c.done
+	metrics.OfPlugins.ForgetObjects(c.reconciler.Type, c.reconciler.Cluster)
 	if c.reconciler.Cluster == "" {
 		metrics.ForgetType(c.reconciler.Type)
 	}

@@ -17,11 +17,12 @@ import (
 // syncTimeout is how long a read waits for a new watch to fill. The tracker is woken if it takes longer.
 const syncTimeout = 10 * time.Second
 
-// Interest is what a read asked for: one name, one index value, or with neither whatever a list's selector picks.
+// Interest is what a read asked for: one name, one index value, or with neither whatever a list's selectors pick.
 type Interest struct {
 	Key      types.NamespacedName // for a list, only the namespace
 	Index    string
 	Selector labels.Selector
+	Fields   kube.FieldSelector
 	// Passive is set if a change to the answer need not wake the tracker.
 	Passive bool
 }
@@ -34,9 +35,9 @@ type topic struct {
 
 func (i Interest) topic() topic { return topic{i.Key, i.Index} }
 
-// Picks reports whether an object, which may be nil, matches the selector.
+// Picks reports whether an object, which may be nil, matches the selectors.
 func (i Interest) Picks(o *kube.Object) bool {
-	return o != nil && (i.Selector == nil || i.Selector.Matches(labels.Set(o.Labels)))
+	return o != nil && (i.Selector == nil || i.Selector.Matches(labels.Set(o.Labels))) && i.Fields.Matches(o)
 }
 
 // dependency is a tracker's reads of one topic.
@@ -101,9 +102,9 @@ func (w *watch) read(ctx context.Context, tracker *Tracker, want Interest) ([]*k
 			found = append(found, w.objects[key].object)
 		}
 	default:
-		for key, current := range w.objects {
-			if (want.Key.Namespace == "" || key.Namespace == want.Key.Namespace) && want.Picks(current.object) {
-				found = append(found, current.object)
+		for key := range w.candidates(want.Fields) {
+			if object := w.objects[key].object; (want.Key.Namespace == "" || key.Namespace == want.Key.Namespace) && want.Picks(object) {
+				found = append(found, object)
 			}
 		}
 	}
@@ -120,7 +121,7 @@ func (w *watch) depend(tracker *Tracker, want Interest) {
 		d = &dependency{readAt: w.clock}
 		w.dependents[want.topic()][tracker] = d
 	}
-	if len(d.interests) == 0 || want.Selector != nil {
+	if len(d.interests) == 0 || want.Selector != nil || len(want.Fields) > 0 {
 		d.interests = append(d.interests, want)
 	}
 }

@@ -88,6 +88,8 @@ type watch struct {
 	mu      sync.Mutex
 	objects map[types.NamespacedName]entry
 	index   map[string]sets.Set[types.NamespacedName]
+	// fieldIndexes are by path.
+	fieldIndexes map[string]fieldIndex
 	// version is the last that the reflector delivered.
 	version string
 	// tombstones are objects that the host deleted, and that the reflector may yet report as alive.
@@ -133,7 +135,8 @@ func newWatch(key Key, stop context.CancelFunc) *watch {
 	return &watch{
 		key: key, selector: selector, stop: stop, settled: make(chan struct{}),
 		objects: map[types.NamespacedName]entry{}, index: map[string]sets.Set[types.NamespacedName]{},
-		tombstones: map[types.UID]time.Time{}, floors: map[types.NamespacedName]floor{},
+		fieldIndexes: map[string]fieldIndex{},
+		tombstones:   map[types.UID]time.Time{}, floors: map[types.NamespacedName]floor{},
 		dependents: map[topic]map[*Tracker]*dependency{}, handlers: map[*func(Change)]struct{}{},
 	}
 }
@@ -153,6 +156,9 @@ func (w *watch) set(key types.NamespacedName, object *kube.Object, ahead bool) {
 			}
 			w.index[after].Insert(key)
 		}
+	}
+	for path, index := range w.fieldIndexes {
+		index.update(path, old, object)
 	}
 	switch {
 	case object == nil:

@@ -86,12 +86,13 @@ func (s *Session) WithBody(ctx context.Context, resource kube.Resource, object *
 	return s.fetch(ctx, kube.Ref{Resource: resource, Key: object.Key()})
 }
 
-// Query is a list: the objects of a resource in a namespace, or in all, that a selector picks.
+// Query is a list: the objects of a resource in a namespace, or in all, that its selectors pick.
 type Query struct {
 	Resource  kube.Resource
 	Namespace string
 	// Selector may be nil.
 	Selector labels.Selector
+	Fields   kube.FieldSelector
 	Scope    kube.Scope
 	// After and Limit page through the result, which is sorted by namespace and name.
 	After types.NamespacedName
@@ -108,13 +109,21 @@ func (s *Session) List(ctx context.Context, query Query) (objects []*kube.Object
 		objects, err = s.client.List(ctx, live)
 		slices.SortFunc(objects, kube.CompareKeys)
 	} else {
-		want := cache.Interest{Key: types.NamespacedName{Namespace: query.Namespace}, Selector: query.Selector}
+		want := cache.Interest{Key: types.NamespacedName{Namespace: query.Namespace}, Selector: query.Selector, Fields: query.Fields}
 		objects, err = s.Find(ctx, query.Resource, query.Scope, want)
 	}
 	if err != nil {
 		return nil, false, err
 	}
-	objects, more = pageOf(s.withSimulated(query, objects), query.After, query.Limit)
+	objects = s.withSimulated(query, objects)
+	if len(query.Fields) > 0 { // the cache could not judge those that it has no body of
+		objects, err = s.withBodies(ctx, live, objects)
+		if err != nil {
+			return nil, false, err
+		}
+		objects = slices.DeleteFunc(objects, func(o *kube.Object) bool { return !query.Fields.Matches(o) })
+	}
+	objects, more = pageOf(objects, query.After, query.Limit)
 	objects, err = s.withBodies(ctx, live, objects)
 	return objects, more, err
 }

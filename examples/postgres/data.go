@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/sdk"
+)
+
+const superuser = "postgres"
+
+// The host never deletes a retained child, whatever this plugin or a later version of it does. Only deleteData can.
+var (
+	retained     = abi.ApplyOptions{Retain: new(true)}
+	retainedOnce = abi.ApplyOptions{Retain: new(true), CreateOnly: true}
+)
+
+func secretName(g *group, role string) string {
+	return g.Object.Name + "." + strings.ReplaceAll(role, "_", "-")
+}
+
+// checkPassword keeps a new password from being made for old data, which it would not open.
+func checkPassword(ctx context.Context, g *group) error {
+	name := secretName(g, superuser)
+	err := g.Kube.Get(ctx, abi.ObjectRef{APIVersion: "v1", Kind: "Secret", Name: name}, nil)
+	if !sdk.IsNotFound(err) {
+		return err
+	}
+	err = g.Kube.Get(ctx, abi.ObjectRef{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: g.Object.Name + "-data"}, nil)
+	if err == nil {
+		return sdk.Stop("PasswordLost", "there is data, but Secret %s with its password is gone; restore it", name)
+	}
+	if sdk.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// password returns the stored one, since only the first apply of a Secret writes anything.
+func password(ctx context.Context, g *group, role string) (string, error) {
+	secret := &struct {
+		sdk.Metadata
+		Data map[string][]byte `json:"data"`
+	}{
+		Metadata: sdk.Metadata{APIVersion: "v1", Kind: "Secret", ObjectMeta: sdk.ObjectMeta{Name: secretName(g, role)}},
+		Data:     map[string][]byte{"username": []byte(role), "password": []byte(rand.Text())},
+	}
+	if err := g.Kube.ApplyWith(ctx, retainedOnce, secret); err != nil {
+		return "", err
+	}
+	if len(secret.Data["password"]) == 0 {
+		return "", sdk.Stop("PasswordLost", "Secret %s has no key password; restore it", secret.Name)
+	}
+	return string(secret.Data["password"]), nil
+}
+
+// applyClaim returns a volume for a Pod. A claim is a child of its own, and not in the StatefulSet's immutable
+// volumeClaimTemplates, so a resize changes nothing else and the Pod stays.
+func applyClaim(ctx context.Context, g *group, purpose string) (volume o, err error) {
+	name, spec := g.Object.Name+"-"+purpose, g.Object.Spec
+	claim := o{"accessModes": []string{"ReadWriteOnce"}, "resources": o{"requests": o{"storage": spec.Storage}}}
+	if spec.StorageClassName != nil {
+		claim["storageClassName"] = *spec.StorageClassName
+	}
+	err = g.Kube.ApplyWith(ctx, retained, o{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": o{"name": name}, "spec": claim})
+	return o{"name": purpose, "persistentVolumeClaim": o{"claimName": name}}, err
+}
+
+// deleteData does not wait: a claim goes once the host has deleted the StatefulSet, which comes after this phase.
+func deleteData(ctx context.Context, g *group) error {
+	if g.Object.Spec.DeletionPolicy != "Delete" {
+		return nil
+	}
+	children, err := g.Kube.Children(ctx)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if child.Kind != "PersistentVolumeClaim" && child.Kind != "Secret" {
+			continue
+		}
+		ref := abi.ObjectRef{APIVersion: "v1", Kind: child.Kind, Name: child.Name}
+		if _, err := g.Kube.Delete(ctx, abi.DeleteRequest{ObjectRef: ref, UID: child.UID}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
