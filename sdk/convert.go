@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -48,20 +49,21 @@ func stepOf[From, To any](convert func(From, To) error) step {
 	}
 	fromShape := shapeOf(reflect.TypeFor[From](), map[reflect.Type]*shape{})
 	toShape := shapeOf(reflect.TypeFor[To](), map[reflect.Type]*shape{})
+	canCopyHead := embedsMetadata(reflect.TypeFor[From]()) && embedsMetadata(reflect.TypeFor[To]())
 	return func(object gjson.Result, apiVersion string) (string, error) {
 		var from From
-		var to To
 		if err := decodeObject(object, &from); err != nil {
 			return "", err
 		}
-		metadata := object.Get("metadata")
-		var head fields
-		eachField(metadata, func(key, value gjson.Result) {
-			if key.Str == "name" || key.Str == "namespace" || isEditable(key) {
-				head.add(key, value.Raw)
-			}
-		})
-		if err := json.Unmarshal([]byte(`{"metadata":`+head.String()+`}`), &to); err != nil {
+		given := splitObject(object)
+		var to To
+		var err error
+		if canCopyHead {
+			to = copyHead[To](any(from).(ownMetadata))
+		} else {
+			to, err = decodeHead[To](given.metadata)
+		}
+		if err != nil {
 			return "", err
 		}
 		if err := convert(from, to); err != nil {
@@ -71,18 +73,65 @@ func stepOf[From, To any](convert func(From, To) error) step {
 		if err != nil {
 			return "", fmt.Errorf("encoding the object: %w", err)
 		}
-		converted := gjson.ParseBytes(encoded)
-		result := fields{
-			`"apiVersion":"` + apiVersion + `"`, `"kind":` + object.Get("kind").Raw,
-			`"metadata":` + toShape.editedMetadata(metadata, converted.Get("metadata")),
+		converted := splitObject(gjson.ParseBytes(encoded))
+		result := `{"apiVersion":"` + apiVersion + `","kind":` + given.kind.Raw + `,"metadata":` + toShape.editedMetadata(given.metadata, converted.metadata)
+		if rest := fromShape.carry(given.rest, converted.rest); rest != "{}" {
+			return result + "," + rest[1:], nil
 		}
-		eachField(gjson.Parse(fromShape.carry(object, converted)), func(key, value gjson.Result) {
-			if key.Str != "apiVersion" && key.Str != "kind" && key.Str != "metadata" {
-				result.add(key, value.Raw)
-			}
-		})
-		return result.String(), nil
+		return result + "}", nil
 	}
+}
+
+// objectParts is an object without its apiVersion. rest is an object of the other fields, such as spec.
+type objectParts struct{ kind, metadata, rest gjson.Result }
+
+func splitObject(object gjson.Result) (parts objectParts) {
+	rest := make(fields, 0, 2)
+	eachField(object, func(key, value gjson.Result) {
+		switch key.Str {
+		case "apiVersion":
+		case "kind":
+			parts.kind = value
+		case "metadata":
+			parts.metadata = value
+		default:
+			rest.add(key, value.Raw)
+		}
+	})
+	parts.rest = gjson.Parse(rest.String())
+	return parts
+}
+
+// ownMetadata is an object that embeds [Metadata].
+type ownMetadata interface{ objectMeta() *ObjectMeta }
+
+// embedsMetadata is true of a pointer to a struct that begins with [Metadata], inline.
+func embedsMetadata(t reflect.Type) bool {
+	if t.Kind() != reflect.Pointer || t.Elem().Kind() != reflect.Struct || t.Elem().NumField() == 0 {
+		return false
+	}
+	first := t.Elem().Field(0)
+	name, _, _ := strings.Cut(first.Tag.Get("json"), ",")
+	return first.Anonymous && name == "" && first.Type == reflect.TypeFor[Metadata]() && t.Implements(reflect.TypeFor[ownMetadata]())
+}
+
+// copyHead is [decodeHead] for two types that embed [Metadata]. It is faster.
+func copyHead[To any](from ownMetadata) To {
+	m, to := from.objectMeta(), reflect.New(reflect.TypeFor[To]().Elem()).Interface()
+	*to.(ownMetadata).objectMeta() = ObjectMeta{Name: m.Name, Namespace: m.Namespace, Labels: maps.Clone(m.Labels), Annotations: maps.Clone(m.Annotations)}
+	return to.(To)
+}
+
+// decodeHead returns a new object with the name, namespace, labels and annotations of another.
+func decodeHead[To any](metadata gjson.Result) (to To, _ error) {
+	var head fields
+	eachField(metadata, func(key, value gjson.Result) {
+		if key.Str == "name" || key.Str == "namespace" || isEditable(key) {
+			head.add(key, value.Raw)
+		}
+	})
+	err := json.Unmarshal([]byte(`{"metadata":`+head.String()+`}`), &to)
+	return to, err
 }
 
 // isEditable reports whether a conversion may change a field of the metadata.
@@ -93,7 +142,7 @@ func (s *shape) editedMetadata(stored, converted gjson.Result) string {
 	holds := func(key gjson.Result) bool {
 		return isEditable(key) && (s == nil || s.has("metadata") && (s.of("metadata") == nil || s.of("metadata").has(key.Str)))
 	}
-	var metadata fields
+	metadata := make(fields, 0, 8)
 	eachField(stored, func(key, value gjson.Result) {
 		if !holds(key) {
 			metadata.add(key, value.Raw)

@@ -12,6 +12,8 @@ type Metadata struct {
 	ObjectMeta `json:"metadata"`
 }
 
+func (m *Metadata) objectMeta() *ObjectMeta { return &m.ObjectMeta }
+
 // ObjectMeta is the commonly used part of an object's metadata.
 type ObjectMeta struct {
 	Name              string            `json:"name,omitempty"`

@@ -25,6 +25,10 @@ const (
 	tableEntrySize = 8
 	// maxKeptGrowth is how far past the snapshot an instance may grow and still be used again.
 	maxKeptGrowth = 32 << 20
+	// maxKeptStack is how deep a call may go and leave its stack to the next.
+	maxKeptStack = 256 << 10
+
+	runExport = instrument.GuestPrefix + abi.ExportRun
 )
 
 // Host answers a guest during one call.
@@ -45,6 +49,8 @@ type Instance struct {
 	plugin  *extism.Plugin
 	guest   api.Module
 	globals []api.MutableGlobal
+	// run is stagehost_run with the stack that wazero has made for it. It is nil until it is needed.
+	run     api.Function
 	kernel  linearMemory
 	memory  linearMemory
 	spoiled bool // holds state that rewind cannot undo
@@ -134,7 +140,7 @@ func (in *Instance) open(ctx context.Context, limits Limits) error {
 
 // Run calls stagehost_run. The error is a [Fault], a [ReportedError], a [HostPanic], or the context's.
 func (in *Instance) Run(ctx context.Context, input []byte, host Host) ([]byte, error) {
-	return in.call(ctx, instrument.GuestPrefix+abi.ExportRun, input, host)
+	return in.call(ctx, runExport, input, host)
 }
 
 // Broken reports whether a call was cut short, after which the instance can only be closed.
@@ -157,7 +163,7 @@ func (in *Instance) call(ctx context.Context, export string, input []byte, host 
 	}
 	in.input = in.blocks.store(input)
 
-	code, _, err := in.plugin.CallWithContext(context.WithValue(ctx, instanceKey{}, in), export, nil)
+	code, err := in.callExport(context.WithValue(ctx, instanceKey{}, in), export)
 	var exit *sys.ExitError
 	switch {
 	case errors.Is(in.fault, errInterrupted):
@@ -175,6 +181,25 @@ func (in *Instance) call(ctx context.Context, export string, input []byte, host 
 		return bytes.Clone(in.blocks.span(in.output.offset, in.output.length)), nil
 	}
 	return nil, in.fault
+}
+
+// callExport goes past go-sdk for a phase, since that makes several stacks for each call.
+func (in *Instance) callExport(ctx context.Context, export string) (code uint32, err error) {
+	if export != runExport {
+		code, _, err = in.plugin.CallWithContext(ctx, export, nil)
+		return code, err
+	}
+	if in.run == nil {
+		in.run = in.guest.ExportedFunction(export)
+	}
+	results, err := in.run.Call(context.WithValue(ctx, extism.PluginCtxKey("plugin"), in.plugin)) // its host functions look for that
+	if exit, hasExited := errors.AsType[*sys.ExitError](err); hasExited {
+		return exit.ExitCode(), err
+	}
+	if len(results) > 0 {
+		code = api.DecodeU32(results[0])
+	}
+	return code, err
 }
 
 // abort ends the running call from inside a host function. wazero recovers the panic.

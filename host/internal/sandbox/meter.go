@@ -22,6 +22,9 @@ var meterFunctions = map[string]function{
 		if int64(uint32(stack[0])) > in.limits.Stack {
 			in.abort(OverLimit("stack", Size(in.limits.Stack)))
 		}
+		if uint32(stack[0]) > maxKeptStack {
+			in.run = nil
+		}
 		in.checkTime()
 		stack[0] = instrument.Fuel
 	}},
