@@ -104,6 +104,7 @@ linters:
             - {pkg: github.com/stagehost/stagehost/host/internal/sandbox$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/source$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/fetch$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/tcp$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/webhook/certs$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/events$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/health$, desc: imports point down}

@@ -87,3 +87,31 @@ func TestLifecycle(t *testing.T) {
 		t.Errorf("with running replicas: %+v", result)
 	}
 }
+
+func TestWholePassesInEitherVersion(t *testing.T) {
+	cluster := sdktest.NewCluster(t, sdktest.Options{})
+	cluster.Apply(`{apiVersion: examples.stagehost.dev/v1, kind: Website, metadata: {name: front}, spec: {html: hello, replicas: 2}}`)
+	if passes := cluster.Settle(); len(passes) != 1 || passes[0].Reason != "RollingOut" || passes[0].RequeueAfter == 0 {
+		t.Fatalf("%+v", passes)
+	}
+	pods := abi.ObjectRef{APIVersion: "apps/v1", Kind: "Deployment", Name: "front"}
+	cluster.SetStatus(pods, sdk.Object{"observedGeneration": 1, "replicas": 2, "updatedReplicas": 2, "readyReplicas": 2})
+	cluster.Settle()
+	site := abi.ObjectRef{APIVersion: apiVersionV1, Kind: "Website", Name: "front"}
+	var old struct {
+		Spec   struct{ Replicas int }
+		Status status
+	}
+	if cluster.Get(site, &old); old.Spec.Replicas != 2 || old.Status.ReadyReplicas != 2 {
+		t.Errorf("%+v", old)
+	}
+
+	cluster.Delete(site)
+	if passes := cluster.Settle(); passes[0].Reason != "Draining" {
+		t.Errorf("%+v", passes)
+	}
+	cluster.SetStatus(pods, sdk.Object{"replicas": 0})
+	if cluster.Settle(); cluster.Get(site, nil) || cluster.Get(pods, nil) {
+		t.Error("the Website or its Deployment is still there")
+	}
+}

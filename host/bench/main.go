@@ -27,7 +27,7 @@ var benchmarks = []benchmark{
 	{"reset", (*bench).reset}, {"compute", (*bench).compute}, {"pass", (*bench).pass}, {"reload", (*bench).reload},
 	{"throughput", (*bench).throughput}, {"scale", (*bench).scale}, {"idle", (*bench).idle}, {"capi", (*bench).capi},
 	{"dev", (*bench).dev}, {"fleet", (*bench).fleet}, {"graphs", (*bench).graphs}, {"failover", (*bench).failover},
-	{"webhooks", (*bench).webhooks},
+	{"webhooks", (*bench).webhooks}, {"postgres", (*bench).postgres},
 }
 
 // bench is what the benchmarks share.

@@ -210,8 +210,18 @@ func TestCAPIUpgrade(t *testing.T) {
 	e.respec(core, obj{"version": "v1.0.0"})
 	e.settles(core.ref, "status.conditions.#.status", `["True","True","True"]`)
 
+	// While an extension holds the upgrade, what is installed is Ready, and is repaired.
+	e.example("upgrade-approval")
+	e.gets(providerType("coreproviders.operator.cluster.x-k8s.io"), "status.pipeline.0.name", "approval")
 	e.publish(core, "v1.1.2", e.components(core, "v1.1.2", "beta both reselected"))
 	e.respec(core, obj{"version": "v1.1.2"})
+	e.settles(core.ref, ready, "True", "status.installedVersion", "v1.0.0", condition("UpgradeHeld", "message"), "~approved-version to v1.1.2")
+	e.delete(core.deployment)
+	e.gets(core.deployment, image, "~v1.0.0")
+	e.annotate(core.ref, "examples.stagehost.dev/approved-version", "v1.1.2")
+	e.gets(core.ref, "status.installedVersion", "v1.1.2", condition("UpgradeHeld", "status"), "")
+	e.remove("upgrade-approval.wasm")
+	e.delete(plugin("upgrade-approval"))
 	e.settles(core.ref, ready, "True", "status.installedVersion", "v1.1.2", "status.contract", "v1beta2", condition("ProviderUpgraded", "status"), "True")
 	e.has(core.deployment, image, "~v1.1.2", "spec.selector.matchLabels.generation", "second")
 	e.isAbsent(core.oldRole)

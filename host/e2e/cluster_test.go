@@ -17,6 +17,12 @@ func TestLocalClusterBehavesAsARealOne(t *testing.T) {
 	e.create(ref{"v1", "Pod", e.ns, "privileged"}, obj{"spec": pod})
 	job := e.create(ref{"batch/v1", "Job", e.ns, "job"}, obj{"spec": obj{"template": obj{"spec": pod}}})
 	e.gets(job, `status.conditions.#(type=="Complete").message`, "~Faked")
+	workload := obj{"spec": obj{
+		"selector": obj{"matchLabels": obj{"a": "b"}},
+		"template": obj{"metadata": obj{"labels": obj{"a": "b"}}, "spec": obj{"containers": pod["containers"]}},
+	}}
+	e.gets(e.create(ref{"apps/v1", "StatefulSet", e.ns, "set"}, workload), "status.readyReplicas", "1", "status.observedGeneration", "1")
+	e.gets(e.create(ref{"apps/v1", "DaemonSet", e.ns, "set"}, workload), "status.numberReady", "1", "status.observedGeneration", "1")
 
 	role := func(name string) ref { return ref{"rbac.authorization.k8s.io/v1", "ClusterRole", "", e.ns + name} }
 	labels := obj{"into": e.ns}

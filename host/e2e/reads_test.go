@@ -224,3 +224,32 @@ func TestAWriteThatChangesNothingHidesNobodysChange(t *testing.T) {
 	}
 	e.patch(deleted, obj{"metadata": obj{"finalizers": nil}})
 }
+
+func TestAListByFieldWakesOnlyForWhatItPicks(t *testing.T) {
+	e := newEnv(t)
+	for name, owner := range map[string]string{"one": "a", "two": "b"} {
+		e.create(e.configMap(name), obj{"data": obj{"owner": owner}})
+		e.create(e.secret(name), obj{"type": "test/" + owner})
+	}
+	list := func(key, kind, selector string) puppet.Step {
+		return saving(key, "result.items.#.metadata.name", call(abi.ImportKubeList, obj{"apiVersion": "v1", "kind": kind, "fieldSelector": selector}))
+	}
+	e.serve(e.provider().version("v1", nil))
+	a := e.scripted("a", script{"make": {
+		list("maps", "ConfigMap", "data.owner=a"),
+		list("secrets", "Secret", "type=test/b,metadata.name!=one"),
+		saving("bad", "error.message", call(abi.ImportKubeList, obj{"apiVersion": "v1", "kind": "ConfigMap", "fieldSelector": "a[0]=b"})),
+	}})
+	e.settles(a, "status.saved.maps", `["one"]`, "status.saved.secrets", `["two"]`, "status.saved.bad", "~is not a path")
+
+	before := len(e.passes("a"))
+	e.label(e.configMap("two"), "k", "v")
+	e.patch(e.configMap("two"), obj{"data": obj{"other": "x"}})
+	e.patch(e.configMap("two"), obj{"data": obj{"owner": "a"}})
+	e.gets(a, "status.saved.maps", `["one","two"]`)
+	if passes := len(e.untilPasses("a", before+1)) - before; passes != 1 {
+		t.Errorf("three changes, of which one matters, gave %d passes", passes)
+	}
+	e.patch(e.configMap("one"), obj{"data": obj{"owner": nil}})
+	e.gets(a, "status.saved.maps", `["two"]`)
+}

@@ -111,3 +111,47 @@ func TestRenderTakesFilesAsPeopleSaveThem(t *testing.T) {
 	e.cli(1, "inspect", module).says(`kind "Plugn"`)
 	e.cli(1, "inspect", e.dir).says("name a .wasm file")
 }
+
+func TestRenderGivesTheSameRandomNumbersInEveryRun(t *testing.T) {
+	e := newOfflineEnv(t)
+	e.drop(e.provider().version("v1", script{"make": {{Unless: "object.status.saved", Do: puppet.Remember}}}))
+	files := []string{e.saved("a.yaml", encode(e.thing("a").with(nil))), e.saved("b.yaml", encode(e.thing("b").with(nil)))}
+	render := func() string {
+		return e.cli(0, append([]string{"render", "--plugins", e.dir, "-o", "json"}, files...)...).says("do not apply a password").stdout
+	}
+	first := render()
+	if saved := gjson.Get(first, "@dig:saved").Array(); len(saved) != 2 || saved[0].Raw == saved[1].Raw {
+		t.Errorf("two objects should get different numbers:\n%s", first)
+	}
+	if second := render(); second != first {
+		t.Errorf("%s\nand then\n%s", first, second)
+	}
+}
+
+func TestRenderNamesCommonMistakes(t *testing.T) {
+	e := newOfflineEnv(t)
+	e.drop(e.provider())
+	const head = "apiVersion: offline.test/v1\nkind: Thing\nmetadata:\n"
+	for text, want := range map[string]string{
+		head + "\tname: a\n":                "line 4 is indented with a tab",
+		"```yaml\n" + head + "  name: a\n```": "line 1 is a Markdown fence",
+		head + "  name: My_Thing\n":          `line 4: metadata.name: Invalid value: "My_Thing"`,
+	} {
+		e.cli(2, "render", "--plugins", e.dir, e.saved("a.yaml", []byte(text))).says(want)
+	}
+}
+
+func TestNewLooksUpWhatItExtends(t *testing.T) {
+	e := newEnv(t)
+	p := e.provider().version("v1", nil)
+	p.CRDs = []string{string(encode(e.definition("IPAMThing", crdVersion("v1alpha2", true, openSchema))))}
+	p.Provides[0].APIVersion, p.Provides[0].Kind = e.group+"/v1alpha2", "IPAMThing"
+	extend := func(flags ...string) printed {
+		return e.cli(0, append([]string{"new", filepath.Join(t.TempDir(), "more"), "--extends", "ipamthings." + e.group}, flags...)...)
+	}
+	extend().says("kind Ipamthing of "+e.group+"/v1.", "That is a guess")
+	found := "kind IPAMThing of " + e.group + "/v1alpha2."
+	extend("--plugins", e.saved("p.wasm", e.module(p))).says(found).doesNotSay("guess")
+	e.serve(p)
+	e.until(func() error { return unless(strings.Contains(extend().stdout, found), "the kind is not found in the cluster") })
+}

@@ -96,3 +96,20 @@ func FuzzDecodeYAML(f *testing.F) {
 		}
 	})
 }
+
+func TestTabsAndFencesAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"a:\n\tb: 1":                     "line 2 is indented with a tab",
+		"\ta: 1\n":                       "line 1 is indented with a tab",
+		"a: 1\n---\nb:\n  c: 1\n\td: 2":  "line 5 is indented with a tab",
+		"a:\r\n  - x\r\n\t- y\r\n":       "line 3 is indented with a tab",
+		"a: |\n  text\n\tmore\n":         "line 3 is indented with a tab",
+		"```yaml\na: 1\n```\n":           "line 1 is a Markdown fence",
+		"a: 1\n```\n":                    "line 2 is a Markdown fence",
+		"a: |\n  ```\n  \tcode\nb: @x\n": "line 4: found character",
+	} {
+		if _, err := DecodeYAML([]byte(text), 1<<20); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}

@@ -39,6 +39,12 @@ var samples = map[string]string{
 	abi.ImportStateSet:     `{"key":"other/k","value":1}`,
 	abi.ImportCacheSet:     `{"key":"k","value":1}`,
 	abi.ImportEvent:        `{"reason":"R"}`,
+	abi.ImportTCPOpen: `{"address":"a.test:1"}`,
+	abi.ImportTCPWrite: `{"connection":1}`,
+	abi.ImportTCPRead: `{"connection":1,"max":1}`,
+	abi.ImportTCPClose: `{"connection":1}`,
+	abi.ImportKubeExec: `{"name":"there","command":["true"]}`,
+	abi.ImportMetric: `{"name":"sample","type":"gauge","value":1}`,
 	abi.ImportHTTPFetch:    `{"method":"POST","url":"https://a.test"}`,
 }
 
@@ -86,31 +92,46 @@ func newFixture(t testing.TB, verb string, dryRun bool) *fixture {
 	var grants v1alpha1.Grants
 	if verb == httpGrant {
 		grants.HTTP = []v1alpha1.HTTPGrant{{Origin: "https://a.test"}}
+	} else if verb == tcpGrant {
+		grants.TCP = []v1alpha1.TCPGrant{{Address: "a.test:1"}}
 	} else if verb != "" {
-		grants.Kube = []v1alpha1.KubeGrant{{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{verb}}}
+		grants.Kube = []v1alpha1.KubeGrant{{APIGroups: []string{""}, Resources: []string{"secrets", "pods/exec"}, Verbs: []string{verb}}}
 	}
 	unreachable := errors.New("nothing is dialled")
-	client, _ := fetch.New(fetch.Options{Dialer: egress.Dialer{
+	dialer := egress.Dialer{
 		Resolve: func(context.Context, string) ([]netip.Addr, error) {
 			f.effects++
 			return nil, unreachable
 		},
 		Connect: func(context.Context, string, string) (net.Conn, error) { return nil, unreachable },
-	}})
+	}
+	client, _ := fetch.New(fetch.Options{Dialer: dialer})
 	f.plugin = &Plugin{
-		Name: "p", Identity: kube.Host, Grants: grant.New("p", grants, nil), Cache: NewCache(1 << 10), HTTP: client,
+		Name: "p", Identity: kube.Host, Grants: grant.New("p", grants, nil), Cache: NewCache(1 << 10), HTTP: client, Dialer: dialer,
 		Limits: Limits{HostCalls: math.MaxInt, Events: 1, Watches: 1, Memory: 1 << 20, State: 1 << 20, HTTPTimeout: time.Minute},
 	}
+	f.plugin.Limits.TCP = tcp.Limits{Connections: 1, Time: time.Minute}
+	f.plugin.Limits.MetricSeries = 1
 	return f
 }
 
 // call returns the reason of the answer's error.
 func (f *fixture) call(t testing.TB, stage abi.Stage, name string) string {
+	if name == abi.ImportKubeExec { // which would dial past the offline cluster
+		f.plugin.StandIn = func(string, any) (json.RawMessage, error) {
+			f.effects++
+			return empty, nil
+		}
+	}
 	answer, err := f.pass.Begin(f.plugin, stage, "x").Call(t.Context(), name, []byte(samples[name]))
 	if err != nil {
 		t.Fatal(err)
 	}
 	f.effects += f.plugin.Cache.entries.Len()
+	if name == abi.ImportMetric {
+		f.effects += len(metrics.OfPlugins.Values())
+		metrics.ForgetPlugin(f.plugin.Name)
+	}
 	return gjson.GetBytes(answer, "error.reason").Str
 }
 
@@ -124,6 +145,13 @@ func TestEachImportDoesWhatItsRowSays(t *testing.T) {
 				t.Error("a recording must keep exactly the answers that a replay cannot work out")
 			}
 			if row.grant == noGrant && row.dryRun == runs && row.Effect < Sends {
+				return
+			}
+			if row.grant == connection {
+				reason := newFixture(t, tcpGrant, false).call(t, abi.StageNormal, name)
+				if (reason == abi.ReasonBadRequest) == (name == abi.ImportTCPClose) {
+					t.Errorf("with no connection, the reason is %q", reason)
+				}
 				return
 			}
 			if samples[name] == "" {
@@ -145,6 +173,9 @@ func TestEachImportDoesWhatItsRowSays(t *testing.T) {
 			}
 			if isBarred := early.call(t, abi.StagePreflight, name) == abi.ReasonForbidden; isBarred != (row.dryRun == serverChecks) {
 				t.Errorf("in preflight, barred is %t", isBarred)
+			}
+			if isBarred := early.call(t, abi.StageValidate, name) == abi.ReasonForbidden; !isBarred && row.Effect >= Sends {
+				t.Error("a validate phase may call it")
 			}
 		})
 	}
