@@ -21,39 +21,37 @@ func secretName(g *group, role string) string {
 	return g.Object.Name + "." + strings.ReplaceAll(role, "_", "-")
 }
 
-// checkPassword keeps a new password from being made for old data, which it would not open.
-func checkPassword(ctx context.Context, g *group) error {
-	name := secretName(g, superuser)
-	err := g.Kube.Get(ctx, abi.ObjectRef{APIVersion: "v1", Kind: "Secret", Name: name}, nil)
-	if !sdk.IsNotFound(err) {
-		return err
-	}
-	err = g.Kube.Get(ctx, abi.ObjectRef{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: g.Object.Name + "-data"}, nil)
-	if err == nil {
-		return sdk.Stop("PasswordLost", "there is data, but Secret %s with its password is gone; restore it", name)
-	}
-	if sdk.IsNotFound(err) {
-		return nil
-	}
-	return err
+type login struct {
+	sdk.Metadata
+	Data map[string][]byte `json:"data"`
 }
 
-// password returns the stored one, since only the first apply of a Secret writes anything.
-func password(ctx context.Context, g *group, role string) (string, error) {
-	secret := &struct {
-		sdk.Metadata
-		Data map[string][]byte `json:"data"`
-	}{
+func (l *login) password() string { return string(l.Data["password"]) }
+
+// applyLogin returns the stored Secret, since only the first apply writes anything.
+func applyLogin(ctx context.Context, g *group, role string) (*login, error) {
+	secret := &login{
 		Metadata: sdk.Metadata{APIVersion: "v1", Kind: "Secret", ObjectMeta: sdk.ObjectMeta{Name: secretName(g, role)}},
 		Data:     map[string][]byte{"username": []byte(role), "password": []byte(rand.Text())},
 	}
-	if err := g.Kube.ApplyWith(ctx, retainedOnce, secret); err != nil {
-		return "", err
+	return secret, g.Kube.ApplyWith(ctx, retainedOnce, secret)
+}
+
+// superuserLogin makes no new password for old data, which it would not open.
+func superuserLogin(ctx context.Context, g *group) (*login, error) {
+	secret, name := &login{}, secretName(g, superuser)
+	err := g.Kube.Get(ctx, abi.ObjectRef{APIVersion: "v1", Kind: "Secret", Name: name}, secret)
+	if !sdk.IsNotFound(err) {
+		return secret, err
 	}
-	if len(secret.Data["password"]) == 0 {
-		return "", sdk.Stop("PasswordLost", "Secret %s has no key password; restore it", secret.Name)
+	err = g.Kube.Get(ctx, abi.ObjectRef{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: g.Object.Name + "-data"}, nil)
+	switch {
+	case err == nil:
+		return nil, sdk.Stop("PasswordLost", "there is data, but Secret %s with its password is gone; restore it", name)
+	case !sdk.IsNotFound(err):
+		return nil, err
 	}
-	return string(secret.Data["password"]), nil
+	return applyLogin(ctx, g, superuser)
 }
 
 // applyClaim returns a volume for a Pod. A claim is a child of its own, and not in the StatefulSet's immutable

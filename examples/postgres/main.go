@@ -37,7 +37,7 @@ func init() {
 	}, sdk.Provider[*Postgres]{
 		APIVersion: "examples.stagehost.dev/v1", Kind: "Postgres",
 		Validate:        sdk.Phases(sdk.Named("validate", validate).AsValidation().Optional()),
-		PreflightChecks: sdk.Phases(sdk.Named("validate", validate), sdk.Named("password", checkPassword)),
+		PreflightChecks: sdk.Phases(sdk.Named("validate", validate)),
 		ReconcileNormal: sdk.Phases(sdk.Named("server", applyServer), sdk.Named("backup", backUp), sdk.Named("sql", runSQL)),
 		ReportStatus:    sdk.Phases(sdk.Named("report", reportBackupAge)),
 		ReconcileDelete: sdk.Phases(sdk.Named("data", deleteData)),

@@ -14,7 +14,7 @@ func passwordVariable(g *group, name string) o {
 }
 
 func applyServer(ctx context.Context, g *group) error {
-	if _, err := password(ctx, g, superuser); err != nil { // before the claim, as checkPassword expects
+	if _, err := superuserLogin(ctx, g); err != nil { // before there is a claim
 		return err
 	}
 	volume, err := applyClaim(ctx, g, "data")

@@ -53,24 +53,33 @@ func connect(ctx context.Context, g *group) (*pgx.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Password, err = password(ctx, g, superuser)
+	secret, err := superuserLogin(ctx, g)
 	if err != nil {
 		return nil, err
 	}
+	config.Password = secret.password()
 	dialer := tcp.NewDialer(g)
 	config.DialFunc = dialer.DialContext
 	config.LookupFunc = dialer.LookupHost
 	return pgx.ConnectConfig(ctx, config)
 }
 
+// createRole sends a password once. The role's comment says which version of the Secret that came from.
 func createRole(ctx context.Context, g *group, db *pgx.Conn, role string) error {
-	secret, err := password(ctx, g, role)
+	secret, err := applyLogin(ctx, g, role)
 	if err != nil {
 		return err
 	}
-	const statement = `SELECT format(CASE WHEN EXISTS (SELECT FROM pg_roles WHERE rolname = $1)
-		THEN 'ALTER' ELSE 'CREATE' END || ' ROLE %I LOGIN PASSWORD %L', $1, $2::text)`
-	return execute(ctx, db, statement, role, secret)
+	wanted := "Secret " + secret.UID + " " + secret.ResourceVersion
+	verb, comment := "ALTER", ""
+	err = db.QueryRow(ctx, `SELECT coalesce(shobj_description(oid, 'pg_authid'), '') FROM pg_roles WHERE rolname = $1`, role).Scan(&comment)
+	if errors.Is(err, pgx.ErrNoRows) {
+		verb = "CREATE"
+	} else if err != nil || comment == wanted {
+		return err
+	}
+	const statement = `SELECT format('%s ROLE %I LOGIN PASSWORD %L; COMMENT ON ROLE %2$I IS %4$L', $1::text, $2::text, $3::text, $4::text)`
+	return execute(ctx, db, statement, verb, role, secret.password(), wanted)
 }
 
 // execute runs the statement that a query returns. Such statements take no parameters, so the server quotes their values.

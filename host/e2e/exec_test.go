@@ -67,7 +67,7 @@ func TestExecGoesThroughTheAPIServer(t *testing.T) {
 	})
 	run := func(name, pod, command string) ref { return e.probe(name, obj{"do": "exec", "address": pod, "command": command}) }
 	e.serveClient(obj{"execOutput": "100Ki", "execTimeout": "3s"})
-	e.gets(run("early", "db", "echo"), message, `~pods "db" not found`)
+	e.gets(run("early", "db", "echo"), message, `~pods "db" not found`, "status.result", "NotFound")
 	e.create(ref{"v1", "Pod", e.ns, "db"}, obj{"spec": obj{"nodeName": node.name, "containers": []obj{{"name": "main", "image": "x"}}}})
 
 	e.gets(run("echo", "db", "echo a b&c"), "status.result", "/exec/"+e.ns+"/db/main [a b&c] input")

@@ -25,6 +25,9 @@ func (k kind) contract(fits contractCheck) step {
 		if err := need(g, keyRelease, &to); err != nil {
 			return report(g, conditionInstalled, reasonFetch, err)
 		}
+		if err := checkHold(g, to); err != nil {
+			return err
+		}
 		contract, err := to.Metadata.Contract(to.Version)
 		if err != nil || !isUpgrade(g.Object, to) {
 			return report(g, conditionInstalled, reasonIncompatible, err)

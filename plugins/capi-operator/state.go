@@ -18,10 +18,8 @@ const (
 	keyComponents  = "components"
 	keyObjects     = "objects"
 	keyHoldUpgrade = "hold-upgrade"
+	keyHeldVersion = "held-version"
 )
-
-// keyHeldVersion is the plugin's own.
-const keyHeldVersion = "held-version"
 
 // fetched is the value of keyRelease.
 type fetched struct {

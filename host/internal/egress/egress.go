@@ -29,6 +29,10 @@ var (
 	sixToFour   = netip.MustParsePrefix("2002::/16")
 )
 
+var serviceAddress = regexp.MustCompile(`\.svc(\.cluster\.local)?\.?:\d+$`)
+
+const needsNamedGrant = "needs a grant that names it with no wildcard, or that ends in .{namespace}.svc"
+
 // DialTimeout bounds the making of one connection.
 const DialTimeout = 15 * time.Second
 
@@ -71,7 +75,7 @@ func vetAddress(host string, address netip.Addr, named bool) error {
 		return Refuse("%s is at %s; link-local, multicast and unspecified addresses are never allowed", host, address)
 	case named:
 	case address.IsLoopback() || address.IsPrivate() || slices.ContainsFunc(internal, func(p netip.Prefix) bool { return p.Contains(address) }):
-		return Refuse("%s has a private address (%s), so it needs a grant that names it with no wildcard, or that ends in .{namespace}.svc", host, address)
+		return Refuse("%s has a private address (%s), so it %s", host, address, needsNamedGrant)
 	}
 	return nil
 }
@@ -107,6 +111,9 @@ func (d Dialer) DialUnchecked(ctx context.Context, network, address string) (net
 func (d Dialer) Dial(ctx context.Context, hostPort string, named bool) (net.Conn, error) {
 	const fallbackAfter = 3 * time.Second
 	if other, isMapped := d.ConnectTo[strings.ToLower(hostPort)]; isMapped {
+		if !named && serviceAddress.MatchString(strings.ToLower(hostPort)) { // or it would fail only once it is in the cluster
+			return nil, Refuse("%s is a Service, so it %s", hostPort, needsNamedGrant)
+		}
 		hostPort, named = other, true
 	}
 	host, port, err := net.SplitHostPort(hostPort)

@@ -45,7 +45,7 @@ var imports = map[string]Import{
 	abi.ImportTCPWrite:     {connection, Streams, heldBack, unrepeatable, KeepAll, typed((*Phase).tcpWrite)},
 	abi.ImportTCPRead:      {connection, Streams, heldBack, unrepeatable, DropBytes, typed((*Phase).tcpRead)},
 	abi.ImportTCPClose:     {connection, Streams, heldBack, unrepeatable, KeepAll, typed((*Phase).tcpClose)},
-	abi.ImportMetric:       {noGrant, Local, heldBack, omitted, KeepNothing, typed((*Phase).metric)},
+	abi.ImportMetric:       {noGrant, Local, heldBack, repeated, KeepNothing, typed((*Phase).metric)},
 	abi.ImportYAMLDecode:   {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).yamlDecode)},
 	abi.ImportGzipDecode:   {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).gzipDecode)},
 	abi.ImportGzipEncode:   {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).gzipEncode)},

@@ -4,6 +4,8 @@ import (
 	"context"
 	"hash/maphash"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/stagehost/stagehost/api/abi"
 )
 
@@ -68,6 +70,7 @@ func (p *Phase) record(name string, c call, request []byte, a answer) {
 	repetition := imports[name].repetition
 	switch {
 	case p.recording == nil || repetition == omitted:
+	case name == abi.ImportMetric && gjson.GetBytes(request, "type").Str == string(abi.MetricCounter): // a replay that fails would add twice
 	case repetition == unrepeatable || p.recording.size > p.plugin.Cache.maxBytes:
 		p.recording = nil
 	default:

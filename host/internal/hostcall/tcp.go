@@ -27,8 +27,8 @@ func (p *Phase) connections() *tcp.Set {
 func (p *Phase) tcpOpen(ctx context.Context, request abi.TCPOpenRequest) (json.RawMessage, error) {
 	p.pass.MetSecrets = true
 	host, port, err := net.SplitHostPort(request.Address)
-	if _, notNumber := strconv.ParseUint(port, 10, 16); err != nil || notNumber != nil || host == "" {
-		return nil, badRequest("address %.80q is not host:port, such as db.example.com:5432", request.Address)
+	if _, notNumber := strconv.ParseUint(port, 10, 16); err != nil || notNumber != nil || host == "" || strings.ContainsAny(host, "@/") {
+		return nil, badRequest("the address is not host:port, such as db.example.com:5432") // it may be a URL with a password
 	}
 	if err := egress.CheckHost(host); err != nil {
 		return nil, err

@@ -52,9 +52,9 @@ func (c Client) Exec(ctx context.Context, pod Ref, request abi.ExecRequest, maxO
 	return result, err
 }
 
-// executor speaks WebSocket, or SPDY to a server or a proxy that does not, as kubectl does.
+// executor speaks only WebSocket. client-go's SPDY drops the reason of a refusal, and ignores the context in its handshake.
 func (c Client) executor(pod Ref, request abi.ExecRequest) (remotecommand.Executor, error) {
-	address := c.request(http.MethodPost, pod.Resource, pod.Key).SubResource("exec").Param("stdout", "true").Param("stderr", "true")
+	address := c.request(http.MethodGet, pod.Resource, pod.Key).SubResource("exec").Param("stdout", "true").Param("stderr", "true")
 	if request.Container != "" {
 		address.Param("container", request.Container)
 	}
@@ -71,17 +71,7 @@ func (c Client) executor(pod Ref, request abi.ExecRequest) (remotecommand.Execut
 	if c.identity != Host {
 		config.Impersonate = rest.ImpersonationConfig{UserName: c.identity.user()}
 	}
-	webSocket, err := remotecommand.NewWebSocketExecutor(config, http.MethodGet, address.URL().String())
-	if err != nil {
-		return nil, err
-	}
-	spdy, err := remotecommand.NewSPDYExecutor(config, http.MethodPost, address.URL())
-	if err != nil {
-		return nil, err
-	}
-	return remotecommand.NewFallbackExecutor(webSocket, spdy, func(err error) bool {
-		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
-	})
+	return remotecommand.NewWebSocketExecutor(config, http.MethodGet, address.URL().String())
 }
 
 // execOutput is written by the executor's goroutines, which may outlive a cancelled call.

@@ -1,5 +1,5 @@
-// Package metrics is the host's instruments and the plugins' own series, in controller-runtime's registry. Its one lock, that of
-// a [PluginSeries], is never held during another call.
+// Package metrics is the host's instruments and the plugins' own series, in controller-runtime's registry. The lock of the other
+// metrics' names comes before that of a [PluginSeries].
 package metrics
 
 import (

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -36,7 +35,7 @@ type Object struct {
 
 // PluginSeries is a Prometheus collector. It is safe for concurrent use.
 type PluginSeries struct {
-	others prometheus.Gatherer
+	others *otherNames
 
 	mu     sync.Mutex
 	series map[seriesKey]*series
@@ -66,7 +65,7 @@ type family struct {
 // NewPluginSeries adds a collector to a registry.
 func NewPluginSeries(registry ctrlmetrics.RegistererGatherer) *PluginSeries {
 	s := &PluginSeries{
-		others: registry,
+		others: &otherNames{registry: registry},
 		series: map[seriesKey]*series{},
 		names:  map[string]*family{},
 		gauges: map[Object]sets.Set[seriesKey]{},
@@ -79,7 +78,7 @@ func NewPluginSeries(registry ctrlmetrics.RegistererGatherer) *PluginSeries {
 // Record takes a request that has passed [Check]. limit is the most series that the plugin may have.
 func (s *PluginSeries) Record(plugin string, limit int, object Object, request abi.MetricRequest) error {
 	// Two metrics of one name would fail every scrape. A program that embeds the host may have any.
-	if s.isNewName(plugin, limit, request.Name) && s.othersHave(request.Name) {
+	if s.isNewName(request.Name) && s.others.has(request.Name) {
 		return fmt.Errorf("the host has a metric %s of its own; begin the name with the plugin's", request.Name)
 	}
 	wanted := &series{plugin: plugin, labels: prometheus.Labels{"plugin": plugin}}
@@ -112,20 +111,10 @@ func (s *PluginSeries) Record(plugin string, limit int, object Object, request a
 	return nil
 }
 
-func (s *PluginSeries) isNewName(plugin string, limit int, name string) bool {
+func (s *PluginSeries) isNewName(name string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.names[name] == nil && s.counts[plugin] < limit
-}
-
-func (s *PluginSeries) othersHave(name string) bool {
-	families, _ := s.others.Gather() // what it could gather is enough
-	return slices.ContainsFunc(families, func(other *dto.MetricFamily) bool {
-		suffix, hasPrefix := strings.CutPrefix(name, other.GetName())
-		isSplit := other.GetType() == dto.MetricType_HISTOGRAM || other.GetType() == dto.MetricType_SUMMARY
-		isPart := suffix == "" || isSplit && slices.Contains([]string{"_count", "_sum", "_bucket"}, suffix)
-		return hasPrefix && isPart && other.GetHelp() != pluginHelp
-	})
+	return s.names[name] == nil
 }
 
 // claimName lets a plugin change the type of a metric that no other has, as a new version may.

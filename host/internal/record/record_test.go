@@ -65,9 +65,11 @@ func TestNothingThatAGuestPutOutSurvivesRedaction(t *testing.T) {
 			abi.ImportKubeGet: `{"result":` + child + `}`, abi.ImportKubeList: `{"result":{"items":[` + child + "," + object + `]}}`,
 			abi.ImportKubeApply: `{"result":{"objects":[` + child + `]}}`, abi.ImportKubeCreate: `{"result":{"spec":` + value + `}}`,
 			abi.ImportKubePatch: fmt.Sprintf(`{"error":{"reason":"Invalid","message":%q}}`, derived), abi.ImportCacheGet: `{"result":` + value + `}`,
+			abi.ImportTCPOpen: `{"result":{"connection":1}}`, abi.ImportTCPWrite: `{"result":{}}`,
+			abi.ImportTCPRead: fmt.Sprintf(`{"result":{"data":%s}}`, body), abi.ImportKubeExec: fmt.Sprintf(`{"result":{"stdout":%s}}`, body),
 			abi.ImportHTTPFetch: fmt.Sprintf(`{"result":{"headers":{"Location":[%q]},"body":%s}}`, derived, body), abi.ImportStateSet: `{"result":{}}`,
 		} {
-			tape.Call(name, fmt.Appendf(nil, `{"key":%[1]q,"url":"https://u:%[1]s@a.test/%[1]s","value":%s}`, derived, value), []byte(response))
+			tape.Call(name, fmt.Appendf(nil, `{"key":%[1]q,"url":"https://u:%[1]s@a.test/%[1]s","address":"u:%[1]s@a.test:1","value":%s}`, derived, value), []byte(response))
 		}
 		tape.Log("panic: " + derived + "\n\ngoroutine 1 [running]:\nmain.f(" + derived + ")\n\tmain.go:1 +0x1\n")
 		verdict := v1alpha1.Verdict{Outcome: "retry", Message: derived}

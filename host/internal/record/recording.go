@@ -114,7 +114,10 @@ func isLocal(name string) bool { return isPure(name) || hostcall.Lookup(name).Ef
 // isPure reports whether a call has no effect either.
 func isPure(name string) bool { return hostcall.Lookup(name).Effect == hostcall.Computes }
 
-var urlOrigin = regexp.MustCompile(`^(\w+://)(?:[^/?#]*@)?([^/?#]*)`)
+var (
+	urlOrigin = regexp.MustCompile(`^(\w+://)(?:[^/?#]*@)?([^/?#]*)`)
+	plainAddress = regexp.MustCompile(`^([\w.-]+|\[[\w:.]+\]):\d+$`)
+)
 
 // targetOf has only what is no secret: kinds, the names of objects, and origins.
 func targetOf(name string, request []byte) string {
@@ -134,7 +137,7 @@ func targetIn(name string, parsed gjson.Result) string {
 		}
 		return strings.TrimSpace(parsed.Get("method").Str + " " + origin[1] + origin[2])
 	case abi.ImportTCPOpen:
-		return parsed.Get("address").Str
+		return plainAddress.FindString(parsed.Get("address").Str) // a URL that is passed by mistake may hold a password
 	case abi.ImportKubeExec:
 		return describe(gjson.Parse(`"Pod"`), parsed)
 	case abi.ImportKubeCreate:

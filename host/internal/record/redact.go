@@ -380,7 +380,7 @@ func (x *redactor) scrub(r *Recording) {
 	for _, phase := range r.Phases {
 		phase.Verdict.Reason = blot(phase.Verdict.Reason)
 		for i, call := range phase.Calls {
-			if call.Import == abi.ImportHTTPFetch {
+			if call.Import == abi.ImportHTTPFetch || call.Import == abi.ImportTCPOpen {
 				phase.Calls[i].Target = blot(call.Target)
 			} else {
 				phase.Calls[i].Target = nameInTarget.ReplaceAllStringFunc(call.Target, blotName)

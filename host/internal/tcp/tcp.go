@@ -121,6 +121,7 @@ func (s *Set) Write(ctx context.Context, request abi.TCPWriteRequest) error {
 		return err
 	}
 	if s.carried+int64(len(request.Data)) > s.limits.Bytes {
+		s.CloseOne(request.Connection)
 		return fmt.Errorf("writing to %s: %w", c.address, ErrTooLarge)
 	}
 	s.carried += int64(len(request.Data))

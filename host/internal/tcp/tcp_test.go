@@ -68,6 +68,17 @@ func TestWhereANameMayResolve(t *testing.T) {
 	})
 }
 
+func TestAMappedServiceNeedsTheGrantThatItWouldInTheCluster(t *testing.T) {
+	withPeer(t, silent, func(t *testing.T, s *Set) {
+		s.dialer.ConnectTo = map[string]string{"db.shop.svc:5432": "inside:1"}
+		for _, private := range []bool{true, false} {
+			if _, err := s.Open(t.Context(), abi.TCPOpenRequest{Address: "db.shop.svc:5432"}, private); (err == nil) != private {
+				t.Errorf("private is %t: %v", private, err)
+			}
+		}
+	})
+}
+
 func TestTooManyConnections(t *testing.T) {
 	withPeer(t, silent, func(t *testing.T, s *Set) {
 		first := open(t, s)

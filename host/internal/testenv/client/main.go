@@ -146,7 +146,7 @@ func post(ctx context.Context, g *group) (string, error) {
 
 func runCommand(ctx context.Context, g *group) (string, error) {
 	result, err := pod.Exec(ctx, g, abi.ExecRequest{Name: g.Object.Spec.Address, Command: strings.Fields(g.Object.Spec.Command), Stdin: []byte("input")})
-	return string(result.Stdout), err
+	return string(result.Stdout) + sdk.ReasonOf(err), err
 }
 
 func setMetrics(_ context.Context, g *group) (string, error) {
