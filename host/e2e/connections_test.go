@@ -122,11 +122,15 @@ func TestConnectionsAndTheirGuards(t *testing.T) {
 	e.untilLogged("in spec.limits.metricSeries")
 	e.untilLogged("begins with stagehost_, which is the host's")
 	e.delete(measured)
-	e.until(func() error { return unless(!strings.Contains(scrape(), "client_size"), "the gauge outlives its object") })
+	e.until(func() error {
+		return unless(!strings.Contains(scrape(), "client_size"), "the gauge outlives its object")
+	})
 	e.remove("client.wasm")
 	e.remove("client.yaml")
 	e.delete(plugin("client"))
-	e.until(func() error { return unless(!strings.Contains(scrape(), "client_probes"), "the counter outlives its plugin") })
+	e.until(func() error {
+		return unless(!strings.Contains(scrape(), "client_probes"), "the counter outlives its plugin")
+	})
 }
 
 func TestGoRedisTalksToARealServer(t *testing.T) {

@@ -65,7 +65,9 @@ func TestExecGoesThroughTheAPIServer(t *testing.T) {
 		"addresses":       []obj{{"type": "InternalIP", "address": "127.0.0.1"}},
 		"daemonEndpoints": obj{"kubeletEndpoint": obj{"Port": server.Listener.Addr().(*net.TCPAddr).Port}},
 	})
-	run := func(name, pod, command string) ref { return e.probe(name, obj{"do": "exec", "address": pod, "command": command}) }
+	run := func(name, pod, command string) ref {
+		return e.probe(name, obj{"do": "exec", "address": pod, "command": command})
+	}
 	e.serveClient(obj{"execOutput": "100Ki", "execTimeout": "3s"})
 	e.gets(run("early", "db", "echo"), message, `~pods "db" not found`, "status.result", "NotFound")
 	e.create(ref{"v1", "Pod", e.ns, "db"}, obj{"spec": obj{"nodeName": node.name, "containers": []obj{{"name": "main", "image": "x"}}}})
@@ -75,7 +77,9 @@ func TestExecGoesThroughTheAPIServer(t *testing.T) {
 	e.gets(run("flood", "db", "flood"), message, "~(the limit is 100Ki, in spec.limits.execOutput)")
 	e.gets(run("drip", "db", "drip"), message, "~(the limit is 3s, in spec.limits.execTimeout)")
 	e.gets(run("other", "other", "echo"), message, "~no grant to create pods/exec")
-	e.until(func() error { return unless(fake.running.Load() == 0, "%d streams are still open", fake.running.Load()) })
+	e.until(func() error {
+		return unless(fake.running.Load() == 0, "%d streams are still open", fake.running.Load())
+	})
 
 	// The command is run as the plugin's account, whose role stagehost rbac gives.
 	for _, name := range []string{"early", "fail", "flood", "drip", "other"} {

@@ -7,9 +7,9 @@ import (
 	"io"
 	"io/fs"
 	"net"
-	"sync/atomic"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/jackc/pgx/v5"

@@ -133,9 +133,9 @@ func TestRenderNamesCommonMistakes(t *testing.T) {
 	e.drop(e.provider())
 	const head = "apiVersion: offline.test/v1\nkind: Thing\nmetadata:\n"
 	for text, want := range map[string]string{
-		head + "\tname: a\n":                "line 4 is indented with a tab",
+		head + "\tname: a\n":                  "line 4 is indented with a tab",
 		"```yaml\n" + head + "  name: a\n```": "line 1 is a Markdown fence",
-		head + "  name: My_Thing\n":          `line 4: metadata.name: Invalid value: "My_Thing"`,
+		head + "  name: My_Thing\n":           `line 4: metadata.name: Invalid value: "My_Thing"`,
 	} {
 		e.cli(2, "render", "--plugins", e.dir, e.saved("a.yaml", []byte(text))).says(want)
 	}
@@ -153,5 +153,7 @@ func TestNewLooksUpWhatItExtends(t *testing.T) {
 	found := "kind IPAMThing of " + e.group + "/v1alpha2."
 	extend("--plugins", e.saved("p.wasm", e.module(p))).says(found).doesNotSay("guess")
 	e.serve(p)
-	e.until(func() error { return unless(strings.Contains(extend().stdout, found), "the kind is not found in the cluster") })
+	e.until(func() error {
+		return unless(strings.Contains(extend().stdout, found), "the kind is not found in the cluster")
+	})
 }

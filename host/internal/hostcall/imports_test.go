@@ -2,6 +2,7 @@ package hostcall
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"math"
 	"net"
@@ -21,7 +22,9 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/cache"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
+	"github.com/stagehost/stagehost/host/internal/metrics"
 	"github.com/stagehost/stagehost/host/internal/offline"
+	"github.com/stagehost/stagehost/host/internal/tcp"
 )
 
 const secretRef = `"apiVersion":"v1","kind":"Secret","name":"there"`
@@ -39,12 +42,12 @@ var samples = map[string]string{
 	abi.ImportStateSet:     `{"key":"other/k","value":1}`,
 	abi.ImportCacheSet:     `{"key":"k","value":1}`,
 	abi.ImportEvent:        `{"reason":"R"}`,
-	abi.ImportTCPOpen: `{"address":"a.test:1"}`,
-	abi.ImportTCPWrite: `{"connection":1}`,
-	abi.ImportTCPRead: `{"connection":1,"max":1}`,
-	abi.ImportTCPClose: `{"connection":1}`,
-	abi.ImportKubeExec: `{"name":"there","command":["true"]}`,
-	abi.ImportMetric: `{"name":"sample","type":"gauge","value":1}`,
+	abi.ImportTCPOpen:      `{"address":"a.test:1"}`,
+	abi.ImportTCPWrite:     `{"connection":1}`,
+	abi.ImportTCPRead:      `{"connection":1,"max":1}`,
+	abi.ImportTCPClose:     `{"connection":1}`,
+	abi.ImportKubeExec:     `{"name":"there","command":["true"]}`,
+	abi.ImportMetric:       `{"name":"sample","type":"gauge","value":1}`,
 	abi.ImportHTTPFetch:    `{"method":"POST","url":"https://a.test"}`,
 }
 

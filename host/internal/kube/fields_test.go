@@ -1,6 +1,9 @@
 package kube
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 var selected = &Object{Body: []byte(`{"metadata":{"name":"a"},"spec":{"n":3,"on":true,"none":null,"tags":["x","y"],"empty":[],
 	"volumes":[{"secret":{"name":"s1"}},{"configMap":{}},{"secret":{"name":"s2"}}]}}`)}

@@ -115,7 +115,7 @@ func isLocal(name string) bool { return isPure(name) || hostcall.Lookup(name).Ef
 func isPure(name string) bool { return hostcall.Lookup(name).Effect == hostcall.Computes }
 
 var (
-	urlOrigin = regexp.MustCompile(`^(\w+://)(?:[^/?#]*@)?([^/?#]*)`)
+	urlOrigin    = regexp.MustCompile(`^(\w+://)(?:[^/?#]*@)?([^/?#]*)`)
 	plainAddress = regexp.MustCompile(`^([\w.-]+|\[[\w:.]+\]):\d+$`)
 )
 

@@ -205,9 +205,9 @@ func TestWhatFailsATest(t *testing.T) {
 		options sdktest.Options
 		phase   func(context.Context, *group) (string, error)
 	}{
-		"a phase panicked: oh": {phase: func(context.Context, *group) (string, error) { panic("oh") }},
-		"still change after":   {phase: func(context.Context, *group) (string, error) { return time.Now().String(), nil }},
-		"more than it is granted": {options: sdktest.Options{Grants: sdk.Object{}}},
+		"a phase panicked: oh":     {phase: func(context.Context, *group) (string, error) { panic("oh") }},
+		"still change after":       {phase: func(context.Context, *group) (string, error) { return time.Now().String(), nil }},
+		"more than it is granted":  {options: sdktest.Options{Grants: sdk.Object{}}},
 		`unknown field "limits.x"`: {options: sdktest.Options{Limits: sdk.Object{"x": 1}}},
 	} {
 		phase = c.phase
