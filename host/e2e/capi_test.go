@@ -212,7 +212,7 @@ func TestCAPIUpgrade(t *testing.T) {
 
 	// While an extension holds the upgrade, what is installed is Ready, and is repaired.
 	e.example("upgrade-approval")
-	e.gets(providerType("coreproviders.operator.cluster.x-k8s.io"), "status.pipeline.0.name", "approval")
+	e.gets(providerType("coreproviders.operator.cluster.x-k8s.io"), `status.pipeline.#(name=="approval").plugin`, "upgrade-approval")
 	e.publish(core, "v1.1.2", e.components(core, "v1.1.2", "beta both reselected"))
 	e.respec(core, obj{"version": "v1.1.2"})
 	e.settles(core.ref, ready, "True", "status.installedVersion", "v1.0.0", condition("UpgradeHeld", "message"), "~approved-version to v1.1.2")

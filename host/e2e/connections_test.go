@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -28,7 +29,10 @@ func (e *env) serveClient(limits obj, flags ...string) {
 
 func (e *env) probe(name string, spec obj) ref {
 	e.Helper()
-	return e.create(ref{"client.test/v1", "Probe", e.ns, name}, obj{"spec": spec})
+	probe := e.create(ref{"client.test/v1", "Probe", e.ns, name}, obj{"spec": spec})
+	// The next test on this cluster would serve it, with no --connect-to for its address.
+	e.Cleanup(func() { _ = e.cluster.Client.Delete(context.WithoutCancel(e.Context()), probe.empty()) })
+	return probe
 }
 
 func (e *env) service(name string) string { return name + "." + e.ns + ".svc:6379" }

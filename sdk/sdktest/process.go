@@ -14,7 +14,9 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/internal/testwire"
@@ -30,7 +32,11 @@ var findStagehost = sync.OnceValues(func() (string, error) {
 	root, _ := goCommand("", "list", "-m", "-f", "{{.Dir}}", "github.com/stagehost/stagehost") // a test binary may run with no go
 	if _, err := os.Stat(filepath.Join(root, program)); err == nil && root != "" {
 		// This keeps it in Go's build cache, and prints where.
-		return goCommand(root, "tool", "-n", "stagehost")
+		built, err := goCommand(root, "tool", "-n", "stagehost")
+		if err == nil {
+			awaitWritten(built)
+		}
+		return built, err
 	}
 	found, err := exec.LookPath("stagehost")
 	if err != nil {
@@ -38,6 +44,16 @@ var findStagehost = sync.OnceValues(func() (string, error) {
 	}
 	return found, nil
 })
+
+// awaitWritten is for the tests of another package, which may be putting the same program in the cache just now.
+func awaitWritten(program string) {
+	for range 600 {
+		if err := exec.CommandContext(context.Background(), program, "version").Run(); !errors.Is(err, syscall.ETXTBSY) {
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
 
 func goCommand(dir string, args ...string) (string, error) {
 	var complaints bytes.Buffer

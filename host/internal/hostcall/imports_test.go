@@ -111,7 +111,7 @@ func newFixture(t testing.TB, verb string, dryRun bool) *fixture {
 	client, _ := fetch.New(fetch.Options{Dialer: dialer})
 	f.plugin = &Plugin{
 		Name: "p", Identity: kube.Host, Grants: grant.New("p", grants, nil), Cache: NewCache(1 << 10), HTTP: client, Dialer: dialer,
-		Limits: Limits{HostCalls: math.MaxInt, Events: 1, Watches: 1, Memory: 1 << 20, State: 1 << 20, HTTPTimeout: time.Minute},
+		Limits: Limits{HostCalls: math.MaxInt, Events: 2, Watches: 1, Memory: 1 << 20, State: 1 << 20, HTTPTimeout: time.Minute},
 	}
 	f.plugin.Limits.TCP = tcp.Limits{Connections: 1, Time: time.Minute}
 	f.plugin.Limits.MetricSeries = 1
