@@ -3,17 +3,21 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"strings"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/sdk"
 )
 
-const superuser = "postgres"
+const (
+	superuser         = "postgres"
+	annotationVersion = "examples.stagehost.dev/postgres-version"
+)
 
 // The host never deletes a retained child, whatever this plugin or a later version of it does. Only deleteData can.
 var (
-	retained     = abi.ApplyOptions{Retain: new(true)}
+	retained     = abi.ApplyOptions{Retain: new(true), Adopt: true} // such as a claim that was restored from a snapshot
 	retainedOnce = abi.ApplyOptions{Retain: new(true), CreateOnly: true}
 )
 
@@ -54,6 +58,23 @@ func superuserLogin(ctx context.Context, g *group) (*login, error) {
 	return applyLogin(ctx, g, superuser)
 }
 
+// checkData keeps a server from starting on an empty claim in place of a lost one, or on data that it cannot read.
+func checkData(ctx context.Context, g *group) error {
+	var claim sdk.Metadata
+	name := g.Object.Name + "-data"
+	err := g.Kube.Get(ctx, abi.ObjectRef{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: name}, &claim)
+	written := claim.Annotations[annotationVersion]
+	switch {
+	case sdk.IsNotFound(err) && g.Object.Status.Address != "":
+		return sdk.Stop("DataLost", "claim %s is gone; restore it, or to start empty create this object again", name)
+	case sdk.IsNotFound(err):
+		return nil
+	case written != "" && written != fmt.Sprint(g.Object.Spec.Version):
+		return sdk.Stop("OtherVersion", "claim %s holds data of version %s; create this object again with that version", name, written)
+	}
+	return err
+}
+
 // applyClaim returns a volume for a Pod. A claim is a child of its own, and not in the StatefulSet's immutable
 // volumeClaimTemplates, so a resize changes nothing else and the Pod stays.
 func applyClaim(ctx context.Context, g *group, purpose string) (volume o, err error) {
@@ -62,7 +83,8 @@ func applyClaim(ctx context.Context, g *group, purpose string) (volume o, err er
 	if spec.StorageClassName != nil {
 		claim["storageClassName"] = *spec.StorageClassName
 	}
-	err = g.Kube.ApplyWith(ctx, retained, o{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": o{"name": name}, "spec": claim})
+	metadata := o{"name": name, "annotations": o{annotationVersion: fmt.Sprint(spec.Version)}}
+	err = g.Kube.ApplyWith(ctx, retained, o{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": claim})
 	return o{"name": purpose, "persistentVolumeClaim": o{"claimName": name}}, err
 }
 
@@ -83,6 +105,7 @@ func deleteData(ctx context.Context, g *group) error {
 		if _, err := g.Kube.Delete(ctx, abi.DeleteRequest{ObjectRef: ref, UID: child.UID}); err != nil {
 			return err
 		}
+		g.Event("DataDeleted", "deleted %s %s, as deletionPolicy says", child.Kind, child.Name)
 	}
 	return nil
 }

@@ -28,6 +28,7 @@ func init() {
 		Permissions: abi.Permissions{
 			Kube: []abi.KubeRule{
 				{APIGroups: []string{""}, Resources: []string{"secrets", "persistentvolumeclaims"}, Verbs: []string{"get", "apply", "delete"}},
+				{APIGroups: []string{""}, Resources: []string{"persistentvolumeclaims"}, Verbs: []string{"adopt"}},
 				{APIGroups: []string{""}, Resources: []string{"services"}, Verbs: []string{"apply"}},
 				{APIGroups: []string{"apps"}, Resources: []string{"statefulsets"}, Verbs: []string{"get", "apply"}},
 				{APIGroups: []string{"batch"}, Resources: []string{"jobs"}, Verbs: []string{"apply"}},
@@ -37,7 +38,7 @@ func init() {
 	}, sdk.Provider[*Postgres]{
 		APIVersion: "examples.stagehost.dev/v1", Kind: "Postgres",
 		Validate:        sdk.Phases(sdk.Named("validate", validate).AsValidation().Optional()),
-		PreflightChecks: sdk.Phases(sdk.Named("validate", validate)),
+		PreflightChecks: sdk.Phases(sdk.Named("validate", validate), sdk.Named("data", checkData)),
 		ReconcileNormal: sdk.Phases(sdk.Named("server", applyServer), sdk.Named("backup", backUp), sdk.Named("sql", runSQL)),
 		ReportStatus:    sdk.Phases(sdk.Named("report", reportBackupAge)),
 		ReconcileDelete: sdk.Phases(sdk.Named("data", deleteData)),

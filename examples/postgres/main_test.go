@@ -73,6 +73,28 @@ func TestALostPasswordIsNotReplaced(t *testing.T) {
 	}
 }
 
+func TestALostClaimIsNotReplacedByAnEmptyOne(t *testing.T) {
+	cluster := start(t, "")
+	cluster.Delete(claim)
+	if passes := cluster.Settle(); passes[0].Reason != "DataLost" || cluster.Get(claim, nil) {
+		t.Errorf("%+v", passes)
+	}
+	cluster.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: shop-data}, spec: {volumeName: restored}}`)
+	if passes := cluster.Settle(); passes[0].Reason != "Starting" {
+		t.Errorf("with a restored claim: %+v", passes)
+	}
+}
+
+func TestAnotherVersionDoesNotStartOnOldData(t *testing.T) {
+	cluster := start(t, "version: 15")
+	cluster.Delete(shop)
+	cluster.Settle()
+	cluster.Apply(shopWith(""))
+	if passes := cluster.Settle(); passes[0].Reason != "OtherVersion" || cluster.Get(server, nil) {
+		t.Errorf("%+v", passes)
+	}
+}
+
 func TestAResizeLeavesTheServerAlone(t *testing.T) {
 	cluster := start(t, "")
 	var before, after sdk.Metadata

@@ -25,7 +25,6 @@ func runSQL(ctx context.Context, g *group) error {
 	if server.Status.ReadyReplicas == 0 {
 		return sdk.Wait("Starting", "the server is not ready")
 	}
-	g.RequeueAfter(10 * time.Minute) // nothing tells of a change inside the server
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	db, err := connect(ctx, g)
@@ -46,6 +45,8 @@ func runSQL(ctx context.Context, g *group) error {
 			return fmt.Errorf("database %s: %w", database.Name, err)
 		}
 	}
+	// Nothing tells of a change inside the server. Before a failure, this would take the place of its backoff.
+	g.RequeueAfter(10 * time.Minute)
 	return nil
 }
 
@@ -70,6 +71,9 @@ func createRole(ctx context.Context, g *group, db *pgx.Conn, role string) error 
 	secret, err := applyLogin(ctx, g, role)
 	if err != nil {
 		return err
+	}
+	if secret.password() == "" {
+		return sdk.Stop("NoPassword", "Secret %s has no password; set one, or delete the Secret to get a new one", secret.Name)
 	}
 	wanted := "Secret " + secret.UID + " " + secret.ResourceVersion
 	verb, comment := "ALTER", ""

@@ -24,6 +24,9 @@ func ParseFieldSelector(text string) (FieldSelector, error) {
 		if slices.Contains(strings.Split(term.Field, "."), "") || strings.ContainsAny(term.Field, "[]* ") {
 			return nil, fmt.Errorf("%.80q is not a path such as spec.volumes.name, which has the name of each volume", term.Field)
 		}
+		if strings.HasPrefix(term.Field, "metadata.labels.") { // a key may have dots, and would then silently match nothing
+			return nil, fmt.Errorf("%.80q is a label; use a label selector for it", term.Field)
+		}
 	}
 	return selector, nil
 }

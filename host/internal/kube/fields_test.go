@@ -19,7 +19,7 @@ func TestFieldSelectors(t *testing.T) {
 			t.Errorf("%q: want %t, error %v", text, want, err)
 		}
 	}
-	for _, text := range []string{"spec.n", ".spec.n=3", "spec.tags[0]=x", "spec.*=x", "spec.n = 3"} {
+	for _, text := range []string{"spec.n", ".spec.n=3", "spec.tags[0]=x", "spec.*=x", "spec.n = 3", "metadata.labels.a.io/b=x"} {
 		if _, err := ParseFieldSelector(text); err == nil {
 			t.Errorf("%q is accepted", text)
 		}
