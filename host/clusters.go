@@ -11,6 +11,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/fleet"
+	"github.com/stagehost/stagehost/host/internal/budget"
 	"github.com/stagehost/stagehost/host/internal/clusters"
 )
 
@@ -25,9 +26,9 @@ type lister interface {
 	Watch(context.Context, func([]fleet.Status))
 }
 
-func newFleetAdapter(provider multicluster.Provider, log logr.Logger) *fleetAdapter {
+func newFleetAdapter(provider multicluster.Provider, memory *budget.Budget, log logr.Logger) *fleetAdapter {
 	lister, listsAll := provider.(lister)
-	return &fleetAdapter{clusters.NewFleet(listsAll, log.WithName("stagehost")), lister}
+	return &fleetAdapter{clusters.NewFleet(listsAll, memory, log.WithName("stagehost")), lister}
 }
 
 func (c *fleetAdapter) Engage(ctx context.Context, name multicluster.ClusterName, engaged cluster.Cluster) error {

@@ -25,6 +25,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/app"
+	"github.com/stagehost/stagehost/host/internal/budget"
 	"github.com/stagehost/stagehost/host/internal/clusters"
 	"github.com/stagehost/stagehost/host/internal/egress"
 	"github.com/stagehost/stagehost/host/internal/record"
@@ -47,8 +48,15 @@ type Options struct {
 	CacheDir string
 	// Workers is how many objects of each type are reconciled at once. The default is 4.
 	Workers int
-	// MemoryBudget bounds, in bytes, the guest memory of all running passes. The default is 1 GiB.
+	// MemoryBudget bounds, in bytes, the memory of all running passes. The default is 1 GiB, and at most a third of the
+	// container's memory limit.
 	MemoryBudget int64
+	// CacheBudget bounds, in bytes, the cached objects, the replies of a fleet, and the modules' snapshots and idle
+	// instances. The default is a third of the container's memory limit, or with none 1 GiB.
+	CacheBudget int64
+	// CompileMemory bounds, in bytes, the compiling of one module. The default is a quarter of the container's memory
+	// limit, within 256 and 768 MiB. For that the host starts its own program again, which compiles and exits before main.
+	CompileMemory int64
 	// CompileConcurrency is how many modules are compiled at once. The default is 2.
 	CompileConcurrency int
 	// DrainTimeout is how long running passes may go on once the manager stops. The default is 10 s.
@@ -120,6 +128,7 @@ type Host struct {
 	options Options
 	policy  source.Policy
 	dialer  egress.Dialer
+	caches  *budget.Budget
 	// app is nil until the host is set up.
 	app *app.Host
 }
@@ -129,8 +138,10 @@ func New(options Options) (*Host, error) {
 	switch {
 	case options.Shard != nil && (options.Shard.Name == "" || options.Shard.Selector == nil || options.Shard.Selector.String() == ""):
 		return nil, errors.New("a shard needs a name and a selector")
-	case options.Workers < 0 || options.MemoryBudget < 0 || options.CompileConcurrency < 0 || options.RecordSize < 0 || options.DrainTimeout < 0:
-		return nil, errors.New("workers, memory budget, compile concurrency, record size and drain timeout cannot be negative")
+	case options.Workers < 0 || options.CompileConcurrency < 0 || options.DrainTimeout < 0:
+		return nil, errors.New("workers, compile concurrency and drain timeout cannot be negative")
+	case min(options.MemoryBudget, options.CacheBudget, options.CompileMemory, options.RecordSize) < 0:
+		return nil, errors.New("memory budget, cache budget, compile memory and record size cannot be negative")
 	}
 	if _, err := options.directory(logr.Discard()); err != nil {
 		return nil, err
@@ -147,7 +158,8 @@ func New(options Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Host{options: options, policy: policy, dialer: dialer}, nil
+	caches := budget.New(cmp.Or(options.CacheBudget, budget.Defaults(budget.ContainerLimit()).Caches))
+	return &Host{options: options, policy: policy, dialer: dialer, caches: caches}, nil
 }
 
 func (o Options) directory(log logr.Logger) (*source.Directory, error) {
@@ -179,7 +191,7 @@ func (h *Host) SetupWithManager(mgr manager.Manager) error {
 	if !isRunnable {
 		return errors.New("the fleet has no Start method, so it engages its clusters with a multicluster manager; use SetupWithMultiClusterManager")
 	}
-	adapter := newFleetAdapter(h.options.Fleet, mgr.GetLogger())
+	adapter := newFleetAdapter(h.options.Fleet, h.caches, mgr.GetLogger())
 	start := manager.RunnableFunc(func(ctx context.Context) error { return provider.Start(ctx, adapter) })
 	return errors.Join(h.setUp(mgr, adapter.fleet), mgr.Add(adapter), mgr.Add(start))
 }
@@ -190,7 +202,7 @@ func (h *Host) SetupWithMultiClusterManager(mgr mcmanager.Manager) error {
 	if h.options.Fleet != nil {
 		return errors.New("a multicluster manager has its own provider; leave Options.Fleet unset")
 	}
-	adapter := newFleetAdapter(mgr.GetProvider(), mgr.GetLogger())
+	adapter := newFleetAdapter(mgr.GetProvider(), h.caches, mgr.GetLogger())
 	return errors.Join(h.setUp(mgr.GetLocalManager(), adapter.fleet), mgr.Add(adapter))
 }
 
@@ -215,8 +227,10 @@ func (h *Host) setUp(mgr manager.Manager, fleet *clusters.Fleet) error {
 		Directory: directory,
 		Policy:    h.policy,
 		Sandbox: sandbox.Options{
-			CacheDir: h.options.CacheDir, MemoryBudget: h.options.MemoryBudget, CompileConcurrency: h.options.CompileConcurrency,
+			CacheDir: h.options.CacheDir, MemoryBudget: h.options.MemoryBudget,
+			CompileConcurrency: h.options.CompileConcurrency, CompileMemory: h.options.CompileMemory,
 		},
+		Caches:         h.caches,
 		KeepModules:    true,
 		Workers:        cmp.Or(h.options.Workers, 4),
 		DrainTimeout:   cmp.Or(h.options.DrainTimeout, 10*time.Second),

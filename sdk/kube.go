@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -56,20 +57,23 @@ func (k Kube) ListPage(_ context.Context, request abi.ListRequest, into any) (ne
 }
 
 // Apply makes objects children of the reconciled object: the host keeps them as given, and prunes them once a
-// complete pass no longer applies them. Each object that is passed as a pointer is replaced by what is stored.
+// complete pass no longer applies them. Each object that is passed as a pointer is replaced by what is stored, and any
+// change to it then gives the reconciled object a pass. With no pointer, others' changes to the status, labels and
+// annotations do not.
 func (k Kube) Apply(ctx context.Context, objects ...any) error {
 	return k.ApplyWith(ctx, abi.ApplyOptions{}, objects...)
 }
 
 type applyRequest struct {
-	Cluster string `json:"cluster,omitempty"`
-	Objects []any  `json:"objects"`
+	Cluster  string `json:"cluster,omitempty"`
+	Objects  []any  `json:"objects"`
+	NoResult bool   `json:"noResult,omitempty"`
 	abi.ApplyOptions
 }
 
 // ApplyWith is [Kube.Apply] with options.
 func (k Kube) ApplyWith(_ context.Context, options abi.ApplyOptions, objects ...any) error {
-	result, err := ask(k.host, kubeApplyImport, applyRequest{k.cluster, objects, options})
+	result, err := ask(k.host, kubeApplyImport, applyRequest{k.cluster, objects, !slices.ContainsFunc(objects, isPointer), options})
 	if err != nil {
 		return err
 	}

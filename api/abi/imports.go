@@ -44,7 +44,7 @@ type Response struct {
 
 // Error is a failed import call.
 type Error struct {
-	// Reason is a Kubernetes status reason, ReasonNoKindMatch or ReasonNoSuchCluster.
+	// Reason is a Kubernetes status reason, ReasonNoKindMatch, ReasonNoSuchCluster or ReasonOverBudget.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 	// Failures lists each object that kube_apply could not apply. The others were applied, unless [ApplyOptions.CheckFirst] held them back.
@@ -58,6 +58,7 @@ const (
 	ReasonNotFound      = "NotFound"
 	ReasonNoKindMatch   = "NoKindMatch"
 	ReasonNoSuchCluster = "NoSuchCluster"
+	ReasonOverBudget    = "OverBudget"
 	ReasonAlreadyExists = "AlreadyExists"
 	ReasonConflict      = "Conflict"
 	ReasonForbidden     = "Forbidden"
@@ -120,6 +121,9 @@ type ApplyRequest struct {
 	Objects []json.RawMessage `json:"objects,omitempty"`
 	// ObjectsFrom is a state key that holds the list, in place of Objects. The result then has no objects either.
 	ObjectsFrom string `json:"objectsFrom,omitempty"`
+	// NoResult leaves the objects out of the result. Others' changes to their status, labels and annotations then
+	// cause no pass.
+	NoResult bool `json:"noResult,omitempty"`
 	ApplyOptions
 }
 

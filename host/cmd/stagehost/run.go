@@ -20,14 +20,14 @@ import (
 
 type runFlags struct {
 	connection
-	host         host.Options
-	manager      manager.Options
-	memoryBudget string
-	recordSize   string
-	fleet        fleet.Options
-	signers      signerFlags
-	replica      replicaFlags
-	telemetry    telemetryFlags
+	host       host.Options
+	manager    manager.Options
+	memory     memoryFlags
+	recordSize string
+	fleet      fleet.Options
+	signers    signerFlags
+	replica    replicaFlags
+	telemetry  telemetryFlags
 }
 
 func runCommand() *cobra.Command {
@@ -48,7 +48,7 @@ An optional NAME.yaml beside it holds a Plugin object with config, limits and na
 	flags := cmd.Flags()
 	flags.StringVar(&f.host.PluginDir, "plugins", "", "directory of NAME.wasm files")
 	flags.IntVar(&f.host.Workers, "workers", 4, "objects of each type to reconcile at once")
-	flags.StringVar(&f.memoryBudget, "memory-budget", "1Gi", "guest memory of all running passes")
+	f.memory.addFlags(cmd)
 	flags.IntVar(&f.host.CompileConcurrency, "compile-concurrency", 2, "modules to compile at once")
 	flags.StringVar(&f.host.RecordDir, "record-dir", "", "directory for recordings of failed and annotated passes (default recordings in the cache directory)")
 	flags.StringVar(&f.recordSize, "record-size", "256Mi", "how much of them to keep; 0 for none")
@@ -73,9 +73,8 @@ An optional NAME.yaml beside it holds a Plugin object with config, limits and na
 }
 
 func (f *runFlags) run(ctx context.Context) error {
-	budget, err := resource.ParseQuantity(f.memoryBudget)
-	if err != nil || budget.Value() < 16<<20 {
-		return fmt.Errorf("--memory-budget is %q, and must be a size of at least 16Mi, such as 1Gi", f.memoryBudget)
+	if err := f.memory.addTo(&f.host); err != nil {
+		return err
 	}
 	if f.host.Workers < 1 || f.host.CompileConcurrency < 1 {
 		return errors.New("--workers and --compile-concurrency must be at least 1")
@@ -87,7 +86,7 @@ func (f *runFlags) run(ctx context.Context) error {
 	if err != nil || recordSize.Sign() < 0 {
 		return fmt.Errorf("--record-size is %q, and must be 0 or a size such as 256Mi", f.recordSize)
 	}
-	f.host.MemoryBudget, f.host.RecordSize = budget.Value(), recordSize.Value()
+	f.host.RecordSize = recordSize.Value()
 	switch {
 	case f.host.RecordSize == 0:
 		f.host.RecordDir = ""
@@ -125,6 +124,7 @@ func (f *runFlags) run(ctx context.Context) error {
 		return err
 	}
 	log.Info("Host is starting", "version", ownVersion())
+	followContainerLimit(f.host, log)
 	options := f.manager
 	options.Metrics.BindAddress = cmp.Or(options.Metrics.BindAddress, "0") // a manager takes none for every interface
 	options.Scheme, options.Logger, options.GracefulShutdownTimeout = runtime.NewScheme(), log, new(f.host.DrainTimeout+20*time.Second)

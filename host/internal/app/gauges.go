@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/stagehost/stagehost/host/internal/budget"
 	"github.com/stagehost/stagehost/host/internal/health"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/shard"
@@ -18,18 +19,21 @@ var (
 	objectCount  = prometheus.NewDesc("stagehost_objects", "Objects, by the outcome of their last pass.", []string{"type", "outcome"}, nil)
 	guestMemory  = prometheus.NewDesc("stagehost_guest_memory_bytes", "Guest memory of the running passes.", nil, nil)
 	memoryBudget = prometheus.NewDesc("stagehost_guest_memory_budget_bytes", "The bound on that.", nil, nil)
+	cacheMemory  = prometheus.NewDesc("stagehost_cache_bytes", "Cached objects, replies of the fleet, snapshots and idle instances.", nil, nil)
+	cacheBudget  = prometheus.NewDesc("stagehost_cache_budget_bytes", "The bound on those.", nil, nil)
 	moduleCount  = prometheus.NewDesc("stagehost_modules_compiled", "Modules whose machine code is in memory.", nil, nil)
 )
 
 // gauges are read off the host when they are scraped.
 type gauges struct {
-	parts *parts
-	shard shard.Shard
+	parts  *parts
+	caches *budget.Budget
+	shard  shard.Shard
 }
 
 // registerGauges has no effect for a second host in one process.
-func registerGauges(of *parts, own shard.Shard) (unregister func()) {
-	collector := &gauges{parts: of, shard: own}
+func registerGauges(of *parts, caches *budget.Budget, own shard.Shard) (unregister func()) {
+	collector := &gauges{parts: of, caches: caches, shard: own}
 	if ctrlmetrics.Registry.Register(collector) != nil {
 		return func() {}
 	}
@@ -37,7 +41,7 @@ func registerGauges(of *parts, own shard.Shard) (unregister func()) {
 }
 
 func (gauges) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{pluginReady, pluginPulled, pluginInfo, objectCount, guestMemory, memoryBudget, moduleCount} {
+	for _, d := range []*prometheus.Desc{pluginReady, pluginPulled, pluginInfo, objectCount, guestMemory, memoryBudget, cacheMemory, cacheBudget, moduleCount} {
 		descriptions <- d
 	}
 }
@@ -52,6 +56,10 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	set(moduleCount, int64(modules))
 	set(guestMemory, bytes)
 	set(memoryBudget, g.parts.engine.MemoryBudget())
+	if g.caches != nil {
+		set(cacheMemory, g.caches.Used())
+		set(cacheBudget, g.caches.Total())
+	}
 
 	for name, serving := range g.parts.catalog.All() { // none on a standby
 		if v := serving.Current; v != nil {

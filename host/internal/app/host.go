@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/budget"
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/clusters"
 	"github.com/stagehost/stagehost/host/internal/controller/object"
@@ -41,8 +42,10 @@ type Options struct {
 	// Directory may be nil.
 	Directory *source.Directory
 	Policy    source.Policy
-	// Sandbox has the cache directory. Its imports and its log are filled in.
+	// Sandbox has the cache directory. Its imports, its caches and its log are filled in.
 	Sandbox sandbox.Options
+	// Caches may be nil.
+	Caches *budget.Budget
 	// KeepModules keeps last good and pulled modules in that directory too.
 	KeepModules bool
 	// Workers is the default for each type.
@@ -111,7 +114,7 @@ func New(options Options) *Host {
 func build(life context.Context, options Options, connected <-chan struct{}) (_ *parts, err error) {
 	log := options.Log
 	p := &parts{objects: &typed.Plugins{}}
-	p.cache, err = cache.New(life, options.Config, cache.Options{Log: log})
+	p.cache, err = cache.New(life, options.Config, cache.Options{Budget: options.Caches, Log: log})
 	if err != nil {
 		return nil, err
 	}
@@ -135,6 +138,7 @@ func build(life context.Context, options Options, connected <-chan struct{}) (_ 
 		Client: client, Plugins: p.objects, Shard: options.Shard.Name, Changed: webhooksChanged,
 	})
 	options.Sandbox.Log = log
+	options.Sandbox.Caches = options.Caches
 	p.engine = NewEngine(options.Sandbox)
 	if options.Recordings.Dir != "" {
 		options.Recordings.Log = log
@@ -211,7 +215,7 @@ func (h *Host) Load(ctx context.Context) (err error) {
 		go e.certs.Run(h.life)
 		h.parts.webhooks.Start(e.listener, e.certs.Certificate)
 	}
-	unregister := registerGauges(h.parts, h.options.Shard)
+	unregister := registerGauges(h.parts, h.options.Caches, h.options.Shard)
 	defer unregister()
 	h.parts.catalog.Start(ctx)
 	if err := h.setUp(ctx, h.open); err != nil {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/budget"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/cache"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
@@ -25,7 +26,8 @@ import (
 
 // Fleet is the other clusters, as passes see them. It is safe for concurrent use. A nil one has none.
 type Fleet struct {
-	log logr.Logger
+	memory *budget.Budget
+	log    logr.Logger
 
 	mu sync.Mutex
 	// known is nil until the clusters are first listed.
@@ -59,8 +61,11 @@ const forgetAfter = 2 * time.Minute
 
 // NewFleet returns one with no cluster. With listsAll it is told of all that exist by [Fleet.Know]. Otherwise it
 // knows only those that are or lately were engaged.
-func NewFleet(listsAll bool, log logr.Logger) *Fleet {
-	f := &Fleet{log: log, listsAll: listsAll, engaged: map[string]*engagement{}, trackers: map[*cache.Tracker]*fleetInterest{}, lastSeen: map[string]time.Time{}}
+func NewFleet(listsAll bool, memory *budget.Budget, log logr.Logger) *Fleet {
+	f := &Fleet{
+		log: log, listsAll: listsAll, memory: memory,
+		engaged: map[string]*engagement{}, trackers: map[*cache.Tracker]*fleetInterest{}, lastSeen: map[string]time.Time{},
+	}
 	if !listsAll {
 		f.known = map[string]abi.Cluster{}
 	}
@@ -132,7 +137,7 @@ func (f *Fleet) connect(name, server string) *engagement {
 	l := &link{name: name, ctx: ctx}
 	return &engagement{server: server, link: l, end: end, cache: sync.OnceValues(func() (*cache.Cache, error) {
 		config := &rest.Config{Host: server, Transport: l, UserAgent: kube.FieldManager, QPS: -1}
-		return cache.New(ctx, config, cache.Options{Cluster: name, UntilRotation: l.untilRotation, Log: f.log.WithValues("cluster", name)})
+		return cache.New(ctx, config, cache.Options{Cluster: name, UntilRotation: l.untilRotation, Budget: f.memory, Log: f.log.WithValues("cluster", name)})
 	})}
 }
 

@@ -29,7 +29,7 @@ func newSession(t *testing.T) *session.Session {
 // Only NoSuchCluster lets a pass give up on the children that are there.
 func TestWhyAClusterCannotBeReached(t *testing.T) {
 	listing := func(clusters ...abi.Cluster) *Fleet {
-		f := NewFleet(true, logr.Discard())
+		f := NewFleet(true, nil, logr.Discard())
 		f.Know(clusters)
 		return f
 	}
@@ -40,10 +40,10 @@ func TestWhyAClusterCannotBeReached(t *testing.T) {
 		want  string
 	}{
 		"no fleet":            {nil, "ServiceUnavailable this host reaches only its own"},
-		"not listed yet":      {NewFleet(true, logr.Discard()), "ServiceUnavailable the host has not listed"},
+		"not listed yet":      {NewFleet(true, nil, logr.Discard()), "ServiceUnavailable the host has not listed"},
 		"not in the list":     {listing(), "NoSuchCluster"},
 		"listed, and failing": {listing(abi.Cluster{Name: "a", Reason: "Bad", Message: "no token"}), "ServiceUnavailable cluster a is not connected: no token"},
-		"may yet be engaged":  {NewFleet(false, logr.Discard()), "ServiceUnavailable cluster a is not connected"},
+		"may yet be engaged":  {NewFleet(false, nil, logr.Discard()), "ServiceUnavailable cluster a is not connected"},
 		"engaged":             {engaged, "<nil>"},
 	} {
 		_, err := c.fleet.Reach(newSession(t), "a")
@@ -65,7 +65,7 @@ func TestWhichChangesAPassIsToldOf(t *testing.T) {
 		"its labels":     {[]abi.Cluster{{Name: "a", Labels: map[string]string{"k": "v"}}, b}, true},
 		"it is deleting": {[]abi.Cluster{{Name: "a", Deleting: true}, b}, true},
 	} {
-		f, sess := NewFleet(true, logr.Discard()), newSession(t)
+		f, sess := NewFleet(true, nil, logr.Discard()), newSession(t)
 		f.Know([]abi.Cluster{a, b})
 		if listed, err := f.List(sess, func(name string) bool { return name == "a" }); len(listed) != 1 || err != nil {
 			t.Fatal(listed, err)

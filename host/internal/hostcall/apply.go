@@ -22,8 +22,9 @@ import (
 // maxNamedFailures keeps the message of a large apply readable. The error's failures list them all.
 const maxNamedFailures = 10
 
-func refOf(cluster string, m *childset.Manifest) abi.ObjectRef {
-	return abi.ObjectRef{Cluster: cluster, APIVersion: m.GetAPIVersion(), Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
+func refIn(cluster string, name abi.ObjectRef) abi.ObjectRef {
+	name.Cluster = cluster
+	return name
 }
 
 // applyRequest notes a misspelt list of objects, since applying nothing would prune everything.
@@ -63,14 +64,18 @@ func (p *Phase) apply(ctx context.Context, decoded applyRequest) (json.RawMessag
 	if err := p.count(max(len(objects)-1, 0)); err != nil {
 		return nil, err
 	}
-	application := childset.Application{Author: childset.Author{Plugin: p.plugin.Name, Phase: p.name}, Identity: p.plugin.Identity, Options: request.ApplyOptions, Superseded: p.pass.Superseded}
+	application := childset.Application{
+		Author: childset.Author{Plugin: p.plugin.Name, Phase: p.name}, Identity: p.plugin.Identity, Options: request.ApplyOptions,
+		Superseded: p.pass.Superseded, IsResultUnseen: request.NoResult || request.ObjectsFrom != "",
+	}
 	for _, object := range objects {
-		item := &childset.Item{}
-		item.Err = p.admit(ctx, request, object, item)
-		if errors.As(item.Err, new(*sandbox.Fault)) {
-			return nil, item.Err
+		item := where.children.Add(&application, object)
+		if item.Err == nil {
+			item.Err = p.admit(ctx, request, item)
 		}
-		application.Items = append(application.Items, item)
+		if fault, isFault := errors.AsType[*sandbox.Fault](item.Err); isFault {
+			return nil, fault
+		}
 	}
 	if err := where.children.Apply(ctx, application); err != nil {
 		return nil, err
@@ -83,15 +88,15 @@ func (p *Phase) apply(ctx context.Context, decoded applyRequest) (json.RawMessag
 		if item.Err == nil {
 			if item.Stored == nil {
 				heldBack = "nothing was written: "
-			} else if request.ObjectsFrom == "" {
+			} else if !application.IsResultUnseen {
 				stored = append(stored, item.Stored.Body)
 			}
 			continue
 		}
 		explained := p.explain(item.Err)
 		failure := abi.ApplyFailure{Index: i, Reason: explained.Reason, Message: explained.Message}
-		if item.Manifest != nil {
-			failure.ObjectRef = refOf(request.Cluster, item.Manifest)
+		if item.Name != (abi.ObjectRef{}) {
+			failure.ObjectRef = refIn(request.Cluster, item.Name)
 		}
 		failures = append(failures, failure)
 	}
@@ -123,12 +128,8 @@ func (p *Phase) objectsOf(ctx context.Context, request abi.ApplyRequest) (object
 	return objects, nil
 }
 
-func (p *Phase) admit(ctx context.Context, request abi.ApplyRequest, object []byte, item *childset.Item) (err error) {
-	item.Manifest, err = childset.ParseManifest(object)
-	if err != nil {
-		return err
-	}
-	t, err := p.locateNamed(ctx, refOf(request.Cluster, item.Manifest), grant.Apply)
+func (p *Phase) admit(ctx context.Context, request abi.ApplyRequest, item *childset.Item) error {
+	t, err := p.locateNamed(ctx, refIn(request.Cluster, item.Name), grant.Apply)
 	if err != nil {
 		return err
 	}
@@ -139,7 +140,10 @@ func (p *Phase) admit(ctx context.Context, request abi.ApplyRequest, object []by
 	if request.Recreate {
 		_, item.DeleteErr = p.check(t, grant.Delete)
 	}
-	return p.vetBinding(t, item.Manifest)
+	if !isProviderType(t) {
+		return nil
+	}
+	return p.vetBinding(t, item.Manifest())
 }
 
 // vetBinding lets a plugin make ProviderTypes only to bind its own entries.
@@ -193,7 +197,7 @@ func (p *Phase) children(ctx context.Context, request abi.ObjectRef) (json.RawMe
 	if err != nil {
 		return nil, err
 	}
-	children, err := where.children.Children(ctx)
+	children, err := where.children.WatchedChildren(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -218,7 +222,7 @@ func (p *Phase) create(ctx context.Context, request abi.CreateRequest) (json.Raw
 	if err != nil {
 		return nil, err
 	}
-	t, err := p.locate(ctx, refOf(request.Cluster, manifest))
+	t, err := p.locate(ctx, refIn(request.Cluster, manifest.Name()))
 	if err != nil {
 		return nil, err
 	}

@@ -227,7 +227,7 @@ func (p *Phase) explain(err error) *abi.Error {
 	if denied || refused {
 		return &abi.Error{Reason: abi.ReasonForbidden, Message: err.Error()}
 	}
-	p.pass.Outage = p.pass.Outage || kube.IsOutage(err)
+	p.pass.Outage = p.pass.Outage || kube.IsOutage(err) || apierrors.ReasonForError(err) == kube.ReasonOverBudget
 	return &abi.Error{Reason: ReasonOf(err), Message: err.Error()}
 }
 

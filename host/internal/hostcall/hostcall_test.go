@@ -120,3 +120,5 @@ func TestCacheStaysWithinItsBound(t *testing.T) {
 		}
 	}
 }
+
+func (noChildren) IsUnproven() bool { return false }

@@ -106,7 +106,7 @@ func (p *Phase) authorize(ctx context.Context, t *target, verb string) error {
 	watches := verb != grant.Create && verb != grant.Patch
 	// An account's role may reach less far than the grant, and a watch must stay within both.
 	if watches && p.plugin.Identity != kube.Host && reach.Namespace == childset.AnyNamespace && t.Key.Namespace != "" && t.cluster == "" && p.pass.Cluster == "" {
-		if t.Resource.Unwatchable || apierrors.IsForbidden(t.session.CanWatch(ctx, t.Resource, kube.Scope{Name: reach.Name})) {
+		if t.Resource.Unwatchable || apierrors.IsForbidden(t.session.CanWatch(ctx, t.Resource, kube.Scope{Name: reach.Name, OnDemand: true})) {
 			reach.Namespace = t.Key.Namespace
 			if reach.Namespace == p.home() {
 				reach.Namespace = ""

@@ -23,6 +23,7 @@ import (
 var countedReasons = []string{
 	abi.ReasonNotFound, abi.ReasonNoKindMatch, abi.ReasonNoSuchCluster, abi.ReasonAlreadyExists, abi.ReasonConflict, abi.ReasonForbidden,
 	abi.ReasonInvalid, abi.ReasonBadRequest, "ServiceUnavailable", "Timeout", "TooManyRequests", "InternalError",
+	abi.ReasonOverBudget,
 }
 
 // guestHost is the host as one phase sees it.

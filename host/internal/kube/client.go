@@ -1,14 +1,14 @@
 // Package kube makes requests to one API server, each as an explicit [Identity], and finds out which kinds it serves.
 // Objects are kept as the JSON that the server sent, since that is what guests consume.
 //
-// It caches no object, calls no other package of the host, and holds no lock during a request.
+// It caches no object, calls only package budget, and holds no lock during a request.
 package kube
 
 import (
 	"context"
+	"net/http"
 	"time"
 
-	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
+
+	"github.com/stagehost/stagehost/host/internal/budget"
 )
 
 const requestTimeout = 30 * time.Second
@@ -27,8 +29,9 @@ type Connection struct {
 	cluster string
 }
 
-// Connect returns a connection. cluster is the name that it has in the fleet, or empty for the host's own.
-func Connect(config *rest.Config, cluster string) (*Connection, error) {
+// Connect returns a connection. cluster is the name that it has in the fleet, or empty for the host's own. What a
+// cluster of the fleet replies counts against the budget while it is read.
+func Connect(config *rest.Config, cluster string, memory *budget.Budget) (*Connection, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = 0 // it would cut watches short
 
@@ -38,6 +41,10 @@ func Connect(config *rest.Config, cluster string) (*Connection, error) {
 	untyped.ContentConfig = rest.ContentConfig{
 		ContentType:          runtime.ContentTypeJSON,
 		NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
+	}
+	if cluster != "" {
+		account := memory.Required()
+		untyped.Wrap(func(next http.RoundTripper) http.RoundTripper { return replyLimiter{next, cluster, account} })
 	}
 	client, err := rest.UnversionedRESTClientFor(untyped)
 	if err != nil {
@@ -123,5 +130,5 @@ func sendForObject(ctx context.Context, resource Resource, request *rest.Request
 	if err != nil {
 		return nil, err
 	}
-	return parseObject(resource, gjson.ParseBytes(body))
+	return ParseObject(resource, body)
 }

@@ -14,6 +14,15 @@ import (
 // ReasonNoKindMatch is the reason of the error for a kind that the cluster does not serve.
 const ReasonNoKindMatch metav1.StatusReason = "NoKindMatch"
 
+// ReasonOverBudget is the reason of the error for something that the host has no memory to spare for.
+const ReasonOverBudget metav1.StatusReason = "OverBudget"
+
+// OverBudget returns the error for something that needs more than its share, of so many bytes.
+func OverBudget(what string, share int64) error {
+	const format = "%s would take more than %d MiB, which is its share of the host's memory for caches; read less, or raise --cache-budget"
+	return Errorf(ReasonOverBudget, format, what, share>>20)
+}
+
 // Errorf returns an error that the functions of k8s.io/apimachinery/pkg/api/errors understand.
 func Errorf(reason metav1.StatusReason, format string, args ...any) error {
 	return &statusError{metav1.Status{Status: metav1.StatusFailure, Reason: reason, Message: fmt.Sprintf(format, args...)}}

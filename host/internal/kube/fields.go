@@ -51,7 +51,7 @@ func (s FieldSelector) Equality() (_ fields.Requirement, found bool) {
 // ValuesAt returns the values of a dotted path as text, with one for each item of any list on the way. A path that
 // leads nowhere has the one value "", as it does for the API server.
 func (o *Object) ValuesAt(path string) []string {
-	values := appendValues(nil, gjson.ParseBytes(o.Body), strings.Split(path, "."))
+	values := appendValues(nil, view(o.Body), strings.Split(path, "."))
 	if len(values) == 0 {
 		return []string{""}
 	}

@@ -53,7 +53,7 @@ func TestARequestIsMadeAsItsIdentity(t *testing.T) {
 		{"", IdentityOf("ns/a"), "system:serviceaccount:ns:a "},
 		{"workload", IdentityOf("ns/a"), "admin masters"},
 	} {
-		connection, err := Connect(config, c.cluster)
+		connection, err := Connect(config, c.cluster, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

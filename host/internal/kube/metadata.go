@@ -3,9 +3,11 @@ package kube
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -82,6 +84,31 @@ func SameIntent(earlier, now *Object) bool {
 	}
 	return now.ResourceVersion == earlier.ResourceVersion ||
 		now.Generation > 0 && now.Generation == earlier.Generation && maps.Equal(now.Labels, earlier.Labels) && maps.Equal(now.Annotations, earlier.Annotations)
+}
+
+// SameAsApplied reports whether two versions of an object, which may be nil, differ only in the status and in metadata that
+// others own. Whoever changes a field takes it from the host's apply, so the values of the metadata need no comparing.
+func SameAsApplied(a, b *Object) bool {
+	if a == nil || b == nil || a.Managers.Applied == "" {
+		return false
+	}
+	return a.UID == b.UID &&
+		a.Managers.Applied == b.Managers.Applied &&
+		a.DeletionTimestamp == nil && b.DeletionTimestamp == nil &&
+		reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences) &&
+		maps.Equal(ReservedKeys(a.ObjectMeta), ReservedKeys(b.ObjectMeta)) &&
+		(!b.Managers.Shared || a.Body != nil && b.Body != nil && slices.Equal(a.content(), b.content()))
+}
+
+// content returns the keys and values of all fields but the metadata and the status.
+func (o *Object) content() (fields []string) {
+	view(o.Body).ForEach(func(key, value gjson.Result) bool {
+		if key.Str != "metadata" && key.Str != "status" {
+			fields = append(fields, key.Raw, value.Raw)
+		}
+		return true
+	})
+	return fields
 }
 
 // IsHeld reports whether something keeps a deleted object from going.

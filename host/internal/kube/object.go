@@ -2,8 +2,6 @@ package kube
 
 import (
 	"encoding/json"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -77,65 +75,40 @@ func (o *Object) WithoutBody() *Object {
 	return &stripped
 }
 
-// ParseObject reads the JSON of an object of a resource.
-func ParseObject(resource Resource, data []byte) (*Object, error) {
-	return parseObject(resource, gjson.ParseBytes(data))
+// Size is about how many bytes an object takes in a cache.
+type Size struct {
+	// Body includes the annotations of an object that has one, since they may hold a copy of it.
+	Metadata, Body int64
 }
 
-// parseObject reads an object of a resource, which may be a list item with no kind, or metadata alone.
-func parseObject(resource Resource, raw gjson.Result) (*Object, error) {
-	o := &Object{}
-	o.APIVersion, o.Kind = resource.APIVersion(), resource.Kind
-	body := make([]byte, 0, len(raw.Raw)+len(o.APIVersion)+len(o.Kind)+32)
-	body = fmt.Appendf(body, `{"apiVersion":%q,"kind":%q`, o.APIVersion, o.Kind)
-	var metadata []byte
-	var partial bool
-	raw.ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
-		case "apiVersion":
-		case "kind":
-			partial = value.Str == "PartialObjectMetadata"
-		case "metadata":
-			body = append(body, `,"metadata":`...)
-			start := len(body)
-			body = o.appendMetadata(body, value)
-			metadata = body[start:]
-		default:
-			body = appendField(append(body, ','), key, value)
+// Size is zero for nil.
+func (o *Object) Size() Size {
+	if o == nil {
+		return Size{}
+	}
+	const perObject, perEntry = 768, 64
+	sizeOf := func(values map[string]string) (size int) {
+		for key, value := range values {
+			size += perEntry + len(key) + len(value)
 		}
-		return true
-	})
-	if err := json.Unmarshal(metadata, &o.ObjectMeta); err != nil {
-		return nil, fmt.Errorf("reading a %s from the API server: %w", o.Kind, err)
+		return size
 	}
-	if !partial {
-		o.Body = slices.Clone(append(body, '}')) // sheds the room that managedFields took
+	metadata := perObject + len(o.Name) + len(o.GenerateName) + len(o.Namespace) + len(o.UID) + len(o.ResourceVersion)
+	metadata += sizeOf(o.Labels) + len(o.Managers.Applied)
+	for _, owner := range o.OwnerReferences {
+		metadata += 2*perEntry + len(owner.APIVersion) + len(owner.Kind) + len(owner.Name) + len(owner.UID)
 	}
-	if resource.GroupResource() == CRDs.GroupResource() {
-		o.CRD = summarizeCRD(raw)
+	for _, finalizer := range o.Finalizers {
+		metadata += perEntry + len(finalizer)
 	}
-	return o, nil
+	if o.Body == nil {
+		return Size{Metadata: int64(metadata + sizeOf(o.Annotations))}
+	}
+	return Size{Metadata: int64(metadata), Body: int64(len(o.Body) + sizeOf(o.Annotations))}
 }
 
 func appendField(out []byte, key, value gjson.Result) []byte {
 	return append(append(append(out, key.Raw...), ':'), value.Raw...)
-}
-
-func (o *Object) appendMetadata(out []byte, metadata gjson.Result) []byte {
-	out = append(out, '{')
-	empty := len(out)
-	metadata.ForEach(func(key, value gjson.Result) bool {
-		if key.Str == "managedFields" {
-			o.Managers = readManagers(value)
-			return true
-		}
-		if len(out) > empty {
-			out = append(out, ',')
-		}
-		out = appendField(out, key, value)
-		return true
-	})
-	return append(out, '}')
 }
 
 // CompareVersions orders two resource versions of one resource. A server with opaque versions gives no order,

@@ -1,26 +1,22 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"strconv"
-	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 )
 
 const (
-	defaultPageSize = 500
+	pageSize = "500"
+	// maxList bounds a list from a workload cluster or an aggregated API, whose pages may never stop coming.
+	maxList = 128 << 20
 
 	acceptMetadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 	acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
@@ -50,8 +46,15 @@ type Collection struct {
 	Resource     Resource
 	Scope        Scope
 	MetadataOnly bool
-	// PageSize defaults to 500.
-	PageSize int
+	// WantsBody, if set, is asked of each object's metadata, so that no body is built only to be dropped.
+	WantsBody func(*Object) bool
+}
+
+func (of Collection) parse(raw gjson.Result) (*Object, error) {
+	if of.MetadataOnly { // an aggregated API may send all the same
+		return parseObject(of.Resource, raw, func(*Object) bool { return false })
+	}
+	return parseObject(of.Resource, raw, of.WantsBody)
 }
 
 func (c Client) collection(of Collection, metadataType string) *rest.Request {
@@ -68,39 +71,52 @@ func (c Client) collection(of Collection, metadataType string) *rest.Request {
 	return request
 }
 
-// Each lists a page at a time. It is a consistent read, so it holds every write that came before it.
-func (c Client) Each(ctx context.Context, of Collection, visit func(*Object)) (resourceVersion string, _ error) {
-	var next string
+// Each lists one object at a time, until visit fails. It is a consistent read, so it holds every write that came
+// before it.
+func (c Client) Each(ctx context.Context, of Collection, visit func(*Object) error) (resourceVersion string, _ error) {
+	var page metav1.ListMeta
 	for {
-		request := c.collection(of, acceptMetadataList).Param("limit", strconv.Itoa(cmp.Or(of.PageSize, defaultPageSize)))
-		if next != "" {
-			request.Param("continue", next)
+		request := c.collection(of, acceptMetadataList).Param("limit", pageSize)
+		if page.Continue != "" {
+			request.Param("continue", page.Continue)
 		}
-		body, err := send(ctx, request)
-		if err != nil {
-			return "", err
-		}
-		for _, item := range gjson.ParseBytes(body).Get("items").Array() {
-			object, err := parseObject(of.Resource, item)
-			if err != nil {
-				return "", err
-			}
-			if of.MetadataOnly {
-				object.Body = nil
-			}
-			visit(object)
-		}
-		metadata := gjson.GetBytes(body, "metadata") // a copy, which does not hold on to the page
-		next = metadata.Get("continue").Str
-		if next == "" {
-			return metadata.Get("resourceVersion").Str, nil
+		var err error
+		page, err = readPage(ctx, request, of, visit)
+		if err != nil || page.Continue == "" {
+			return page.ResourceVersion, err
 		}
 	}
 }
 
-// List is [Client.Each] for a collection that fits in memory.
+func readPage(ctx context.Context, request *rest.Request, of Collection, visit func(*Object) error) (metav1.ListMeta, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	body, err := request.Stream(ctx)
+	if err != nil {
+		return metav1.ListMeta{}, err
+	}
+	defer func() { _ = body.Close() }()
+	return newStream(body).list(func(raw gjson.Result) error {
+		object, err := of.parse(raw)
+		if err != nil {
+			return err
+		}
+		return visit(object)
+	})
+}
+
+// List is [Client.Each] for a collection that should fit in memory.
 func (c Client) List(ctx context.Context, of Collection) (objects []*Object, err error) {
-	_, err = c.Each(ctx, of, func(o *Object) { objects = append(objects, o) })
+	isBounded := c.connection.cluster != "" || of.Resource.Unwatchable
+	var size int64
+	_, err = c.Each(ctx, of, func(o *Object) error {
+		size += o.Size().Metadata + o.Size().Body
+		if isBounded && size > maxList {
+			return Errorf(ReasonOverBudget, "a list of %s has over %d MiB; narrow it with a label selector", of.Resource.GroupResource(), maxList>>20)
+		}
+		objects = append(objects, o)
+		return nil
+	})
 	return objects, err
 }
 
@@ -117,43 +133,5 @@ func (c Client) Watch(ctx context.Context, of Collection, options metav1.ListOpt
 	if err != nil {
 		return nil, err
 	}
-	return &EventStream{resource: of.Resource, body: body, json: json.NewDecoder(body)}, nil
-}
-
-// EventStream decodes a watch into Objects, which costs a fraction of decoding to unstructured.
-type EventStream struct {
-	resource Resource
-	body     io.Closer
-	json     *json.Decoder
-	isClosed atomic.Bool
-}
-
-// Close ends the watch.
-func (s *EventStream) Close() {
-	s.isClosed.Store(true)
-	_ = s.body.Close()
-}
-
-// Decode returns the next event. It holds an [Object], or for an error a status. An orderly end is [io.EOF].
-func (s *EventStream) Decode() (apiwatch.EventType, runtime.Object, error) {
-	var raw json.RawMessage
-	err := s.json.Decode(&raw)
-	if errors.Is(err, context.Canceled) || s.isClosed.Load() {
-		err = io.EOF
-	}
-	if err != nil {
-		return "", nil, err
-	}
-	event := gjson.ParseBytes(raw)
-	eventType := apiwatch.EventType(event.Get("type").Str)
-	content := event.Get("object")
-	if eventType == apiwatch.Error {
-		status := &metav1.Status{}
-		return eventType, status, json.Unmarshal([]byte(content.Raw), status)
-	}
-	object, err := parseObject(s.resource, content)
-	if err != nil {
-		return "", nil, err
-	}
-	return eventType, object, nil
+	return &EventStream{of: of, stream: newStream(body)}, nil
 }

@@ -54,6 +54,8 @@ type Scope struct {
 	Namespace, Name string
 	// Labels is a valid label selector.
 	Labels string
+	// OnDemand has the watch keep the bodies of children and of what is read, and of the rest only some metadata.
+	OnDemand bool
 }
 
 // Ref names an object, and the watch to read it through.

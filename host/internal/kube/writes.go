@@ -93,7 +93,7 @@ func (c Client) Delete(ctx context.Context, ref Ref, preconditions metav1.Precon
 	}
 	answer := gjson.ParseBytes(body)
 	if answer.Get("kind").Str != "Status" {
-		return parseObject(ref.Resource, answer)
+		return ParseObject(ref.Resource, body)
 	}
 	gone := &Object{}
 	gone.UID = types.UID(answer.Get("details.uid").Str)

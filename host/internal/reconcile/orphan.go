@@ -87,7 +87,7 @@ func (p *pass) holdForOrphans(ctx context.Context) error {
 	if !mayWantOrphans(p.parent.object()) {
 		return nil
 	}
-	if found, _ := p.children.Children(ctx); len(found) == 0 {
+	if found, err := p.children.Children(ctx); len(found) == 0 && err == nil {
 		return nil
 	}
 	return p.parent.addFinalizer(ctx)

@@ -83,6 +83,7 @@ func newPass(r *Reconciler, request Request, assembly *plan.Assembly, object *ku
 	local := localInventory{stored: r.Inventory, parent: p.parent}
 	owner := childset.Parent{Session: request.Session, Resource: resource, Object: object, Provider: request.Plan.Key.Provider}
 	p.children = childset.New(owner, local, p.versions)
+	p.children.Recall(request.State.settled)
 	p.remote = &remoteChildren{fleet: r.Fleet, home: p.children, homeCluster: r.Cluster, inventory: local, stopping: r.Stopping}
 	calls.Children = p.children
 	calls.Fleet = p.remote
@@ -175,6 +176,7 @@ func (p *pass) runStages(ctx context.Context) (Result, error) {
 		return Result{}, ctx.Err()
 	}
 	p.rememberApplied()
+	p.request.State.settled = p.children.Settled()
 	result := Result{Forget: ran.Finished, Tape: p.invoker.Tape}
 	if !ran.Finished {
 		settled := p.reportResult(ctx, &ran)

@@ -55,6 +55,7 @@ type ObjectState struct {
 	// metSecrets is set once a pass may have left something derived from a secret in the object or its children.
 	metSecrets bool
 
+	settled childset.Settled
 	// applied holds the children that the assembly with the id appliedBy has applied, while pruning is held.
 	applied   sets.Set[kube.ObjectID]
 	appliedBy string

@@ -191,7 +191,7 @@ func differenceAt(path string, was, is gjson.Result) (found string) {
 	if was.IsObject() && is.IsObject() || was.IsArray() && is.IsArray() {
 		for _, side := range []gjson.Result{is, was} {
 			side.ForEach(func(key, _ gjson.Result) bool {
-				if step := gjson.Escape(key.String()); found == "" {
+				if step := gjson.Escape(key.String()); found == "" && path+step != "noResult" { // which only a newer SDK sends
 					found = differenceAt(strings.TrimPrefix(path+"."+key.String(), "."), was.Get(step), is.Get(step))
 				}
 				return found == ""

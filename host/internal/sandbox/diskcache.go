@@ -70,7 +70,7 @@ func (c *diskCache) read(key string, compile func(dir string) error) bool {
 // write compiles into a new entry, or into memory alone if the disk will not have it.
 func (c *diskCache) write(key string, compile func(dir string) error) (cached bool, err error) {
 	if c.dir == "" {
-		return false, compile("")
+		return false, compileUncached(compile)
 	}
 	part, err := c.newPart()
 	if err == nil {
@@ -79,7 +79,7 @@ func (c *diskCache) write(key string, compile func(dir string) error) (cached bo
 	}
 	if diskErr := (*fs.PathError)(nil); errors.As(err, &diskErr) {
 		c.log.Error(err, "Cannot write the compile cache; compiling in memory")
-		return false, compile("")
+		return false, compileUncached(compile)
 	}
 	if err != nil {
 		return false, err
@@ -92,6 +92,20 @@ func (c *diskCache) write(key string, compile func(dir string) error) (cached bo
 	c.evict(key)
 	_, err = os.Stat(entry)
 	return err == nil, nil
+}
+
+// compileUncached passes the code through a temporary directory. With nowhere to write, the compiler's process can only show
+// that the module is safe to compile again in this one.
+func compileUncached(compile func(dir string) error) error {
+	dir, err := os.MkdirTemp("", "stagehost-compile-")
+	if err == nil {
+		defer func() { _ = os.RemoveAll(dir) }()
+		err = compile(dir)
+	}
+	if errors.As(err, new(*fs.PathError)) {
+		return compile("")
+	}
+	return err
 }
 
 func (c *diskCache) newPart() (string, error) {

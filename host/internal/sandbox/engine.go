@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+
+	"github.com/stagehost/stagehost/host/internal/budget"
 )
 
 // Options configure an [Engine].
@@ -23,11 +25,15 @@ type Options struct {
 	CacheDir string
 	// CacheSize bounds CacheDir. The default is 1 GiB.
 	CacheSize int64
-	// MemoryBudget bounds the memory of all instances in use. The default is 1 GiB.
-	MemoryBudget int64
+	// MemoryBudget bounds the memory of all instances in use, and CompileMemory that of compiling one module. They
+	// default to [budget.Defaults].
+	MemoryBudget, CompileMemory int64
+	// Caches bounds snapshots and idle instances. It may be nil.
+	Caches *budget.Budget
 	// CompileConcurrency is how many modules are compiled at once. The default is 2.
 	CompileConcurrency int
-	// IdleAfter is how long a module goes unused before it gives memory back. The default is 10 s.
+	// IdleAfter is how long a module goes unused before it gives memory back. The default is 10 s. One that is not
+	// among the most recently used gets a tenth of that, and longer each time that it had to be loaded again.
 	IdleAfter time.Duration
 	Reset     ResetMode
 	// StartUp is what modules are to read as they start. It is for replays.
@@ -55,27 +61,33 @@ const residentModules = 8
 type Engine struct {
 	options   Options
 	cache     *diskCache
-	budget    *budget
+	budget    *runningMemory
 	compiling chan struct{} // slots for compiling
 	reading   chan struct{} // slots for loading from the cache, which must not queue behind compiles
+	// snapshots and idleInstances are the accounts of all modules. One that finds no room runs without.
+	snapshots, idleInstances *budget.Account
 
 	mu       sync.Mutex
 	modules  map[*Module]struct{} // those that are compiled
 	resident []*Module            // most recently used last
-	trim     *time.Timer
+	willTrim bool
 }
 
 // NewEngine returns an engine. Close it to unload its modules.
 func NewEngine(options Options) *Engine {
 	options.IdleAfter = cmp.Or(options.IdleAfter, 10*time.Second)
+	defaults := budget.Defaults(budget.ContainerLimit())
+	options.CompileMemory = cmp.Or(options.CompileMemory, defaults.Compiler)
 	slots := cmp.Or(options.CompileConcurrency, 2)
 	return &Engine{
-		options:   options,
-		cache:     newDiskCache(options.CacheDir, cmp.Or(options.CacheSize, 1<<30), options.Log),
-		budget:    &budget{total: cmp.Or(options.MemoryBudget, 1<<30)},
-		compiling: make(chan struct{}, slots),
-		reading:   make(chan struct{}, slots),
-		modules:   map[*Module]struct{}{},
+		options:       options,
+		cache:         newDiskCache(options.CacheDir, cmp.Or(options.CacheSize, 1<<30), options.Log),
+		budget:        &runningMemory{total: cmp.Or(options.MemoryBudget, defaults.Guests)},
+		snapshots:     options.Caches.Required(),
+		idleInstances: options.Caches.Optional(),
+		compiling:     make(chan struct{}, slots),
+		reading:       make(chan struct{}, slots),
+		modules:       map[*Module]struct{}{},
 	}
 }
 
@@ -91,7 +103,7 @@ func (e *Engine) Load(ctx context.Context, wasm []byte, limits Limits) (*Module,
 	if int64(len(wasm)) > limits.ModuleSize {
 		return nil, OverLimit("moduleSize", Size(limits.ModuleSize))
 	}
-	m := &Module{engine: e, digest: Digest(wasm), size: int64(len(wasm)), startLimits: limits, idleAfter: e.options.IdleAfter}
+	m := &Module{engine: e, digest: Digest(wasm), size: int64(len(wasm)), startLimits: limits, idleAfter: e.firstIdle()}
 	image, err := m.load(ctx, wasm)
 	if err != nil {
 		return nil, err
@@ -130,6 +142,8 @@ func (e *Engine) Usage() (modules int, bytes int64) {
 // MemoryBudget is the bound on those bytes.
 func (e *Engine) MemoryBudget() int64 { return e.budget.total }
 
+func (e *Engine) firstIdle() time.Duration { return e.options.IdleAfter / 10 }
+
 // touch marks a module as the most recently used.
 func (e *Engine) touch(m *Module) {
 	e.mu.Lock()
@@ -157,17 +171,20 @@ func (e *Engine) unloaded(m *Module) {
 	e.trimSoon()
 }
 
-// trimSoon returns memory to the system once loading and unloading have died down. wazero unmaps code in
-// finalizers, and an idle host would not collect garbage for minutes.
+// trimSoon returns memory to the system after loading and unloading. wazero unmaps code in finalizers, and an idle host
+// would not collect garbage for minutes.
 func (e *Engine) trimSoon() {
-	const quiet = 2 * time.Second
+	const period = 2 * time.Second
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.trim != nil {
-		e.trim.Reset(quiet)
+	if e.willTrim {
 		return
 	}
-	e.trim = time.AfterFunc(quiet, func() {
+	e.willTrim = true
+	time.AfterFunc(period, func() {
+		e.mu.Lock()
+		e.willTrim = false
+		e.mu.Unlock()
 		runtime.GC()
 		debug.FreeOSMemory()
 	})

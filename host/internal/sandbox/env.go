@@ -111,7 +111,9 @@ func hostFunctions(imports []instrument.Import) []extism.HostFunction {
 }
 
 func (in *Instance) callHost(ctx context.Context, name string, offset uint64) uint64 {
-	request := bytes.Clone(in.content(offset))
+	request := in.content(offset)
+	in.mustCharge(requestCopies * int64(len(request)))
+	request = bytes.Clone(request)
 	left := time.Until(in.deadline)
 	response, err := in.askHost(ctx, name, request)
 	if err != nil {
@@ -119,6 +121,7 @@ func (in *Instance) callHost(ctx context.Context, name string, offset uint64) ui
 	}
 	// A slow API server is not the plugin's fault.
 	in.deadline = time.Now().Add(left)
+	in.mustCharge(2 * int64(len(response))) // the host's copy, and the guest's
 	return in.store(response)
 }
 

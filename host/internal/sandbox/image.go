@@ -5,31 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
-	"slices"
 	"strings"
-	"time"
-
-	extism "github.com/extism/go-sdk"
-	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/sandbox/instrument"
 )
 
-const compileTimeout = 5 * time.Minute
-
 // image is a module in memory: its machine code, and its state after start-up.
 type image struct {
-	module   *Module
-	facts    *instrument.Module
-	cacheKey string
-	cached   bool
-	plugin   *extism.CompiledPlugin
-	// code belongs to this image alone, because go-sdk leaves its modules in a shared cache for good.
-	code        wazero.CompilationCache
+	module      *Module
+	facts       *instrument.Module
+	cacheKey    string
+	cached      bool
+	code        *machineCode
 	description []byte
 	startMemory int64
 	snapshot    *snapshot // nil if each instance starts up by itself
@@ -63,82 +51,6 @@ func (m *Module) load(ctx context.Context, wasm []byte) (*image, error) {
 	return image, nil
 }
 
-func (i *image) compileOrRead(ctx context.Context) error {
-	e := i.module.engine
-	compileIn := func(dir string) error { return i.compile(ctx, dir) }
-	read := func() error {
-		i.cached = e.cache.read(i.cacheKey, compileIn)
-		return nil
-	}
-	if err := withSlot(ctx, e.reading, read); err != nil || i.cached {
-		return err
-	}
-	return withSlot(ctx, e.compiling, func() (err error) {
-		// A module with the same code may have been ahead in the queue.
-		i.cached = e.cache.read(i.cacheKey, compileIn)
-		if !i.cached {
-			i.cached, err = e.cache.write(i.cacheKey, compileIn)
-		}
-		return err
-	})
-}
-
-func withSlot(ctx context.Context, slots chan struct{}, work func() error) error {
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// compile keeps machine code in dir, or in memory only if dir is empty.
-func (i *image) compile(ctx context.Context, dir string) (err error) {
-	code := wazero.NewCompilationCache()
-	if dir != "" {
-		code, err = wazero.NewCompilationCacheWithDir(dir)
-		if err != nil {
-			return err
-		}
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("the compiler failed: %v", r)
-		}
-		if err != nil {
-			_ = code.Close(ctx)
-		}
-	}()
-
-	ctx, cancel := context.WithTimeout(ctx, compileTimeout)
-	defer cancel()
-	// wazero looks at the context only when it has two workers or more.
-	ctx = experimental.WithCompilationWorkers(ctx, max(2, runtime.GOMAXPROCS(0)/2))
-	ctx = experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(listenerFor))
-	config := wazero.NewRuntimeConfig().WithCoreFeatures(api.CoreFeaturesV2).WithDebugInfoEnabled(false).WithCompilationCache(code)
-	i.plugin, err = extism.NewCompiledPlugin(ctx,
-		extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: i.facts.Wasm}}},
-		extism.PluginConfig{RuntimeConfig: config, EnableWasi: true},
-		hostFunctions(i.facts.Imports))
-	if err != nil {
-		return fmt.Errorf("it does not compile: %w", err)
-	}
-	i.code = code
-	return nil
-}
-
-// listenerFor is how the host gets at what go-sdk keeps to itself: the guest's instance, and its WASI calls.
-func listenerFor(def api.FunctionDefinition) experimental.FunctionListener {
-	switch {
-	case def.GoFunction() == nil && slices.Contains(def.ExportNames(), instrument.Attach):
-		return experimental.FunctionListenerFunc(attach)
-	case def.GoFunction() != nil:
-		return wasiListener(def)
-	}
-	return nil
-}
-
 func (i *image) takeSnapshot(ctx context.Context) error {
 	instance, description, err := i.started(ctx, i.module.startLimits)
 	if err != nil {
@@ -149,12 +61,18 @@ func (i *image) takeSnapshot(ctx context.Context) error {
 	if !i.facts.Rewindable || i.module.engine.options.Reset == ResetByNewInstance {
 		return nil
 	}
+	engine := i.module.engine
+	if !engine.snapshots.Take(i.startMemory) {
+		engine.options.Log.Info("A module's snapshot has no room, so each of its passes starts it up anew; raise --cache-budget", "digest", i.module.digest)
+		return nil
+	}
 	s := &snapshot{pages: instance.pages, vars: maps.Clone(instance.vars), startUp: instance.startUp}
 	for _, global := range instance.globals {
 		s.globals = append(s.globals, global.Get())
 	}
 	s.memory, err = instance.memory.snapshot()
 	if err != nil {
+		engine.snapshots.Add(-i.startMemory)
 		return fmt.Errorf("taking a snapshot of its memory: %w", err)
 	}
 	i.snapshot, i.facts.Data = s, nil
@@ -222,9 +140,9 @@ func (i *image) restored(ctx context.Context, limits Limits) (*Instance, error) 
 }
 
 func (i *image) close() {
-	_ = i.plugin.Close(context.Background())
-	_ = i.code.Close(context.Background())
+	i.code.close()
 	if i.snapshot != nil {
+		i.module.engine.snapshots.Add(-i.startMemory)
 		i.snapshot.memory.close()
 	}
 }

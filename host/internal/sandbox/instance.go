@@ -27,6 +27,8 @@ const (
 	maxKeptGrowth = 32 << 20
 	// maxKeptStack is how deep a call may go and leave its stack to the next.
 	maxKeptStack = 256 << 10
+	// requestCopies is about how many times its size a request takes once the host has parsed it.
+	requestCopies = 8
 
 	runExport = instrument.GuestPrefix + abi.ExportRun
 )
@@ -63,8 +65,10 @@ type Instance struct {
 	varBytes     int64
 	logged       int64
 	charged      int64
-	senses       senses
-	startUp      Readings
+	// stack is the deepest that the call stack was seen to be in this pass.
+	stack   int64
+	senses  senses
+	startUp Readings
 
 	// What follows belongs to the running call.
 	host           Host
@@ -112,7 +116,7 @@ func (i *image) instantiate(ctx context.Context, limits Limits) (_ *Instance, er
 		WithWalltime(in.senses.walltime, 1).WithNanotime(in.senses.nanotime, 1).WithNanosleep(in.sleep).WithRandSource(random).
 		WithStdout(stream{in, &in.stdout}).WithStderr(stream{in, &in.stderr})
 	ctx = context.WithValue(ctx, instanceKey{}, in)
-	in.plugin, err = i.plugin.Instance(experimental.WithMemoryAllocator(ctx, allocator), extism.PluginInstanceConfig{ModuleConfig: config})
+	in.plugin, err = i.code.plugin.Instance(experimental.WithMemoryAllocator(ctx, allocator), extism.PluginInstanceConfig{ModuleConfig: config})
 	if err != nil {
 		return nil, fmt.Errorf("it does not link: %w", err)
 	}
@@ -126,7 +130,7 @@ func (i *image) instantiate(ctx context.Context, limits Limits) (_ *Instance, er
 }
 
 func (in *Instance) open(ctx context.Context, limits Limits) error {
-	in.limits, in.logged = limits, 0
+	in.limits, in.logged, in.stack = limits, 0, 0
 	if in.visibleSize() > limits.Memory {
 		return OverLimit("memory", Size(limits.Memory))
 	}
@@ -213,7 +217,7 @@ func (in *Instance) Close() {
 	m, s := in.image.module, in.image.snapshot
 	in.releaseBudget()
 	reusable := s != nil && in.fault == nil && !in.spoiled && in.heldSize() <= int64(s.pages)*pageSize+maxKeptGrowth
-	if reusable && in.rewind() == nil {
+	if reusable && in.rewind() == nil && m.engine.idleInstances.Take(in.heldSize()) {
 		m.giveBack(in)
 		return
 	}

@@ -24,6 +24,8 @@ var meterFunctions = map[string]function{
 		}
 		if uint32(stack[0]) > maxKeptStack {
 			in.run = nil
+			in.stack = max(in.stack, int64(uint32(stack[0])))
+			in.mustCharge(0)
 		}
 		in.checkTime()
 		stack[0] = instrument.Fuel
@@ -82,8 +84,13 @@ func (in *Instance) reserve(n int64) error {
 	if in.visibleSize()+n > in.limits.Memory {
 		return OverLimit("memory", Size(in.limits.Memory))
 	}
+	return in.charge(n)
+}
+
+// charge has the budget cover n bytes more than the instance holds, until the pass ends.
+func (in *Instance) charge(n int64) error {
 	m := in.image.module
-	if missing := in.heldSize() + n - in.charged; missing > 0 {
+	if missing := in.heldSize() + in.stack + n - in.charged; missing > 0 {
 		if !m.engine.budget.take(&m.account, missing) {
 			return m.engine.budget.exhausted()
 		}
@@ -94,6 +101,13 @@ func (in *Instance) reserve(n int64) error {
 
 func (in *Instance) mustReserve(n int64) {
 	if err := in.reserve(n); err != nil {
+		in.abort(err)
+	}
+}
+
+// mustCharge is for what the host holds on the guest's behalf, which does not count against the guest's own limit.
+func (in *Instance) mustCharge(n int64) {
+	if err := in.charge(n); err != nil {
 		in.abort(err)
 	}
 }

@@ -77,7 +77,7 @@ func (m *Module) Revive() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.retired {
-		m.retired, m.idleAfter = false, m.engine.options.IdleAfter
+		m.retired, m.idleAfter = false, m.engine.firstIdle()
 		m.engine.cache.use(m.cacheKey)
 	}
 }
@@ -106,6 +106,7 @@ func (m *Module) borrow(ctx context.Context) (*image, *Instance, error) {
 	var instance *Instance
 	if last := len(m.idle) - 1; last >= 0 {
 		instance, m.idle = m.idle[last], m.idle[:last]
+		m.engine.idleInstances.Add(-instance.heldSize())
 	}
 	m.mu.Unlock()
 	if image == nil {
@@ -146,7 +147,7 @@ func (m *Module) reload(ctx context.Context) (*image, error) {
 func (m *Module) setImage(image *image) {
 	m.image = image
 	if m.timer == nil {
-		m.timer = time.AfterFunc(m.idleAfter, m.rest)
+		m.timer = time.AfterFunc(m.idleAfterUse(), m.rest)
 	}
 	m.engine.touch(m)
 	m.engine.trimSoon()
@@ -160,7 +161,15 @@ func (m *Module) giveBack(instance *Instance) {
 	if instance != nil {
 		m.idle = append(m.idle, instance)
 	}
-	m.timer.Reset(m.idleAfter)
+	m.timer.Reset(m.idleAfterUse())
+}
+
+// idleAfterUse is for a module that is among the most recently used.
+func (m *Module) idleAfterUse() time.Duration {
+	if m.retired {
+		return m.idleAfter
+	}
+	return max(m.idleAfter, m.engine.options.IdleAfter)
 }
 
 func (m *Module) restLater() {
@@ -177,6 +186,7 @@ func (m *Module) rest() {
 		return
 	}
 	for _, instance := range m.idle {
+		m.engine.idleInstances.Add(-instance.heldSize())
 		instance.destroy()
 	}
 	m.idle = nil

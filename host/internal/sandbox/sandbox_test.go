@@ -285,7 +285,7 @@ func TestIdleModulesUnloadAndComeBack(t *testing.T) {
 }
 
 func TestGreedyModulesLeaveRoom(t *testing.T) {
-	b := &budget{total: 1000}
+	b := &runningMemory{total: 1000}
 	for range 3 {
 		for greedy := (&account{}); b.take(greedy, 10); {
 			continue

@@ -43,3 +43,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Running passes hold {{ $value | humanizePercentage }} of --memory-budget.
+      - alert: StagehostCacheBudgetIsSpent
+        expr: sum by (type, plugin) (rate(stagehost_host_call_errors_total{reason="OverBudget"}[10m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Plugin {{ $labels.plugin }} reads more than --cache-budget has room for.

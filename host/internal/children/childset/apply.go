@@ -24,24 +24,37 @@ type Application struct {
 	Options  abi.ApplyOptions
 	// Superseded reports whether another plugin's phase is out of the pipeline, so that its children may be taken.
 	Superseded func(Author) bool
-	Items      []*Item
+	// IsResultUnseen is set if the plugin is not given the stored objects.
+	IsResultUnseen bool
+	// Items come from [Set.Add].
+	Items []*Item
+
+	digest uint64
 }
 
 // Item is one object of an [Application]. Apply skips it if Err is set, and otherwise sets Stored or Err, or
 // neither if the failure of another held it back.
 type Item struct {
-	Manifest *Manifest
-	Ref      kube.Ref
-	Entry    InventoryEntry
+	// Name is as the manifest has it.
+	Name  abi.ObjectRef
+	Ref   kube.Ref
+	Entry InventoryEntry
 	// AdoptErr and DeleteErr are why the object may not be adopted, or deleted.
 	AdoptErr, DeleteErr error
 
 	Stored *kube.Object
 	Err    error
 
-	// author is the first phase of the pass to apply it.
-	author Author
-	wanted children.Wanted
+	raw    []byte
+	digest digest
+	// manifest is nil until it is needed.
+	manifest *Manifest
+	// isSettled is set once it is known to need nothing.
+	isSettled bool
+	// author is the first phase of the pass to apply it, and isRepeated is set if that was in an earlier call.
+	author     Author
+	isRepeated bool
+	wanted     children.Wanted
 	// owner is the reference to the parent that the plugin wrote, if it did.
 	owner *metav1.OwnerReference
 	// wouldLose and widened are the marks of those names, for a CRD.
@@ -52,6 +65,8 @@ type Item struct {
 	applied  string
 	// changes is set if the object exists and was last given something else.
 	changes bool
+	// isPlain is set if it was last given just this, and the host has nothing to say about the manifest.
+	isPlain bool
 }
 
 // waves orders the kinds that others depend on, or that would get in their way. The rest are wave 0.
@@ -73,6 +88,8 @@ type applier struct {
 	ignored []drift.Path
 	// isCheck is set in the trial run of option checkFirst.
 	isCheck bool
+	// isUnproven is as it was when the call began.
+	isUnproven bool
 }
 
 // Apply makes the items children of the parent. It fails as a whole only on bad options.
@@ -81,26 +98,45 @@ func (s *Set) Apply(ctx context.Context, request Application) error {
 	if err != nil {
 		return kube.Errorf(metav1.StatusReasonBadRequest, "%v", err)
 	}
-	a := &applier{set: s, request: request, session: s.session.As(request.Identity), ignored: ignored}
+	a := &applier{set: s, request: request, session: s.session.As(request.Identity), ignored: ignored, isUnproven: s.plugins.IsUnproven()}
 	ready := a.prepare(ctx)
 	if request.Options.CheckFirst && !a.passesCheck(ctx, ready) {
+		for _, item := range ready {
+			item.Stored = nil
+		}
 		return nil
 	}
 	byWave := map[int][]*Item{}
 	for _, item := range ready {
-		wave := waves[item.Ref.Resource.GroupKind()]
-		byWave[wave] = append(byWave[wave], item)
+		if !item.isSettled {
+			wave := waves[item.Ref.Resource.GroupKind()]
+			byWave[wave] = append(byWave[wave], item)
+		}
 	}
 	for wave := -2; wave <= 1; wave++ {
 		_ = each(byWave[wave], func(item *Item) error {
 			item.Stored, item.Err = a.applyItem(ctx, item)
-			if item.Stored != nil && s.isRemote() {
-				s.shared.remoteUIDs.Store(item.Stored.UID, nil)
-			}
+			a.noteUID(item.Stored)
 			return nil
 		})
 	}
+	a.remember(ready)
 	return nil
+}
+
+// noteUID keeps an object, which may be nil, from being pruned under another name of its cluster.
+func (a *applier) noteUID(o *kube.Object) {
+	if o != nil && a.set.isRemote() {
+		a.set.shared.remoteUIDs.Store(o.UID, nil)
+	}
+}
+
+// lookUp returns the cached object, perhaps with no body, and has the parent woken by a change that could matter.
+func (a *applier) lookUp(ctx context.Context, ref kube.Ref) (*kube.Object, error) {
+	if a.request.IsResultUnseen {
+		return a.session.Applied(ctx, ref)
+	}
+	return a.session.Metadata(ctx, ref)
 }
 
 func (a *applier) notify(notice Notice) {
@@ -116,48 +152,59 @@ func (a *applier) dryRun() *applier {
 
 // prepare does all that must come before the items are written, and returns those that may be.
 func (a *applier) prepare(ctx context.Context) []*Item {
-	ready := slices.Clone(a.request.Items)
-	step := func(run func([]*Item, func(*Item) error) error, work func(*Item) error) {
-		_ = run(ready, func(item *Item) error {
-			if item.Err == nil {
-				item.Err = work(item)
-			}
-			return nil
-		})
-		ready = slices.DeleteFunc(ready, func(item *Item) bool { return item.Err != nil })
+	var unsettled []*Item
+	inCall := make(map[kube.ObjectID]bool, len(a.request.Items))
+	for _, item := range a.request.Items {
+		if item.Err == nil {
+			item.Err = a.admit(item, inCall)
+		}
+		if item.Err != nil {
+			continue
+		}
+		a.recall(ctx, item)
+		a.noteUID(item.Stored)
+		if !item.isSettled {
+			unsettled = append(unsettled, item)
+		}
 	}
-	inCall := map[kube.ObjectID]bool{}
-	step(inTurn, func(item *Item) error { return a.admit(item, inCall) })
-	study := inTurn[*Item]
-	if len(ready) > sideBySide {
-		study = each // each new kind waits for its watch
+	run := inTurn[*Item]
+	if len(unsettled) > sideBySide {
+		run = each // each new kind waits for its watch
 	}
-	step(study, func(item *Item) error { return a.study(ctx, item) })
+	_ = run(unsettled, func(item *Item) error {
+		item.Err = a.study(ctx, item)
+		return nil
+	})
+	hasFailed := func(item *Item) bool { return item.Err != nil }
+	ready := slices.DeleteFunc(slices.Clone(a.request.Items), hasFailed)
 
 	options := a.request.Options
 	var entries []InventoryEntry
 	for _, item := range ready {
-		id := item.Ref.ID()
-		if _, again := a.set.applied[id]; !again {
-			a.set.applied[id] = a.request.Author
+		if !item.isRepeated {
+			a.set.applied[item.Ref.ID()] = a.request.Author
 		}
-		item.author = a.set.applied[id]
-		item.wanted = children.Wanted{
-			Lifecycle: a.set.lifecycleOf(item, options), CreateOnly: options.CreateOnly, Adopt: options.Adopt, Recreate: options.Recreate,
+		if !item.isSettled {
+			item.author = a.set.applied[item.Ref.ID()]
+			item.wanted = children.Wanted{
+				Lifecycle: a.set.lifecycleOf(item, options), CreateOnly: options.CreateOnly, Adopt: options.Adopt, Recreate: options.Recreate,
+			}
+			a.set.vetOwner(item)
 		}
-		a.set.vetOwner(item)
 		item.Entry.Fleet = a.set.isRemote()
 		item.Entry.ServiceAccount = a.session.Identity().Account()
-		entries = append(entries, item.Entry)
+		if !slices.Contains(entries, item.Entry) {
+			entries = append(entries, item.Entry)
+		}
 	}
 	recorded := a.set.inventory.Record(ctx, entries)
-	step(inTurn, func(item *Item) error {
-		if recorded != nil || item.wanted.Lifecycle != children.Tracked {
-			return recorded
+	for _, item := range ready {
+		item.Err = recorded
+		if recorded == nil && item.wanted.Lifecycle == children.Tracked {
+			item.Err = a.set.inventory.AddFinalizer(ctx)
 		}
-		return a.set.inventory.AddFinalizer(ctx)
-	})
-	return ready
+	}
+	return slices.DeleteFunc(ready, hasFailed)
 }
 
 func inTurn[T any](items []T, work func(T) error) (err error) {
@@ -169,7 +216,9 @@ func inTurn[T any](items []T, work func(T) error) (err error) {
 
 func (a *applier) admit(item *Item, inCall map[kube.ObjectID]bool) error {
 	id := item.Ref.ID()
-	switch author, again := a.set.applied[id]; {
+	author, again := a.set.applied[id]
+	item.isRepeated = again
+	switch {
 	case inCall[id]:
 		return kube.Errorf(metav1.StatusReasonBadRequest, "it is in the request twice")
 	case item.Ref.Resource.Unlistable:
@@ -191,18 +240,17 @@ func (a *applier) study(ctx context.Context, item *Item) error {
 	if err := item.hash(a.ignored); err != nil {
 		return err
 	}
-	live, err := a.session.Metadata(ctx, item.Ref)
+	live, err := a.lookUp(ctx, item.Ref)
 	if live == nil {
 		return err
 	}
-	if a.set.isRemote() {
-		a.set.shared.remoteUIDs.Store(live.UID, nil)
-	}
+	a.noteUID(live)
 	if a.relationOf(live) == children.OtherPluginsChild {
 		return childOf(Child{Object: live}.Author())
 	}
 	if live.Annotations[annotationApplied] == item.applied {
 		item.widened = live.Annotations[annotationWidened] == "true" && a.set.plugins.IsUnproven()
+		item.isPlain = item.owner == nil && live.Labels[labelPlugin] == a.request.Author.Plugin
 		return nil
 	}
 	heldOwners := a.holdNewOwners(item, live)
@@ -219,7 +267,7 @@ func (a *applier) study(ctx context.Context, item *Item) error {
 // holdNewOwners keeps an unproven version from giving an object another owner, and reports whether it tried. If that
 // owner does not exist, the garbage collector takes the object.
 func (a *applier) holdNewOwners(item *Item, live *kube.Object) bool {
-	owners := item.Manifest.GetOwnerReferences()
+	owners := item.manifest.GetOwnerReferences()
 	if len(owners) == 0 || !a.set.plugins.IsUnproven() {
 		return false
 	}
@@ -230,13 +278,13 @@ func (a *applier) holdNewOwners(item *Item, live *kube.Object) bool {
 	if len(kept) == 0 {
 		kept = nil // which removes the field
 	}
-	item.Manifest.SetOwnerReferences(kept)
+	item.manifest.SetOwnerReferences(kept)
 	a.notify(Notice{What: ProtectionKept, Child: item.Ref.ID()})
 	return true
 }
 
 func (item *Item) hash(ignored []drift.Path) error {
-	item.compared = drift.WithStored(item.Manifest.Object, ignored, nil, "")
+	item.compared = drift.WithStored(item.manifest.Object, ignored, nil, "")
 	canonical, err := json.Marshal(item.compared)
 	item.applied = hash(string(canonical))
 	return err
@@ -253,7 +301,7 @@ func (s *Set) lifecycleOf(item *Item, options abi.ApplyOptions) children.Lifecyc
 		retain = *options.Retain
 	}
 	wantsOwner := options.OwnerReference == nil || *options.OwnerReference
-	hasOtherController := metav1.GetControllerOfNoCopy(item.Manifest) != nil
+	hasOtherController := metav1.GetControllerOfNoCopy(item.manifest) != nil
 	switch {
 	case retain:
 		return children.Retained

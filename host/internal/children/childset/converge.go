@@ -26,16 +26,21 @@ const (
 
 // applyItem starts from the cache, and goes to the API server if that proves stale.
 func (a *applier) applyItem(ctx context.Context, item *Item) (stored *kube.Object, _ error) {
-	known, err := a.session.Metadata(ctx, item.Ref)
+	known, err := a.lookUp(ctx, item.Ref)
+	if known != nil && !item.Ref.Resource.IsSecret() { // its marks and owned fields mostly tell enough of a Secret
+		known, err = a.session.WithBody(ctx, item.Ref.Resource, known)
+	}
 	if err != nil {
 		return nil, err
 	}
+	cached := known
 	wasStale := func(err error) bool { return isStale(err, known != nil) }
 	err = a.session.RetryOn(ctx, wasStale, item.Ref, known, func(live *kube.Object) (err error) {
 		known = live
 		stored, err = a.converge(ctx, item, live)
 		return err
 	})
+	item.isSettled = err == nil && stored == cached && item.isPlain && a.maySettle(item) && !a.set.plugins.IsUnproven()
 	return stored, err
 }
 
@@ -129,7 +134,7 @@ func (item *Item) comparedWith(live *kube.Object) map[string]any {
 }
 
 func (a *applier) create(ctx context.Context, item *Item, decision children.Decision) (*kube.Object, error) {
-	return a.send(ctx, item, applyBody{item.Manifest.Object, a.set.marksFor(item, decision), metav1.ObjectMeta{ResourceVersion: mustBeNew}})
+	return a.send(ctx, item, applyBody{item.manifest.Object, a.set.marksFor(item, decision), metav1.ObjectMeta{ResourceVersion: mustBeNew}})
 }
 
 // keep mends a child's marks, and returns it. matches is set if it holds just what the item does.
@@ -145,7 +150,7 @@ func (a *applier) keep(ctx context.Context, item *Item, live *kube.Object, want 
 }
 
 func (a *applier) update(ctx context.Context, item *Item, live *kube.Object, decision children.Decision) (_ *kube.Object, err error) {
-	body := applyBody{item.Manifest.Object, a.set.marksFor(item, decision), metav1.ObjectMeta{UID: live.UID}}
+	body := applyBody{item.manifest.Object, a.set.marksFor(item, decision), metav1.ObjectMeta{UID: live.UID}}
 	if len(a.ignored) > 0 {
 		live, err = a.bodyOf(ctx, item.Ref, live)
 		if err != nil {

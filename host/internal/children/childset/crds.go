@@ -32,7 +32,7 @@ func (a *applier) protectCRD(ctx context.Context, item *Item, live *kube.Object)
 	if err := whole.Decode(&stored); err != nil {
 		return err
 	}
-	if err := convertJSON(item.Manifest.Object, &next); err != nil {
+	if err := convertJSON(item.manifest.Object, &next); err != nil {
 		return kube.Errorf(metav1.StatusReasonInvalid, "it is not a CustomResourceDefinition: %v", err)
 	}
 	// After a rollback, even a mere addition has to be taken away again.
@@ -47,7 +47,7 @@ func (a *applier) protectCRD(ctx context.Context, item *Item, live *kube.Object)
 		a.notify(Notice{What: ProtectionKept, Child: item.Ref.ID()})
 	} else {
 		// A mistake in the CRD as it is applied must show now, though a wider one may not have it.
-		if _, err := a.dryRun().send(ctx, item, applyBody{content: item.Manifest.Object}); err != nil {
+		if _, err := a.dryRun().send(ctx, item, applyBody{content: item.manifest.Object}); err != nil {
 			return err
 		}
 		losses, err := installer.Losses(ctx, a.session, &stored, next.Spec, nil)
@@ -67,7 +67,7 @@ func (a *applier) protectCRD(ctx context.Context, item *Item, live *kube.Object)
 	if err := convertJSON(safe, &spec); err != nil {
 		return err
 	}
-	item.Manifest.Object["spec"] = spec
+	item.manifest.Object["spec"] = spec
 	return nil
 }
 

@@ -33,9 +33,9 @@ func ScopeOf(resource kube.Resource, entry InventoryEntry, home string) kube.Sco
 	}
 	switch {
 	case resource.Namespaced:
-		return kube.Scope{Namespace: namespace, Name: entry.Name}
+		return kube.Scope{Namespace: namespace, Name: entry.Name, OnDemand: true}
 	case resource.IsNamespace() && namespace != "":
-		return kube.Scope{Name: namespace}
+		return kube.Scope{Name: namespace, OnDemand: true}
 	}
-	return kube.Scope{Name: entry.Name}
+	return kube.Scope{Name: entry.Name, OnDemand: true}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/children"
 	"github.com/stagehost/stagehost/host/internal/children/drift"
 	"github.com/stagehost/stagehost/host/internal/kube"
@@ -55,6 +56,11 @@ func ParseManifest(data []byte) (*Manifest, error) {
 	return m, nil
 }
 
+// Name is the manifest's kind, namespace and name.
+func (m *Manifest) Name() abi.ObjectRef {
+	return abi.ObjectRef{APIVersion: m.GetAPIVersion(), Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
+}
+
 // RefuseReserved fails if the manifest sets what only the host may.
 func (m *Manifest) RefuseReserved() error {
 	reserved := kube.ReservedKeys(metav1.ObjectMeta{Labels: m.GetLabels(), Annotations: m.GetAnnotations(), Finalizers: m.GetFinalizers()})
@@ -68,7 +74,7 @@ func (m *Manifest) RefuseReserved() error {
 // normalize leaves only what the API server will record as applied. It takes a reference to the parent out of the
 // manifest and into the item, since the host repairs that one itself.
 func (s *Set) normalize(item *Item) error {
-	m, ref := item.Manifest, item.Ref
+	m, ref := item.Manifest(), item.Ref
 	var hasHostsOwner bool
 	if m.GetLabels()[labelParent] == s.id { // a child that was read and is applied again
 		hasHostsOwner = m.GetAnnotations()[annotationLifecycle] == string(children.Owned)

@@ -17,11 +17,10 @@ import (
 // Prune carries out what package children decides for those that this pass did not apply. circumstances says what the
 // pass knows about each. A kind that cannot be listed gets a notice, and does not keep the others from being pruned.
 func (s *Set) Prune(ctx context.Context, circumstances func(Child) children.Pass) error {
-	found, err := s.Children(ctx)
+	found, err := s.unappliedChildren(ctx)
 	if err != nil {
 		s.notify(Notice{What: ListFailed, Detail: err.Error()})
 	}
-	found = slices.DeleteFunc(found, s.IsApplied)
 	passes := make([]children.Pass, len(found))
 	var pluginMissing bool
 	for i, child := range found {
@@ -72,7 +71,11 @@ func (s *Set) DecisionOn(child Child) (decision children.Decision, decided bool)
 // leave marks a retained child as one that its parent no longer wants.
 func (s *Set) leave(ctx context.Context, child Child) error {
 	_, err := patchMetadata(ctx, s.session, child, &metadataPatch{Annotations: map[string]*string{annotationLifecycle: new(string(children.Left))}})
-	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) { // the change wakes the parent
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		s.followConflict(ctx, child)
+		return nil
+	}
+	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("marking %s as no longer applied: %w", child, err)
@@ -94,7 +97,7 @@ func (s *Set) IsEmpty(ctx context.Context) bool {
 
 // DeleteAll deletes the children that go with their parent, and returns those that are not gone yet.
 func (s *Set) DeleteAll(ctx context.Context) (remaining []Child, err error) {
-	_, _ = s.Children(ctx) // to be woken as they go
+	_, _ = s.WatchedChildren(ctx) // to be woken as they go
 	found, listErr := s.LiveChildren(ctx)
 	byAction := map[children.Action][]Child{}
 	for _, child := range found {
@@ -134,7 +137,8 @@ func (s *Set) deleteOne(ctx context.Context, child Child, what NoticeType) (gone
 	preconditions := metav1.Preconditions{UID: &child.UID, ResourceVersion: &child.ResourceVersion}
 	gone, err := s.session.As(child.identity).Delete(ctx, child.ref, preconditions, metav1.DeletePropagationBackground)
 	switch {
-	case apierrors.IsConflict(err): // the change wakes the parent
+	case apierrors.IsConflict(err):
+		s.followConflict(ctx, child)
 		return false, nil
 	case err != nil:
 		return false, fmt.Errorf("deleting %s: %w", child, err)

@@ -59,7 +59,7 @@ func (a *applier) recreate(ctx context.Context, item *Item, live *kube.Object, s
 		a.notify(Notice{What: DeleteHeld, Child: item.Ref.ID()})
 		return nil, kube.Errorf(metav1.StatusReasonConflict, "%v; it is recreated once the new version of its plugin has been promoted", refusal)
 	case a.session.IsDryRun():
-		return a.simulateApply(session.Recreated, item, applyBody{content: item.Manifest.Object, marks: a.set.marksFor(item, decision)})
+		return a.simulateApply(session.Recreated, item, applyBody{content: item.manifest.Object, marks: a.set.marksFor(item, decision)})
 	}
 
 	gone := false
@@ -87,7 +87,7 @@ func (a *applier) recreate(ctx context.Context, item *Item, live *kube.Object, s
 // checkCreate returns why the item could not be created if its name were free. The API server validates and admits an
 // object before it looks at the name.
 func (a *applier) checkCreate(ctx context.Context, item *Item) error {
-	body, err := withMarks(item.Manifest.Object, marks{}, item.applied, nil, metav1.ObjectMeta{})
+	body, err := withMarks(item.manifest.Object, marks{}, item.applied, nil, metav1.ObjectMeta{})
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,13 @@ import (
 // Repair gives children back the label that names their parent, and points their owner references at its present UID,
 // as after a restore. The only error is [ErrParentChanged]: a child that cannot be repaired affects only itself.
 func (s *Set) Repair(ctx context.Context, found []Child) error {
-	return each(found, func(child Child) error {
+	var inDoubt []Child
+	for _, child := range found {
+		if !s.isPlainlyIntact(child) {
+			inDoubt = append(inDoubt, child)
+		}
+	}
+	return each(inDoubt, func(child Child) error {
 		if child.DeletionTimestamp != nil || s.hasOtherController(child.Object) && child.lifecycle() == children.Owned {
 			return nil
 		}
@@ -29,14 +35,23 @@ func (s *Set) Repair(ctx context.Context, found []Child) error {
 		case child.Labels[labelParent] != s.id:
 			_, err = patchMetadata(ctx, s.session, child, &metadataPatch{Labels: map[string]*string{labelParent: &s.id}})
 		}
-		if errors.Is(err, ErrParentChanged) {
+		switch {
+		case errors.Is(err, ErrParentChanged):
 			return err
-		}
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) { // either change wakes the parent
+		case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
+			s.followConflict(ctx, child)
+		case err != nil:
 			s.notify(Notice{What: RepairFailed, Child: child.ID(), Detail: err.Error()})
 		}
 		return nil
 	})
+}
+
+// isPlainlyIntact is true of nearly every child in nearly every pass, and is quick to tell.
+func (s *Set) isPlainlyIntact(child Child) bool {
+	owners := child.OwnerReferences
+	isOwned := len(owners) == 1 && s.namesParent(owners[0]) && s.ownedByParent(child.Object)
+	return child.Labels[labelParent] == s.id && (isOwned || child.lifecycle() != children.Owned)
 }
 
 // mend gives a child the marks without touching the rest of it.

@@ -17,9 +17,32 @@ import (
 
 type finder func(ctx context.Context, as *session.Session, resource kube.Resource, scope kube.Scope) ([]*kube.Object, error)
 
-// Children returns the children that the caches know of. A change to any of them wakes the parent.
+// Children returns the children that the caches know of. The parent is woken when one comes or goes, or loses a mark or
+// a field that was applied.
 func (s *Set) Children(ctx context.Context) ([]Child, error) {
 	return s.collect(ctx, s.listCached, false)
+}
+
+// WatchedChildren is [Set.Children] for a plugin, which may look at all of their metadata. Any change wakes the parent.
+func (s *Set) WatchedChildren(ctx context.Context) ([]Child, error) {
+	return s.collect(ctx, s.listWatched, false)
+}
+
+// unappliedChildren is [Set.Children] without those that this pass has applied.
+func (s *Set) unappliedChildren(ctx context.Context) ([]Child, error) {
+	return s.collect(ctx, func(ctx context.Context, as *session.Session, resource kube.Resource, scope kube.Scope) ([]*kube.Object, error) {
+		objects, err := s.listCached(ctx, as, resource, scope)
+		return slices.DeleteFunc(objects, func(o *kube.Object) bool { return s.IsApplied(Child{Object: o}) }), err
+	}, false)
+}
+
+// followConflict is for a write that was refused because the child had changed. That change must wake the parent,
+// whatever it was.
+func (s *Set) followConflict(ctx context.Context, child Child) {
+	now, err := s.session.As(child.foundAs).Metadata(ctx, child.ref)
+	if err == nil && (now == nil || now.ResourceVersion != child.ResourceVersion) {
+		s.session.Tracker().Invalidate()
+	}
 }
 
 // IsVisibleTo reports whether an identity may itself see a child, which may have been found through another's watch.
@@ -43,10 +66,18 @@ func (s *Set) LiveChildren(ctx context.Context) ([]Child, error) {
 }
 
 func (s *Set) listCached(ctx context.Context, as *session.Session, resource kube.Resource, scope kube.Scope) ([]*kube.Object, error) {
+	return s.listIndexed(ctx, as, resource, scope, cache.Interest{Index: s.id, OnlyApplied: true})
+}
+
+func (s *Set) listWatched(ctx context.Context, as *session.Session, resource kube.Resource, scope kube.Scope) ([]*kube.Object, error) {
+	return s.listIndexed(ctx, as, resource, scope, cache.Interest{Index: s.id})
+}
+
+func (s *Set) listIndexed(ctx context.Context, as *session.Session, resource kube.Resource, scope kube.Scope, want cache.Interest) ([]*kube.Object, error) {
 	if resource.Unwatchable {
 		return s.listLive(ctx, as, resource, scope)
 	}
-	labelled, err := as.Find(ctx, resource, scope, cache.Interest{Index: s.id})
+	labelled, err := as.Find(ctx, resource, scope, want)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +121,7 @@ func (s *Set) collect(ctx context.Context, find finder, toRelease bool) ([]Child
 		if err != nil && !kube.IsNoKindMatch(err) { // its objects went with the kind
 			failures = append(failures, fmt.Errorf("looking for children of kind %s: %w", entry.Kind, err))
 		}
+		found = slices.Grow(found, len(candidates))
 		for _, child := range candidates {
 			if !s.isMember(child.Object) || seen.Has(child.UID) {
 				continue
@@ -119,6 +151,7 @@ func (s *Set) lookIn(ctx context.Context, entry InventoryEntry, find finder, toR
 		as := s.session.As(kube.IdentityOf(view.ServiceAccount))
 		scope := ScopeOf(resource, view, home)
 		objects, err := find(ctx, as, resource, scope)
+		found = make([]Child, 0, len(objects))
 		for _, object := range objects {
 			ref := kube.Ref{Resource: resource, Key: object.Key(), Scope: scope}
 			found = append(found, Child{Object: object, ref: ref, identity: as.Identity(), foundAs: as.Identity()})
@@ -198,10 +231,11 @@ func FindParents(ctx context.Context, host *session.Session, parents kube.Resour
 		look := func(home string) error {
 			collection := kube.Collection{Resource: resource, Scope: ScopeOf(resource, entry, home), MetadataOnly: true}
 			collection.Scope.Labels = labelParent
-			_, err := host.As(kube.IdentityOf(entry.ServiceAccount)).Client().Each(ctx, collection, func(child *kube.Object) {
+			_, err := host.As(kube.IdentityOf(entry.ServiceAccount)).Client().Each(ctx, collection, func(child *kube.Object) error {
 				if _, _, key := namedParent(child); parentID(child) == setID(provider, parents, key) {
 					keys = append(keys, key)
 				}
+				return nil
 			})
 			return err
 		}

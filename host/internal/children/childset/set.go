@@ -73,6 +73,8 @@ type Set struct {
 type shared struct {
 	// remoteUIDs are those of the children that were applied in other clusters. Two names may stand for one cluster.
 	remoteUIDs sync.Map
+	// earlier is from the last pass, and settled for the next.
+	earlier, settled Settled
 
 	mu      sync.Mutex
 	notices []Notice

@@ -71,7 +71,7 @@ func (w *world) pass(options abi.ApplyOptions, value string, names ...string) st
 		manifest, err := ParseManifest(fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q},"data":{"k":%q}}`, name, value))
 		w.must(err)
 		ref := kube.Ref{Resource: configMaps, Key: types.NamespacedName{Namespace: "default", Name: name}, Scope: kube.Scope{Namespace: "default"}}
-		application.Items = append(application.Items, &Item{Manifest: manifest, Ref: ref, Entry: InventoryEntry{APIVersion: "v1", Kind: "ConfigMap"}})
+		application.Items = append(application.Items, &Item{manifest: manifest, Ref: ref, Entry: InventoryEntry{APIVersion: "v1", Kind: "ConfigMap"}})
 	}
 	w.must(set.Apply(w.Context(), application))
 	w.must(set.Prune(w.Context(), func(Child) children.Pass { return children.Pass{} }))

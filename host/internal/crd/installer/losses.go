@@ -2,7 +2,6 @@ package installer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -36,17 +35,14 @@ func eachObject(ctx context.Context, s *session.Session, spec crd.Spec, visit fu
 	if err != nil {
 		return err
 	}
-	var failure error
-	_, err = s.As(kube.Host).Client().Each(ctx, kube.Collection{Resource: resource}, func(o *kube.Object) {
+	_, err = s.As(kube.Host).Client().Each(ctx, kube.Collection{Resource: resource}, func(o *kube.Object) error {
 		var object map[string]any
-		if failure == nil {
-			failure = utiljson.Unmarshal(o.Body, &object)
+		if err := utiljson.Unmarshal(o.Body, &object); err != nil {
+			return err
 		}
-		if failure == nil {
-			failure = visit(object)
-		}
+		return visit(object)
 	})
-	return errors.Join(failure, err)
+	return err
 }
 
 // DescribeLosses returns a line for each of the first few.

@@ -1,5 +1,5 @@
 // Package cache keeps the watches of one cluster, and knows who has read what from them. The host's own writes reach a
-// watch's store ahead of their events, and the newer resource version wins. It calls package kube.
+// watch's store ahead of their events, and the newer resource version wins. It calls packages kube and budget.
 //
 // Lock order: Tracker.reading, Cache.mu, watch.mu, Tracker.mu. Handlers and wake functions run under watch.mu.
 package cache
@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"github.com/stagehost/stagehost/host/internal/budget"
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
@@ -37,12 +38,14 @@ type Options struct {
 	Cluster string
 	// UntilRotation, if set, ends a watch's request when the cluster's credentials are replaced.
 	UntilRotation func(context.Context) (context.Context, context.CancelFunc)
-	Log           logr.Logger
+	// Budget may be nil.
+	Budget *budget.Budget
+	Log    logr.Logger
 }
 
 // New returns a cache whose watches end with ctx.
 func New(ctx context.Context, config *rest.Config, options Options) (*Cache, error) {
-	connection, err := kube.Connect(config, options.Cluster)
+	connection, err := kube.Connect(config, options.Cluster, options.Budget)
 	if err != nil {
 		return nil, err
 	}
@@ -80,13 +83,23 @@ func (c *Cache) acquire(key Key) *watch {
 	w := c.watches[resource][key.Scope.Namespace][key]
 	if w == nil {
 		ctx, cancel := context.WithCancel(c.ctx)
-		w = newWatch(key, cancel)
+		w = newWatch(key, c.budgetFor(key), cancel)
 		w.isRemote = c.options.Cluster != ""
 		c.watches[resource][key.Scope.Namespace][key] = w
 		go c.feed(ctx, w)
+		go w.tidyUntil(ctx)
 	}
 	w.users++
 	return w
+}
+
+// budgetFor leaves out the host's watches of its own kinds and of its cluster's CRDs, without which nothing is served.
+func (c *Cache) budgetFor(key Key) *budget.Budget {
+	isOwn := key.summary || key.Resource.Group+"/" == kube.ReservedPrefix && !key.Scope.OnDemand
+	if isOwn && c.options.Cluster == "" {
+		return nil
+	}
+	return c.options.Budget
 }
 
 func (c *Cache) release(w *watch) {

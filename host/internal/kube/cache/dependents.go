@@ -25,6 +25,8 @@ type Interest struct {
 	Fields   kube.FieldSelector
 	// Passive is set if a change to the answer need not wake the tracker.
 	Passive bool
+	// OnlyApplied is set if the reader looks at nothing but what the host has applied, so that no other change wakes it.
+	OnlyApplied bool
 }
 
 // topic is the part of an [Interest] that a change can be looked up by.
@@ -44,6 +46,8 @@ func (i Interest) Picks(o *kube.Object) bool {
 type dependency struct {
 	readAt    uint64 // the watch's clock at the first read
 	interests []Interest
+	// onlyApplied is set if each of the reads was.
+	onlyApplied bool
 }
 
 func (w *watch) subscribe(handler func(Change)) (cancel func()) {
@@ -79,6 +83,15 @@ func (w *watch) read(ctx context.Context, tracker *Tracker, want Interest) ([]*k
 			return nil, ctx.Err()
 		}
 	}
+	found, err := w.lookUp(tracker, want)
+	// Objects never change, so selectors and sorting need not hold up the watch.
+	found = slices.DeleteFunc(found, func(o *kube.Object) bool { return !want.Picks(o) })
+	slices.SortFunc(found, kube.CompareKeys)
+	return found, err
+}
+
+// lookUp returns the objects that an interest's selectors may pick.
+func (w *watch) lookUp(tracker *Tracker, want Interest) ([]*kube.Object, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if tracker != nil && !want.Passive {
@@ -103,12 +116,11 @@ func (w *watch) read(ctx context.Context, tracker *Tracker, want Interest) ([]*k
 		}
 	default:
 		for key := range w.candidates(want.Fields) {
-			if object := w.objects[key].object; (want.Key.Namespace == "" || key.Namespace == want.Key.Namespace) && want.Picks(object) {
-				found = append(found, object)
+			if want.Key.Namespace == "" || key.Namespace == want.Key.Namespace {
+				found = append(found, w.objects[key].object)
 			}
 		}
 	}
-	slices.SortFunc(found, kube.CompareKeys)
 	return found, nil
 }
 
@@ -118,9 +130,10 @@ func (w *watch) depend(tracker *Tracker, want Interest) {
 	}
 	d := w.dependents[want.topic()][tracker]
 	if d == nil {
-		d = &dependency{readAt: w.clock}
+		d = &dependency{readAt: w.clock, onlyApplied: true}
 		w.dependents[want.topic()][tracker] = d
 	}
+	d.onlyApplied = d.onlyApplied && want.OnlyApplied
 	if len(d.interests) == 0 || want.Selector != nil || len(want.Fields) > 0 {
 		d.interests = append(d.interests, want)
 	}
@@ -150,9 +163,11 @@ func (w *watch) notify(c Change, clock uint64) {
 }
 
 func (w *watch) wakeTrackers(c Change, clock uint64, id change) {
+	// With no id it is a guess that something has changed, and an overtaken version is not compared with the one before it.
+	isOthers := id != change{} && !c.Overtaken && kube.SameAsApplied(c.Old, c.New)
 	for _, t := range w.topicsOf(c) {
 		for tracker, d := range w.dependents[t] {
-			if d.readAt < clock && d.picks(c) {
+			if d.readAt < clock && d.picks(c) && (!isOthers || !d.onlyApplied) {
 				tracker.changed(id)
 			}
 		}

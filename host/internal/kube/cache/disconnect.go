@@ -67,6 +67,9 @@ type eventDecoder struct {
 func (d eventDecoder) Close() { d.stream.Close() }
 
 func (d eventDecoder) Decode() (apiwatch.EventType, runtime.Object, error) {
+	if d.watch.checkBudget(false) != nil {
+		return "", nil, errors.New("the watch has outgrown its budget") // the list that follows says so
+	}
 	eventType, object, err := d.stream.Decode()
 	isOrderly := errors.Is(err, io.EOF)
 	if err == nil || isOrderly && time.Now().After(d.due) {

@@ -23,6 +23,9 @@ import (
 // them only when a watch opens.
 const accountWatchSeconds = 30
 
+// overBudgetDelay is long because each try reads as much as the budget allows.
+const overBudgetDelay = 30 * time.Second
+
 // A CRD is Established a moment before its handler answers, so the first tries come quickly.
 var feedBackoff = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 5 * time.Second}
 
@@ -61,9 +64,13 @@ func (c *Cache) feed(ctx context.Context, w *watch) {
 				log.Info("Cannot watch a resource", "cause", err.Error())
 			}
 		}
+		delay := backoff.Step()
+		if apierrors.ReasonForError(err) == kube.ReasonOverBudget {
+			delay = overBudgetDelay
+		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(backoff.Step()):
+		case <-time.After(delay):
 		}
 	}
 }
@@ -79,20 +86,16 @@ func (listWatcher) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (l listWatcher) collection() kube.Collection {
 	key := l.watch.key
-	collection := kube.Collection{Resource: key.Resource, Scope: key.Scope, MetadataOnly: key.metadataOnly()}
-	if key.summary {
-		collection.PageSize = 50 // a CRD can be a megabyte
-	}
-	return collection
+	return kube.Collection{Resource: key.Resource, Scope: key.Scope, MetadataOnly: key.metadataOnly(), WantsBody: l.watch.wantsBody}
 }
 
 func (l listWatcher) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	l.watch.beginList()
-	list := &metainternalversion.List{}
-	var err error
-	list.ResourceVersion, err = l.client.Each(ctx, l.collection(), func(o *kube.Object) {
-		list.Items = append(list.Items, l.watch.key.trim(o))
-	})
+	objects, version, err := l.watch.collect(ctx, l.client, l.collection())
+	list := &metainternalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}
+	for _, object := range objects {
+		list.Items = append(list.Items, object)
+	}
 	return list, err
 }
 
@@ -112,7 +115,7 @@ func (l listWatcher) open(ctx context.Context, options metav1.ListOptions) (apiw
 		return nil, err
 	}
 	if l.watch.mustReread() {
-		objects, err := l.client.List(ctx, l.collection())
+		objects, _, err := l.watch.collect(ctx, l.client, l.collection())
 		if err != nil {
 			stream.Close()
 			return nil, err

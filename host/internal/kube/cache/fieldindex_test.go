@@ -11,7 +11,7 @@ import (
 
 func TestAnIndexGivesWhatAScanWould(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	w := newWatch(Key{}, func() {})
+	w := newWatch(Key{}, nil, func() {})
 	_ = w.Replace(nil, "0")
 	for version := 1; version < 3000; version++ {
 		field := random.IntN(maxFieldIndexes + 4)

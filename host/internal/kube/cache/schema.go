@@ -66,7 +66,7 @@ func (w *watch) reread(objects []*kube.Object) {
 	defer w.mu.Unlock()
 	for _, object := range objects {
 		if current := w.objects[object.Key()]; current.object != nil && current.object.ResourceVersion == object.ResourceVersion {
-			w.objects[object.Key()] = entry{object, current.aheadSince}
+			w.put(object.Key(), entry{object, current.aheadSince})
 		}
 	}
 	w.wakeAll()

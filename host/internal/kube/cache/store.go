@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stagehost/stagehost/host/internal/budget"
 	"github.com/stagehost/stagehost/host/internal/kube"
 )
 
@@ -32,13 +33,6 @@ type Key struct {
 var Definitions = Key{Resource: kube.CRDs, Identity: kube.Host, summary: true}
 
 func (k Key) metadataOnly() bool { return k.Resource.IsSecret() }
-
-func (k Key) trim(o *kube.Object) *kube.Object {
-	if k.summary || k.metadataOnly() {
-		o.Body = nil
-	}
-	return o
-}
 
 // indexValue is what an object is looked up by besides its name: its parent, or for a CRD summary its kind.
 func (k Key) indexValue(o *kube.Object) string {
@@ -88,8 +82,11 @@ type watch struct {
 	mu      sync.Mutex
 	objects map[types.NamespacedName]entry
 	index   map[string]sets.Set[types.NamespacedName]
-	// fieldIndexes are by path.
+	// fieldIndexes are by path. It is nil until someone lists by a field.
 	fieldIndexes map[string]fieldIndex
+	// metadata and bodies count what the objects take, until the watch is stopped.
+	metadata, bodies *budget.Account
+	isStopped        bool
 	// version is the last that the reflector delivered.
 	version string
 	// tombstones are objects that the host deleted, and that the reflector may yet report as alive.
@@ -130,13 +127,13 @@ type floor struct {
 	clock   uint64
 }
 
-func newWatch(key Key, stop context.CancelFunc) *watch {
+func newWatch(key Key, memory *budget.Budget, stop context.CancelFunc) *watch {
 	selector, _ := labels.Parse(key.Scope.Labels)
 	return &watch{
 		key: key, selector: selector, stop: stop, settled: make(chan struct{}),
 		objects: map[types.NamespacedName]entry{}, index: map[string]sets.Set[types.NamespacedName]{},
-		fieldIndexes: map[string]fieldIndex{},
-		tombstones:   map[types.UID]time.Time{}, floors: map[types.NamespacedName]floor{},
+		metadata: memory.Required(), bodies: memory.Optional(),
+		tombstones: map[types.UID]time.Time{}, floors: map[types.NamespacedName]floor{},
 		dependents: map[topic]map[*Tracker]*dependency{}, handlers: map[*func(Change)]struct{}{},
 	}
 }
@@ -157,16 +154,10 @@ func (w *watch) set(key types.NamespacedName, object *kube.Object, ahead bool) {
 			w.index[after].Insert(key)
 		}
 	}
-	for path, index := range w.fieldIndexes {
-		index.update(path, old, object)
-	}
-	switch {
-	case object == nil:
-		delete(w.objects, key)
-	case ahead:
-		w.objects[key] = entry{object, w.clock}
-	default:
-		w.objects[key] = entry{object: object}
+	if ahead {
+		w.put(key, entry{object, w.clock})
+	} else {
+		w.put(key, entry{object: object})
 	}
 	if w.synced {
 		w.notify(Change{Old: old, New: object}, w.clock)
@@ -183,7 +174,7 @@ func (w *watch) learn(object *kube.Object) {
 	case deleted:
 	case exists && current.object.ResourceVersion == object.ResourceVersion:
 		if object.Body != nil && (current.object.Body == nil || object.AppliedHash != "") {
-			w.objects[key] = entry{object, current.aheadSince}
+			w.put(key, entry{object, current.aheadSince})
 		}
 	case exists && kube.CompareVersions(object.ResourceVersion, current.object.ResourceVersion) < 0:
 	case !w.selector.Matches(labels.Set(object.Labels)):
@@ -236,7 +227,7 @@ func (w *watch) observe(object *kube.Object) {
 		// The host's write overtook this change, which is still news to whoever read before that write.
 		w.notify(Change{Old: current.object, New: object, Overtaken: true}, current.aheadSince)
 	case current.object.Body == nil:
-		w.objects[key] = entry{object: object}
+		w.put(key, entry{object: object})
 	default:
 		w.objects[key] = entry{object: current.object}
 	}
@@ -250,7 +241,7 @@ func (w *watch) Resync() error        { return nil }
 func (w *watch) Update(updated any) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	object := w.key.trim(updated.(*kube.Object))
+	object := updated.(*kube.Object)
 	w.version = object.ResourceVersion
 	w.observe(object)
 	return nil
@@ -292,7 +283,7 @@ func (w *watch) Replace(items []any, version string) error {
 			// A change just before the host's own write may have fallen in the gap between two watches.
 			w.wakeTrackers(Change{Old: current.object, New: object}, current.aheadSince, change{})
 		}
-		if current.object != nil && current.aheadSince <= w.listClock && differ(current.object, object) {
+		if current.object != nil && current.aheadSince <= w.listClock && w.differ(current.object, object) {
 			w.set(object.Key(), object, false) // even if older, as after a restore of etcd
 		} else {
 			w.observe(object)
@@ -309,6 +300,11 @@ func (w *watch) Replace(items []any, version string) error {
 }
 
 // differ does not go by the version alone, since a restored etcd hands the same ones out again.
-func differ(a, b *kube.Object) bool {
-	return a.ResourceVersion != b.ResourceVersion || a.Body != nil && b.Body != nil && !bytes.Equal(a.Body, b.Body)
+func (w *watch) differ(cached, listed *kube.Object) bool {
+	canCompare := cached.Body != nil && !w.key.summary && !w.key.metadataOnly()
+	return cached.ResourceVersion != listed.ResourceVersion ||
+		cached.UID != listed.UID ||
+		cached.Managers.Applied != listed.Managers.Applied ||
+		!maps.Equal(cached.Labels, listed.Labels) ||
+		canCompare && !bytes.Equal(cached.Body, listed.Body)
 }

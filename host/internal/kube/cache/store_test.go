@@ -25,7 +25,7 @@ func TestCacheNeverGoesBackPastAWrite(t *testing.T) {
 	key := types.NamespacedName{Name: "a"}
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		w := newWatch(Key{}, func() {})
+		w := newWatch(Key{}, nil, func() {})
 		_ = w.Replace(nil, "1")
 		var history []event // the event of version v is at v-2
 		var stored *kube.Object
@@ -78,7 +78,7 @@ func stored(name, version, body string) *kube.Object {
 }
 
 func TestAListOverrulesAllThatCameBeforeIt(t *testing.T) {
-	w := newWatch(Key{}, func() {})
+	w := newWatch(Key{}, nil, func() {})
 	_ = w.Replace([]any{stored("changed", "1", "kept"), stored("deleted", "2", "kept"), stored("reused", "3", "undone")}, "3")
 	w.learn(stored("changed", "10", "undone"))
 	w.learn(stored("created", "11", "undone"))
@@ -103,7 +103,7 @@ func TestAListOverrulesAllThatCameBeforeIt(t *testing.T) {
 }
 
 func BenchmarkReadByName(b *testing.B) {
-	w, tracker := newWatch(Key{}, func() {}), &Tracker{}
+	w, tracker := newWatch(Key{}, nil, func() {}), &Tracker{}
 	var objects []any
 	for i := range 10_000 {
 		objects = append(objects, stored(strconv.Itoa(i), "1", "{}"))
@@ -138,7 +138,7 @@ func TestWhenACacheMayHoldWhatARestoreUndid(t *testing.T) {
 		"the server goes again":          {true, []failure{hangs, lost}, true, true},
 		"the cache never held anything":  {false, []failure{lost}, false, false},
 	} {
-		w := newWatch(Key{}, func() {})
+		w := newWatch(Key{}, nil, func() {})
 		if c.wasFilled {
 			_ = w.Replace(nil, "1")
 		}

@@ -84,7 +84,7 @@ func (s *Session) IsAggregated(ctx context.Context, resource kube.Resource) bool
 
 // Definition returns the summary of the named CRD, with no body, or nil if there is none.
 func (s *Session) Definition(ctx context.Context, name string) (*kube.Object, error) {
-	return s.cached(ctx, cache.Definitions, types.NamespacedName{Name: name})
+	return s.cached(ctx, cache.Definitions, cache.Interest{Key: types.NamespacedName{Name: name}})
 }
 
 // WholeDefinition is [Session.Definition] with the body.

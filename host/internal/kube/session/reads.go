@@ -16,8 +16,8 @@ func (s *Session) watchKey(resource kube.Resource, scope kube.Scope) cache.Key {
 	return cache.Key{Resource: resource, Scope: scope, Identity: s.Identity()}
 }
 
-func (s *Session) cached(ctx context.Context, key cache.Key, name types.NamespacedName) (*kube.Object, error) {
-	found, err := s.tracker.Read(ctx, key, cache.Interest{Key: name})
+func (s *Session) cached(ctx context.Context, key cache.Key, want cache.Interest) (*kube.Object, error) {
+	found, err := s.tracker.Read(ctx, key, want)
 	if len(found) == 0 {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func (s *Session) AlreadyRead(ctx context.Context, ref kube.Ref) *kube.Object {
 	if !found {
 		return nil
 	}
-	object, _ := s.cached(ctx, key, ref.Key)
+	object, _ := s.cached(ctx, key, cache.Interest{Key: ref.Key})
 	return object
 }
 
@@ -44,13 +44,22 @@ func (s *Session) Find(ctx context.Context, resource kube.Resource, scope kube.S
 
 // Metadata returns an object, perhaps with no body, or nil if there is none.
 func (s *Session) Metadata(ctx context.Context, ref kube.Ref) (*kube.Object, error) {
+	return s.metadata(ctx, ref, cache.Interest{Key: ref.Key})
+}
+
+// Applied is [Session.Metadata] for one who looks only at what the host has applied. No other change wakes the tracker.
+func (s *Session) Applied(ctx context.Context, ref kube.Ref) (*kube.Object, error) {
+	return s.metadata(ctx, ref, cache.Interest{Key: ref.Key, OnlyApplied: true})
+}
+
+func (s *Session) metadata(ctx context.Context, ref kube.Ref, want cache.Interest) (*kube.Object, error) {
 	if write, written := s.simulated(ref); written {
 		return write.Object, nil
 	}
 	if ref.Resource.Unwatchable {
 		return s.fetch(ctx, ref)
 	}
-	return s.cached(ctx, s.watchKey(ref.Resource, ref.Scope), ref.Key)
+	return s.cached(ctx, s.watchKey(ref.Resource, ref.Scope), want)
 }
 
 // Get returns an object with its body, or nil if there is none.
@@ -99,14 +108,19 @@ type Query struct {
 	Limit int
 }
 
+// live is what to ask the API server for. That knows few fields, so it may answer with more.
+func (q Query) live() kube.Collection {
+	live := kube.Collection{Resource: q.Resource, Scope: kube.Scope{Namespace: q.Namespace, Name: q.Scope.Name}}
+	if q.Selector != nil {
+		live.Scope.Labels = q.Selector.String()
+	}
+	return live
+}
+
 // List returns objects with their bodies, and whether the limit cut the list short.
 func (s *Session) List(ctx context.Context, query Query) (objects []*kube.Object, more bool, err error) {
-	live := kube.Collection{Resource: query.Resource, Scope: kube.Scope{Namespace: query.Namespace, Name: query.Scope.Name}}
-	if query.Selector != nil {
-		live.Scope.Labels = query.Selector.String()
-	}
 	if query.Resource.Unwatchable {
-		objects, err = s.client.List(ctx, live)
+		objects, err = s.client.List(ctx, query.live())
 		slices.SortFunc(objects, kube.CompareKeys)
 	} else {
 		want := cache.Interest{Key: types.NamespacedName{Namespace: query.Namespace}, Selector: query.Selector, Fields: query.Fields}
@@ -117,14 +131,14 @@ func (s *Session) List(ctx context.Context, query Query) (objects []*kube.Object
 	}
 	objects = s.withSimulated(query, objects)
 	if len(query.Fields) > 0 { // the cache could not judge those that it has no body of
-		objects, err = s.withBodies(ctx, live, objects)
+		objects, err = s.withBodies(ctx, query, objects)
 		if err != nil {
 			return nil, false, err
 		}
 		objects = slices.DeleteFunc(objects, func(o *kube.Object) bool { return !query.Fields.Matches(o) })
 	}
 	objects, more = pageOf(objects, query.After, query.Limit)
-	objects, err = s.withBodies(ctx, live, objects)
+	objects, err = s.withBodies(ctx, query, objects)
 	return objects, more, err
 }
 
@@ -141,7 +155,7 @@ func pageOf(sorted []*kube.Object, after types.NamespacedName, limit int) (page 
 }
 
 // withBodies fetches a few missing bodies one by one, and many in one list.
-func (s *Session) withBodies(ctx context.Context, live kube.Collection, objects []*kube.Object) ([]*kube.Object, error) {
+func (s *Session) withBodies(ctx context.Context, query Query, objects []*kube.Object) ([]*kube.Object, error) {
 	const few = 3
 	missing := map[types.NamespacedName]int{}
 	for i, object := range objects {
@@ -149,20 +163,14 @@ func (s *Session) withBodies(ctx context.Context, live kube.Collection, objects 
 			missing[object.Key()] = i
 		}
 	}
-	if len(missing) > few {
-		_, err := s.client.Each(ctx, live, func(object *kube.Object) {
-			if i, wanted := missing[object.Key()]; wanted {
-				objects[i] = object
-				s.Cache().Store(live.Resource, object)
-			}
-		})
-		if err != nil {
+	if len(missing) > few && !query.Resource.Unwatchable {
+		if err := s.listBodies(ctx, query, objects, missing); err != nil {
 			return nil, err
 		}
 	}
 	whole := objects[:0]
 	for _, object := range objects {
-		object, err := s.WithBody(ctx, live.Resource, object)
+		object, err := s.WithBody(ctx, query.Resource, object)
 		if err != nil {
 			return nil, err
 		}
@@ -171,6 +179,37 @@ func (s *Session) withBodies(ctx context.Context, live kube.Collection, objects 
 		}
 	}
 	return whole, nil
+}
+
+// listBodies fills in the objects at the missing indexes. A small list is answered even if the cache has no room for it.
+func (s *Session) listBodies(ctx context.Context, query Query, objects []*kube.Object, missing map[types.NamespacedName]int) error {
+	const small = 1 << 20
+	room, share := s.tracker.RoomForBodies(s.watchKey(query.Resource, query.Scope))
+	left := max(room, small)
+	var fetched, later []*kube.Object
+	_, err := s.client.Each(ctx, query.live(), func(object *kube.Object) error {
+		i, isMissing := missing[object.Key()]
+		switch {
+		case isMissing:
+			objects[i] = object
+			fetched = append(fetched, object)
+			left -= int64(len(object.Body))
+		case query.Limit > 0 && int64(len(object.Body)) < room/2: // so that the next page needs no request
+			later = append(later, object)
+			room -= 2 * int64(len(object.Body))
+		}
+		if left < 0 {
+			return kube.OverBudget("this list of "+query.Resource.GroupResource().String(), share)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, object := range append(fetched, later...) {
+		s.Cache().Store(query.Resource, object)
+	}
+	return nil
 }
 
 // CanWatch returns why a resource cannot be watched in a scope, and wakes the tracker when that changes.

@@ -164,7 +164,7 @@ func (s *Session) Patch(ctx context.Context, ref kube.Ref, patch kube.Patch) (*k
 	if patch.Precondition() != "" {
 		return s.sendPatch(ctx, ref, patch)
 	}
-	if read := s.AlreadyRead(ctx, ref); read != nil && patch.AnswersWithObject() {
+	if read := s.AlreadyRead(ctx, ref); read != nil && read.Body != nil && patch.AnswersWithObject() {
 		patched, err := patch.ApplyTo(read.Body)
 		if err == nil && jsonpatch.Equal(patched, read.Body) {
 			return read, nil // if the cache is behind, the session is woken

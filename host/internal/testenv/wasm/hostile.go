@@ -46,3 +46,13 @@ func Attacks() []Attack {
 		{"trap", Module{Run: Trap}, crashed, "unreachable"},
 	}
 }
+
+// CostlyToCompile is a small module whose cost in the compiler grows with the square of n: each of n locals has to be
+// followed through n branches. At 5,000 that is about a gigabyte.
+func CostlyToCompile(n int) Module {
+	run := slices.Repeat(Seq(GlobalGet, If()), n)
+	for local := range n {
+		run = append(number(append(run, LocalGet[0]), local), Drop...)
+	}
+	return Module{Locals: n, Run: run}
+}

@@ -86,6 +86,8 @@ type Module struct {
 	Pages, TableSize int
 	// Elements is the length of a passive segment of function references.
 	Elements int
+	// Locals is how many each function has besides its one.
+	Locals int
 	// NoExports leaves the two exports out, and Import adds an import from extism:host/user.
 	NoExports bool
 	Import    string
@@ -124,7 +126,7 @@ func (m Module) Bytes() []byte {
 	var functions, code []Code
 	for i, body := range bodies {
 		functions = append(functions, Code{byte(min(describe+i, FirstFunction))})
-		code = append(code, sized(Seq(Code{1, 1, i64}, body, Code{0x0b})))
+		code = append(code, sized(Seq(number(Code{1}, 1+m.Locals), Code{i64}, body, Code{0x0b})))
 	}
 	exports := []Code{Seq(sized(Code("memory")), Code{2, 0})}
 	if !m.NoExports {

@@ -10,9 +10,9 @@ import (
 // instance may be waiting for another.
 const admissionWait = 5 * time.Second
 
-// budget shares memory between the instances in use. No module may hold more than is left free, so n greedy
+// runningMemory shares memory between the instances in use. No module may hold more than is left free, so n greedy
 // modules leave 1/(n+1) of it to the rest.
-type budget struct {
+type runningMemory struct {
 	total int64
 
 	mu    sync.Mutex
@@ -23,13 +23,13 @@ type budget struct {
 // account is one module's share. The budget's lock guards it.
 type account struct{ used int64 }
 
-func (b *budget) take(a *account, n int64) bool {
+func (b *runningMemory) take(a *account, n int64) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.takeLocked(a, n)
 }
 
-func (b *budget) takeLocked(a *account, n int64) bool {
+func (b *runningMemory) takeLocked(a *account, n int64) bool {
 	if a.used+n > b.total-b.used-n {
 		return false
 	}
@@ -40,7 +40,7 @@ func (b *budget) takeLocked(a *account, n int64) bool {
 
 // admit takes an instance's starting size. Once half the budget is gone, each module runs one instance at a time,
 // which leaves running passes room to grow. An urgent one is not held to that.
-func (b *budget) admit(ctx context.Context, a *account, n int64, isUrgent bool) bool {
+func (b *runningMemory) admit(ctx context.Context, a *account, n int64, isUrgent bool) bool {
 	var timeout <-chan time.Time
 	for {
 		b.mu.Lock()
@@ -67,7 +67,7 @@ func (b *budget) admit(ctx context.Context, a *account, n int64, isUrgent bool) 
 	}
 }
 
-func (b *budget) release(a *account, n int64) {
+func (b *runningMemory) release(a *account, n int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	a.used -= n
@@ -78,7 +78,7 @@ func (b *budget) release(a *account, n int64) {
 	}
 }
 
-func (b *budget) exhausted() *Fault {
+func (b *runningMemory) exhausted() *Fault {
 	return &Fault{
 		Kind: LimitExceeded, Blameless: true,
 		Message: "found no room in its share of the host's memory budget of " + Size(b.total) + "; use less, or raise --memory-budget",
