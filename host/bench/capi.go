@@ -72,7 +72,8 @@ func (b *bench) capi() {
 	line("parsing and applying it directly", "%s", results[1])
 	line(fmt.Sprintf("the same, %d objects at a time", creators), "%s", results[2])
 	line("a pass that changes nothing", "%s", unchanged)
-	target("at most 1.5x", results[0].over(results[1]) <= 1.5, "%.2fx (%.2fx the concurrent one)", results[0].over(results[1]), results[0].over(results[2]))
+	target("at most 1.5x the first", results[0].over(results[1]) <= 1.5, "%.2fx", results[0].over(results[1]))
+	target("at most 1.3x the second", results[0].over(results[2]) <= 1.3, "%.2fx", results[0].over(results[2]))
 	target("that pass under a tenth of the install", unchanged.over(results[0]) < 0.1, "%.3fx", unchanged.over(results[0]))
 }
 

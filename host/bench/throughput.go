@@ -3,40 +3,110 @@ package main
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
-	"k8s.io/client-go/dynamic"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/stagehost/stagehost/host/internal/testenv"
 )
 
-const objects = 1000
+const (
+	objects                 = 1000
+	fewWorkers, manyWorkers = 4, 8
+)
+
+// side is one controller's runs of the throughput benchmark.
+type side struct {
+	name  string
+	start func(*world) *testenv.Process
+	// cpu is the controller's own while the objects are created, and serverCPU that of the API server and etcd.
+	create, cpu, serverCPU, change runs
+}
+
+func (s *side) run(b *bench, workers int) {
+	w := b.newWorld(false)
+	defer w.close()
+	w.workers = workers
+	process := s.start(w)
+	w.fill("warm", 1) // the API server holds the first create of a new kind
+	cpu, serverCPU := b.cpuWhenQuiet(process), b.cpuSoFar(w.cluster.Process)
+	s.create = append(s.create, w.fill("o", objects))
+	s.cpu = append(s.cpu, b.cpuWhenQuiet(process)-cpu)
+	s.serverCPU = append(s.serverCPU, b.cpuSoFar(w.cluster.Process)-serverCPU)
+	if workers == manyWorkers {
+		s.change = append(s.change, w.changeAll("o", objects))
+	}
+}
 
 func (b *bench) throughput() {
-	cpu, serverCPU := make([]runs, 3), make([]runs, 3)
-	side := func(i int, start func(*world) *testenv.Process) func() time.Duration {
-		return func() time.Duration {
-			w := b.newWorld(false)
-			defer w.close()
-			process := start(w)
-			w.fill("warm", 1) // the API server holds the first create of a new kind
-			took := w.fill("o", objects)
-			process.Kill()
-			w.cluster.Kill()
-			cpu[i], serverCPU[i] = append(cpu[i], process.CPUTime()), append(serverCPU[i], w.cluster.CPUTime())
-			return took
-		}
-	}
 	b.countRequests() // which also fills the compile cache
-	results := alternate(5,
-		side(0, func(w *world) *testenv.Process { return w.startBundleHost() }),
-		side(1, func(w *world) *testenv.Process { return w.startNative() }),
-		side(2, func(w *world) *testenv.Process { return w.startNative("--apply") }))
-	for i, name := range []string{"Stagehost", "native, CreateOrUpdate", "native, server-side apply"} {
-		line(fmt.Sprintf("%d objects: %s", objects, name), "%s; CPU %s; the cluster's CPU %s", results[i], cpu[i], serverCPU[i])
+	for _, workers := range []int{fewWorkers, manyWorkers} {
+		ours := &side{name: "Stagehost", start: func(w *world) *testenv.Process { return w.startBundleHost() }}
+		creates := &side{name: "native, CreateOrUpdate", start: func(w *world) *testenv.Process { return w.startNative() }}
+		applies := &side{name: "native, server-side apply", start: func(w *world) *testenv.Process { return w.startNative("--apply") }}
+		sides := []*side{ours, creates, applies}
+		for range 3 {
+			for _, s := range sides {
+				s.run(b, workers)
+			}
+		}
+		for _, s := range sides {
+			line(fmt.Sprintf("%d workers: %s", workers, s.name), "%s; CPU %s; the cluster's CPU %s", s.create, s.cpu, s.serverCPU)
+		}
+		faster := creates
+		if applies.create.median() < creates.create.median() {
+			faster = applies
+		}
+		slower, costlier := ours.create.over(faster.create), ours.cpu.over(faster.cpu)
+		line("against the faster native", "%.2fx; CPU %.2fx; the cluster's CPU %.2fx", slower, costlier, ours.serverCPU.over(faster.serverCPU))
+		if workers == fewWorkers {
+			target("at most 0.95x", slower <= 0.95, "%.2fx", slower)
+			continue
+		}
+		target("at most 1.1x", slower <= 1.1, "%.2fx", slower)
+		target("at most 1.3x the CPU", costlier <= 1.3, "%.2fx", costlier)
+		for _, s := range sides {
+			line("changing every spec: "+s.name, "%s", s.change)
+		}
+		slower = max(ours.change.over(creates.change), ours.change.over(applies.change))
+		target("at most 1.1x the faster native", slower <= 1.1, "%.2fx", slower)
 	}
-	ratio := max(results[0].over(results[1]), results[0].over(results[2]))
-	target("at most 1.1x the faster native", ratio <= 1.1, "%.2fx", ratio)
+}
+
+// changeAll gives Bundles another value, and returns the time from the first patch until all their children have it.
+func (w *world) changeAll(prefix string, count int) time.Duration {
+	const value = "another value"
+	configMaps := get(kubernetes.NewForConfig(w.cluster.Config)).CoreV1().ConfigMaps("default")
+	from := get(configMaps.List(w.ctx, metav1.ListOptions{Limit: 1})).ResourceVersion
+	watch := get(watchtools.NewRetryWatcherWithContext(w.ctx, from, &cache.ListWatch{WatchFuncWithContext: configMaps.Watch}))
+	defer watch.Stop()
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		changed := sets.New[string]()
+		for event := range watch.ResultChan() {
+			if child, isChild := event.Object.(*corev1.ConfigMap); isChild && child.Data["value"] == value {
+				changed.Insert(child.Name)
+			}
+			if len(changed) == 3*count {
+				return
+			}
+		}
+	})
+	began := time.Now()
+	sideBySide(count, func(i int) error {
+		_, err := w.bundles.Patch(w.ctx, fmt.Sprint(prefix, i), types.MergePatchType, []byte(`{"spec":{"value":"`+value+`"}}`), metav1.PatchOptions{})
+		return err
+	})
+	watching.Wait()
+	must(w.ctx.Err())
+	return time.Since(began)
 }
 
 // countRequests is a run of its own, since the audit log slows the API server.
@@ -89,42 +159,4 @@ func (b *bench) scale() {
 	line("per object, of 10,000", "%s; %.1f KiB above idle", results[1], median(10*objects))
 	slower, larger := results[1].over(results[0]), median(10*objects)/median(objects)
 	target("time and memory at most 1.2x", max(slower, larger) <= 1.2, "%.2fx and %.2fx", slower, larger)
-}
-
-func (b *bench) idle() {
-	const count, rest = 50, 30 * time.Second
-	w := b.newWorld(false)
-	defer w.close()
-	kinds := []dynamic.ResourceInterface{w.bundles}
-	for n := 1; n < count; n++ {
-		kinds = append(kinds, w.define(n))
-	}
-	for n := range count {
-		w.drop(fmt.Sprintf("bundle%02d.wasm", n), b.variant(n, n))
-	}
-	host := w.startHost("Host is running")
-	w.untilPrinted(host, "Type is served", count)
-	for n, kind := range kinds {
-		wait := w.awaitBuild(kind, 1, n)
-		must(w.create(kind, n, fmt.Sprint("o", n)))
-		wait()
-	}
-	busy := b.residentMiB(host)
-	time.Sleep(rest)
-	ours := b.residentMiB(host)
-	host.Kill()
-
-	var natives []*testenv.Process
-	for range count {
-		natives = append(natives, w.startNative())
-	}
-	time.Sleep(rest)
-	var theirs float64
-	for _, native := range natives {
-		theirs += b.residentMiB(native)
-	}
-	line("50 plugins, each just used", "%.0f MiB", busy)
-	line("50 plugins, idle for 30 s", "%.0f MiB", ours)
-	line("50 native controllers, idle for 30 s", "%.0f MiB", theirs)
-	target("at most half", ours <= theirs/2, "%.2fx", ours/theirs)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -25,7 +24,6 @@ import (
 
 const (
 	group    = "bench.stagehost.dev"
-	workers  = "4"
 	creators = 8
 	patience = 10 * time.Minute
 )
@@ -35,13 +33,15 @@ type world struct {
 	*bench
 	cluster *testenv.Cluster
 	plugins string
+	// workers is how many each controller is started with.
+	workers int
 	bundles dynamic.ResourceInterface
 	running []*testenv.Process
 }
 
 func (b *bench) newWorld(audit bool) *world {
 	dir := get(os.MkdirTemp(b.dir, "world-"))
-	w := &world{bench: b, cluster: get(testenv.StartCluster(b.ctx, filepath.Join(dir, "cluster"), audit)), plugins: filepath.Join(dir, "plugins")}
+	w := &world{bench: b, cluster: get(testenv.StartCluster(b.ctx, filepath.Join(dir, "cluster"), audit)), plugins: filepath.Join(dir, "plugins"), workers: fewWorkers}
 	must(os.Mkdir(w.plugins, 0o700))
 	w.bundles = w.define(0)
 	return w
@@ -73,7 +73,7 @@ func (w *world) define(n int) dynamic.ResourceInterface {
 				Name: "v1", Served: true, Storage: true,
 				Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
 				Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: new(object(map[string]props{
-					"spec": object(map[string]props{"value": text}),
+					"spec": object(map[string]props{"value": text, "children": number, "reads": text}),
 					"status": object(map[string]props{
 						"build": text, "observedGeneration": number,
 						"conditions": {Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &condition}},
@@ -106,7 +106,7 @@ func (w *world) drop(name string, content []byte) {
 }
 
 func (w *world) start(ready, binary string, args ...string) *testenv.Process {
-	process := get(testenv.Start(binary, append(args, "--kubeconfig", w.cluster.Kubeconfig, "--workers", workers)...))
+	process := get(testenv.Start(binary, append(args, "--kubeconfig", w.cluster.Kubeconfig, "--workers", strconv.Itoa(w.workers))...))
 	w.running = append(w.running, process)
 	w.untilPrinted(process, ready, 1)
 	return process
@@ -125,7 +125,11 @@ func (w *world) untilPrinted(process *testenv.Process, text string, times int) {
 }
 
 func (w *world) startHost(ready string, args ...string) *testenv.Process {
-	return w.start(ready, w.host, append([]string{"run", "--plugins", w.plugins, "--cache-dir", filepath.Join(w.dir, "cache")}, args...)...)
+	return w.startHostAt(w.host, ready, args...)
+}
+
+func (w *world) startHostAt(program, ready string, args ...string) *testenv.Process {
+	return w.start(ready, program, append([]string{"run", "--plugins", w.plugins, "--cache-dir", filepath.Join(w.dir, "cache")}, args...)...)
 }
 
 func (w *world) startBundleHost(args ...string) *testenv.Process {
@@ -168,8 +172,12 @@ func (w *world) awaitBuild(objects dynamic.ResourceInterface, count, build int) 
 }
 
 func (w *world) create(objects dynamic.ResourceInterface, n int, name string) error {
+	return w.createWith(objects, n, name, map[string]any{"value": "some value"})
+}
+
+func (w *world) createWith(objects dynamic.ResourceInterface, n int, name string, spec map[string]any) error {
 	_, err := objects.Create(w.ctx, &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": group + "/v1", "kind": fmt.Sprintf("Bundle%02d", n), "metadata": map[string]any{"name": name}, "spec": map[string]any{"value": "some value"},
+		"apiVersion": group + "/v1", "kind": fmt.Sprintf("Bundle%02d", n), "metadata": map[string]any{"name": name}, "spec": spec,
 	}}, metav1.CreateOptions{})
 	return err
 }
@@ -178,22 +186,26 @@ func (w *world) create(objects dynamic.ResourceInterface, n int, name string) er
 func (w *world) fill(prefix string, count int) time.Duration {
 	wait := w.awaitBuild(w.bundles, count, 0)
 	began := time.Now()
-	var group errgroup.Group
-	group.SetLimit(creators)
-	for i := range count {
-		group.Go(func() error { return w.create(w.bundles, 0, fmt.Sprint(prefix, i)) })
-	}
-	must(group.Wait())
+	sideBySide(count, func(i int) error { return w.create(w.bundles, 0, fmt.Sprint(prefix, i)) })
 	wait()
 	return time.Since(began)
 }
 
-// residentMiB is a process's resident set.
-func (b *bench) residentMiB(process *testenv.Process) float64 {
-	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID())); err == nil {
-		_, after, _ := strings.Cut(string(status), "VmRSS:")
-		return get(strconv.ParseFloat(strings.Fields(after)[0], 64)) / 1024
+// sideBySide sends requests as several users would.
+func sideBySide(count int, send func(i int) error) {
+	var group errgroup.Group
+	group.SetLimit(creators)
+	for i := range count {
+		group.Go(func() error { return send(i) })
 	}
-	out := get(exec.CommandContext(b.ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(process.PID())).Output())
-	return get(strconv.ParseFloat(strings.TrimSpace(string(out)), 64)) / 1024
+	must(group.Wait())
+}
+
+// timeOne creates one Bundle, and returns the time until it is done.
+func (w *world) timeOne(name string, spec map[string]any) time.Duration {
+	wait := w.awaitBuild(w.bundles, 1, 0)
+	began := time.Now()
+	must(w.createWith(w.bundles, 0, name, spec))
+	wait()
+	return time.Since(began)
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -82,7 +83,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err := r.Get(ctx, request.NamespacedName, &b); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	for i := range 3 {
+	for i := range cmp.Or(b.Spec.Children, 3) {
 		if err := r.ensure(ctx, &b, b.Name+"-"+strconv.Itoa(i)); err != nil {
 			return ctrl.Result{}, err
 		}

@@ -22,7 +22,8 @@ type bundle struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		Value string `json:"value"`
+		Value    string `json:"value"`
+		Children int    `json:"children,omitempty"`
 	} `json:"spec"`
 	Status struct {
 		Build              string             `json:"build,omitempty"`

@@ -1,7 +1,8 @@
-// Command bundle is the plugin that the benchmarks run: a Bundle becomes three ConfigMaps and a status.
+// Command bundle is the plugin that the benchmarks run: a Bundle becomes a status and some ConfigMaps, by default three.
 package main
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -12,7 +13,10 @@ import (
 type bundle struct {
 	sdk.Metadata
 	Spec struct {
-		Value string `json:"value"`
+		Value    string `json:"value"`
+		Children int    `json:"children"`
+		// Reads names a ConfigMap to get first.
+		Reads string `json:"reads"`
 	} `json:"spec"`
 	Status struct {
 		Build string `json:"build"`
@@ -36,7 +40,7 @@ func build() int64 { return 0x5eed5eed5eed00 }
 func init() {
 	sdk.Register(sdk.Plugin{
 		Name:        name,
-		Permissions: abi.Permissions{Kube: []abi.KubeRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"apply"}}}},
+		Permissions: abi.Permissions{Kube: []abi.KubeRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "apply"}}}},
 	}, sdk.Provider[*bundle]{
 		APIVersion: "bench.stagehost.dev/v1", Kind: kind, OwnsStatus: new(true),
 		ReconcileNormal: sdk.Phases(sdk.Named("apply", apply)),
@@ -46,8 +50,13 @@ func init() {
 func main() {}
 
 func apply(ctx context.Context, g *sdk.Group[*bundle]) error {
+	if name := g.Object.Spec.Reads; name != "" {
+		if err := g.Kube.Get(ctx, abi.ObjectRef{APIVersion: "v1", Kind: "ConfigMap", Name: name}, nil); err != nil {
+			return err
+		}
+	}
 	var children []any
-	for i := range 3 {
+	for i := range cmp.Or(g.Object.Spec.Children, 3) {
 		children = append(children, configMap{
 			Metadata: sdk.Metadata{APIVersion: "v1", Kind: "ConfigMap", ObjectMeta: sdk.ObjectMeta{Name: g.Object.Name + "-" + strconv.Itoa(i)}},
 			Data:     map[string]string{"value": g.Object.Spec.Value},
