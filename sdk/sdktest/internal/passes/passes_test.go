@@ -172,7 +172,7 @@ func TestWhatAPhaseCanReach(t *testing.T) {
 		},
 		"42": func(_ context.Context, g *group) (string, error) {
 			values, err := g.CEL.Eval([]string{"6 * 7"})
-			return fmt.Sprintf("%s", values[0].Value), err
+			return string(values[0].Value), err
 		},
 		"spec.limits.events": func(_ context.Context, g *group) (string, error) {
 			g.Event("One", "")
