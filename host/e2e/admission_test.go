@@ -103,7 +103,6 @@ func TestAdmissionChangesAndRefusesObjects(t *testing.T) {
 	if !apierrors.IsInvalid(err) || err.(apierrors.APIStatus).Status().Details.Causes[0].Field != "spec.x" {
 		t.Errorf("a refusal with fields is %#v", err)
 	}
-	e.must(e.tryCreate(b, obj{"spec": obj{"large": strings.Repeat("x", 3<<20-4096)}}, client.DryRunAll))
 	recording, _ := e.recording("b", 1)
 	e.cli(1, "replay", recording).says("validate", "things/vet")
 	e.cli(0, "pipeline", "things").says("mutate", "refill (things)")
@@ -125,6 +124,14 @@ func TestAdmissionChangesAndRefusesObjects(t *testing.T) {
 	e.getsRefused(b, scriptOf(nil), "the file of plugin things is gone")
 	e.delete(plugin("things"))
 	e.goes(mutating(e.things().name), validating(e.things().name))
+}
+
+// This has a test of its own, since under the race detector a review of this size outlasts any time limit.
+func TestTheLargestObjectIsAdmitted(t *testing.T) {
+	e := newEnv(t)
+	e.serve(e.admitting())
+	e.getsRefused(e.thing("a"), refusedByVet, "told to stop")
+	e.must(e.tryCreate(e.thing("a"), obj{"spec": obj{"large": strings.Repeat("x", 3<<20-4096)}}, client.DryRunAll))
 }
 
 func (e *env) aMalformedReviewIsExplained(url string) {
