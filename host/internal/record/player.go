@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
@@ -123,7 +124,7 @@ func (p *Player) Call(name string, request []byte, live func() ([]byte, error)) 
 func (p *Player) match(call Call) (_ Call, isSame bool) {
 	sameTarget := func(c Call) bool { return c.Import == call.Import && c.Target == call.Target }
 	same := func(c Call) bool {
-		return sameTarget(c) && (c.Request == nil || difference(c.Request, call.Request) == "")
+		return sameTarget(c) && (c.Request == nil || difference(c.comparedRequest(), call.comparedRequest()) == "")
 	}
 	take := func(i int) Call {
 		taken := p.unused[i]
@@ -135,7 +136,7 @@ func (p *Player) match(call Call) (_ Call, isSame bool) {
 	}
 	switch i := slices.IndexFunc(p.unused, sameTarget); {
 	case i >= 0:
-		p.depart("calls %s with %s", call, difference(take(i).Request, call.Request))
+		p.depart("calls %s with %s", call, difference(take(i).comparedRequest(), call.comparedRequest()))
 	case p.recorded == nil, p.recorded.Memoized && isLocal(call.Import):
 	case isLocal(call.Import):
 		p.depart("calls %s, which is not in the recording", call)
@@ -143,6 +144,15 @@ func (p *Player) match(call Call) (_ Call, isSame bool) {
 		p.depart("calls %s, which is not in the recording, so its answer is a guess", call)
 	}
 	return Call{}, false
+}
+
+// comparedRequest leaves out the field that a newer SDK adds to an apply, so that its builds replay older recordings.
+func (c Call) comparedRequest() []byte {
+	if c.Import != abi.ImportKubeApply {
+		return c.Request
+	}
+	request, _ := sjson.DeleteBytes(c.Request, "noResult") // it fails only on a bad path
+	return request
 }
 
 // End finishes a phase.
@@ -191,7 +201,7 @@ func differenceAt(path string, was, is gjson.Result) (found string) {
 	if was.IsObject() && is.IsObject() || was.IsArray() && is.IsArray() {
 		for _, side := range []gjson.Result{is, was} {
 			side.ForEach(func(key, _ gjson.Result) bool {
-				if step := gjson.Escape(key.String()); found == "" && path+step != "noResult" { // which only a newer SDK sends
+				if step := gjson.Escape(key.String()); found == "" {
 					found = differenceAt(strings.TrimPrefix(path+"."+key.String(), "."), was.Get(step), is.Get(step))
 				}
 				return found == ""

@@ -3,7 +3,6 @@ package childset
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -167,14 +166,7 @@ func (a *applier) prepare(ctx context.Context) []*Item {
 			unsettled = append(unsettled, item)
 		}
 	}
-	run := inTurn[*Item]
-	if len(unsettled) > sideBySide {
-		run = each // each new kind waits for its watch
-	}
-	_ = run(unsettled, func(item *Item) error {
-		item.Err = a.study(ctx, item)
-		return nil
-	})
+	a.studyAll(ctx, unsettled)
 	hasFailed := func(item *Item) bool { return item.Err != nil }
 	ready := slices.DeleteFunc(slices.Clone(a.request.Items), hasFailed)
 
@@ -207,11 +199,18 @@ func (a *applier) prepare(ctx context.Context) []*Item {
 	return slices.DeleteFunc(ready, hasFailed)
 }
 
-func inTurn[T any](items []T, work func(T) error) (err error) {
-	for _, item := range items {
-		err = errors.Join(err, work(item))
+// studyAll takes many items side by side, since each new kind waits for its watch. A few are quicker in turn.
+func (a *applier) studyAll(ctx context.Context, items []*Item) {
+	if len(items) <= sideBySide {
+		for _, item := range items {
+			item.Err = a.study(ctx, item)
+		}
+		return
 	}
-	return err
+	_ = each(items, func(item *Item) error {
+		item.Err = a.study(ctx, item)
+		return nil
+	})
 }
 
 func (a *applier) admit(item *Item, inCall map[kube.ObjectID]bool) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -164,10 +165,10 @@ func (w *watch) notify(c Change, clock uint64) {
 
 func (w *watch) wakeTrackers(c Change, clock uint64, id change) {
 	// With no id it is a guess that something has changed, and an overtaken version is not compared with the one before it.
-	isOthers := id != change{} && !c.Overtaken && kube.SameAsApplied(c.Old, c.New)
+	isOthers := sync.OnceValue(func() bool { return id != change{} && !c.Overtaken && kube.SameAsApplied(c.Old, c.New) })
 	for _, t := range w.topicsOf(c) {
 		for tracker, d := range w.dependents[t] {
-			if d.readAt < clock && d.picks(c) && (!isOthers || !d.onlyApplied) {
+			if d.readAt < clock && d.picks(c) && (!d.onlyApplied || !isOthers()) {
 				tracker.changed(id)
 			}
 		}

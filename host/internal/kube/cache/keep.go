@@ -119,8 +119,9 @@ func (w *watch) collect(ctx context.Context, client kube.Client, of kube.Collect
 		if o.Body == nil || !bodies.Fits(o.Size().Body) {
 			o = w.slim(o)
 		}
-		metadata.Add(o.Size().Metadata)
-		bodies.Add(o.Size().Body)
+		size := o.Size()
+		metadata.Add(size.Metadata)
+		bodies.Add(size.Body)
 		objects = append(objects, o)
 		return w.checkBudget(isNew)
 	})
