@@ -10,12 +10,18 @@ import (
 )
 
 // CEL has the host check and evaluate expressions. What is wrong with one expression is in its result, not the error.
-type CEL struct{ host bridge.Host }
+type CEL struct {
+	host    bridge.Host
+	options abi.CELOptions
+}
+
+// With returns a CEL that has other options.
+func (c CEL) With(options abi.CELOptions) CEL { return CEL{c.host, options} }
 
 // Check finds each expression's type, and the variables that it uses.
 func (c CEL) Check(expressions []string, variables ...abi.CELVariable) (abi.CELChecked, error) {
 	var checked abi.CELChecked
-	result, err := askJSON(c.host, celCheckImport, celRequest(expressions, variables))
+	result, err := askJSON(c.host, celCheckImport, c.request(expressions, variables))
 	if err != nil {
 		return checked, err
 	}
@@ -24,17 +30,41 @@ func (c CEL) Check(expressions []string, variables ...abi.CELVariable) (abi.CELC
 
 // Eval returns the value of each expression.
 func (c CEL) Eval(expressions []string, variables ...abi.CELVariable) (values []abi.CELValue, err error) {
-	result, err := askJSON(c.host, celEvalImport, celRequest(expressions, variables))
+	result, err := askJSON(c.host, celEvalImport, c.request(expressions, variables))
 	result.Get("results").ForEach(func(_, item gjson.Result) bool {
-		values = append(values, abi.CELValue{Value: json.RawMessage(item.Get("value").Raw), Error: item.Get("error").Str, Missing: item.Get("missing").Bool()})
+		values = append(values, celValueOf(item))
 		return true
 	})
 	return values, err
 }
 
-// celRequest takes values and schemas past encoding/json. Nothing in it can fail to encode.
-func celRequest(expressions []string, variables []abi.CELVariable) []byte {
+func celValueOf(item gjson.Result) (value abi.CELValue) {
+	eachField(item, func(key, field gjson.Result) {
+		switch key.Str {
+		case "value":
+			value.Value = json.RawMessage(field.Raw)
+		case "error":
+			value.Error = field.Str
+		case "missing":
+			value.Missing = field.Bool()
+		case "omitted":
+			value.Omitted = field.Bool()
+		case "schema":
+			value.Schema = json.RawMessage(field.Raw)
+		}
+	})
+	return value
+}
+
+// request takes values and schemas past encoding/json. Nothing in it can fail to encode.
+func (c CEL) request(expressions []string, variables []abi.CELVariable) []byte {
 	request, _ := appendJSON([]byte(`{"expressions":`), expressions)
+	if c.options.Formats {
+		request = append(request, `,"formats":true`...)
+	}
+	if c.options.Doubles {
+		request = append(request, `,"doubles":true`...)
+	}
 	request = append(request, `,"variables":[`...)
 	for i, variable := range variables {
 		if i > 0 {

@@ -157,9 +157,12 @@ func (s *shape) editedMetadata(stored, converted gjson.Result) string {
 }
 
 func (p Provider[P]) converter() handler {
+	if len(p.Convert) > 0 && p.ConvertWith != nil {
+		panic("a provider has either Convert or ConvertWith")
+	}
 	h := handler{group: groupOf(p.APIVersion), kind: p.Kind, provider: p.Name, stage: abi.StageConvert, phase: convertPhase}
-	h.run = func(_ context.Context, c *call) abi.RunOutput {
-		converted, err := p.convert(c.object, c.request.Get("apiVersion").Str)
+	h.run = func(ctx context.Context, c *call) abi.RunOutput {
+		converted, err := p.convertCall(ctx, c)
 		out := outputOf(err)
 		out.Object = json.RawMessage(converted)
 		return out
@@ -170,6 +173,20 @@ func (p Provider[P]) converter() handler {
 		}
 	}
 	return h
+}
+
+func (p Provider[P]) convertCall(ctx context.Context, c *call) (string, error) {
+	wanted := c.request.Get("apiVersion").Str
+	if p.ConvertWith == nil {
+		return p.convert(c.object, wanted)
+	}
+	g := newGroup[P](c)
+	g.Request.APIVersion = wanted
+	if err := decodeObject(c.object, &g.Object); err != nil {
+		return "", err
+	}
+	converted, err := p.ConvertWith(ctx, g)
+	return string(converted), err
 }
 
 func (p Provider[P]) convert(object gjson.Result, wanted string) (string, error) {

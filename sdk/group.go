@@ -34,10 +34,18 @@ type Group[P any] struct {
 	CEL     CEL
 	Log     *slog.Logger
 
-	call       *call
-	conditions []abi.Condition
-	removed    []string
-	warnings   []string
+	call           *call
+	conditions     []abi.Condition
+	removed        []string
+	warnings       []string
+	omitHostStatus bool
+}
+
+func newGroup[P any](c *call) *Group[P] {
+	return &Group[P]{
+		Kube: Kube{host: c.host}, State: State{c.host}, Cache: Cache{c.host}, Codec: Codec{c.host}, CEL: CEL{host: c.host},
+		Log: slog.New(logHandler{host: c.host}), call: c,
+	}
 }
 
 func (p Phase[P]) handler(h handler) handler {
@@ -48,15 +56,12 @@ func (p Phase[P]) handler(h handler) handler {
 	objectShape := shapeOf(reflect.TypeFor[P](), map[reflect.Type]*shape{})
 	h.phase, h.memoize = p.Name, p.memoize
 	h.run = func(ctx context.Context, c *call) abi.RunOutput {
-		g := &Group[P]{
-			Kube: Kube{host: c.host}, State: State{c.host}, Cache: Cache{c.host}, Codec: Codec{c.host}, CEL: CEL{c.host},
-			Log: slog.New(logHandler{host: c.host}), call: c,
-		}
+		g := newGroup[P](c)
 		if c.request.Exists() {
 			return g.review(ctx, p, objectShape)
 		}
 		patch, err := g.run(ctx, p, status)
-		out := abi.RunOutput{Status: patch, Conditions: g.conditions, RemoveConditions: g.removed}
+		out := abi.RunOutput{Status: patch, Conditions: g.conditions, RemoveConditions: g.removed, OmitHostStatus: g.omitHostStatus}
 		if err != nil {
 			out.Outcome, out.Reason = OutcomeOf(err)
 			out.Message = err.Error() + sandboxHint(err.Error())
@@ -146,6 +151,10 @@ func (g *Group[P]) RemoveCondition(conditionType string) {
 	g.conditions = slices.DeleteFunc(g.conditions, func(c abi.Condition) bool { return c.Type == conditionType })
 	g.removed = append(g.removed, conditionType)
 }
+
+// OmitHostStatus keeps the host from setting observedGeneration and the conditions Ready and Stalled in this pass. It is
+// for a provider whose status has to look just like another controller's. Call it in the status stage.
+func (g *Group[P]) OmitHostStatus() { g.omitHostStatus = true }
 
 // RequeueAfter asks for another pass within the delay; zero means at once. If this phase ends the pass, the delay
 // takes the place of its outcome's.

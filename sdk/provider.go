@@ -2,6 +2,8 @@ package sdk
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 
 	"github.com/stagehost/stagehost/api/abi"
 )
@@ -30,6 +32,9 @@ type Provider[P any] struct {
 	Validate PhaseList[P]
 	// Convert lists the other versions of the kind. APIVersion is the hub that they are converted through.
 	Convert []Conversion[P]
+	// ConvertWith takes the place of Convert where the versions are not known until run time, as for a bound kind. It returns
+	// the object as JSON, in the version of g.Request.APIVersion.
+	ConvertWith func(ctx context.Context, g *Group[P]) (json.RawMessage, error)
 
 	// PreflightChecks run first, and may not write.
 	PreflightChecks PhaseList[P]
@@ -48,7 +53,7 @@ func (p Provider[P]) addTo(r *registry) {
 			r.handlers = append(r.handlers, phase.handler(handler{group: groupOf(p.APIVersion), kind: p.Kind, provider: p.Name, stage: stage}))
 		}
 	}
-	if len(p.Convert) > 0 {
+	if len(p.Convert) > 0 || p.ConvertWith != nil {
 		stages[abi.StageConvert] = []abi.Phase{{Name: convertPhase}}
 		r.handlers = append(r.handlers, p.converter())
 	}

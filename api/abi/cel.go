@@ -6,6 +6,16 @@ import "encoding/json"
 type CELRequest struct {
 	Expressions []string      `json:"expressions"`
 	Variables   []CELVariable `json:"variables,omitempty"`
+	CELOptions
+}
+
+// CELOptions say how JSON becomes CEL values. Give cel_eval those that cel_check had.
+type CELOptions struct {
+	// Formats makes bytes, a timestamp or a duration of a string whose schema has format byte, date or duration, as
+	// Kubernetes' own CEL does. A Secret's values are then bytes. A timestamp comes out in whole seconds of UTC.
+	Formats bool `json:"formats,omitempty"`
+	// Doubles makes a double of every number from json.unmarshal. Otherwise a whole one is an int.
+	Doubles bool `json:"doubles,omitempty"`
 }
 
 // CELVariable is a name that expressions may use. With no kind and no schema it may hold anything.
@@ -34,6 +44,8 @@ type CELChecked struct {
 type CELType struct {
 	// Variables are those that it uses, sorted.
 	Variables []string `json:"variables,omitempty"`
+	// Functions are those that it calls, sorted, apart from methods and operators.
+	Functions []string `json:"functions,omitempty"`
 	// Schema is structural, so it can stand in a CRD.
 	Schema json.RawMessage `json:"schema,omitempty"`
 	Error  string          `json:"error,omitempty"`
@@ -51,4 +63,8 @@ type CELValue struct {
 	Error string          `json:"error,omitempty"`
 	// Missing is set if the error is that a variable, field, key or index is not there.
 	Missing bool `json:"missing,omitempty"`
+	// Omitted is set if the value is null because it is omit().
+	Omitted bool `json:"omitted,omitempty"`
+	// Schema tells the types that JSON does not, if the value has any, under [CELOptions.Formats]. It is fit for a variable.
+	Schema json.RawMessage `json:"schema,omitempty"`
 }

@@ -37,6 +37,9 @@ type RunOutput struct {
 	Conditions []Condition     `json:"conditions,omitempty"`
 	// RemoveConditions are the types to take off the object, before Conditions are set.
 	RemoveConditions []string `json:"removeConditions,omitempty"`
+	// OmitHostStatus keeps the host from setting observedGeneration and the conditions Ready and Stalled in this pass,
+	// and from mending the reasons of Conditions.
+	OmitHostStatus bool `json:"omitHostStatus,omitempty"`
 
 	// Warnings are shown to whoever made the request, in the stages mutate and validate.
 	Warnings []string `json:"warnings,omitempty"`

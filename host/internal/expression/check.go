@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 
 	"github.com/stagehost/stagehost/api/abi"
@@ -23,7 +25,7 @@ func Check(request abi.CELRequest, budget *int64) (abi.CELChecked, error) {
 		return abi.CELChecked{}, err
 	}
 	checked := abi.CELChecked{Results: []abi.CELType{}, Schemas: map[string]json.RawMessage{}}
-	objects := &objectTypes{Provider: base.CELTypeProvider(), schemas: map[string]*schema{}}
+	objects := &objectTypes{Provider: base.CELTypeProvider(), schemas: map[string]*schema{conditionType.TypeName(): conditionSchema}, formats: request.Formats}
 	typed, loose := []cel.EnvOption{cel.CustomTypeProvider(objects)}, []cel.EnvOption{}
 	names := map[string]bool{}
 	for _, variable := range request.Variables {
@@ -31,7 +33,7 @@ func Check(request abi.CELRequest, budget *int64) (abi.CELChecked, error) {
 		if *budget < 0 {
 			return checked, ErrOverBudget
 		}
-		s, err := declared(variable)
+		s, err := schemaReader{request.Formats}.declared(variable)
 		if err != nil {
 			return checked, err
 		}
@@ -63,9 +65,13 @@ func Check(request abi.CELRequest, budget *int64) (abi.CELChecked, error) {
 			checked.Results = append(checked.Results, abi.CELType{Error: describe(issues).Error()})
 			continue
 		}
+		if decodesMadeBytes(compiled.NativeRep()) {
+			checked.Results = append(checked.Results, abi.CELType{Error: base64Decode + " takes a string, or a Secret's value"})
+			continue
+		}
 		used := map[string]bool{}
 		collectVariables(ast.NavigateAST(compiled.NativeRep()), names, used)
-		result := abi.CELType{Variables: slices.Sorted(maps.Keys(used))}
+		result := abi.CELType{Variables: slices.Sorted(maps.Keys(used)), Functions: functionsIn(compiled.NativeRep())}
 		result.Schema, _ = json.Marshal(objects.schemaOf(compiled.OutputType())) // plain structs
 		*budget -= int64(len(result.Schema) / bytesPerCost)
 		checked.Results = append(checked.Results, result)
@@ -100,77 +106,29 @@ func collectVariables(e ast.NavigableExpr, visible, used map[string]bool) {
 	}
 }
 
-const objectPrefix = "object:"
-
-// objectTypes names each object by its path, as the checker comes to it.
-type objectTypes struct {
-	types.Provider
-	schemas map[string]*schema
+func callsIn(checked *ast.AST) []ast.NavigableExpr {
+	return ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.CallKind))
 }
 
-var scalars = map[string]*types.Type{"string": types.StringType, "integer": types.IntType, "number": types.DoubleType, "boolean": types.BoolType}
-
-func (o *objectTypes) typeOf(path string, s *schema) *types.Type {
-	switch {
-	case s.Format == dateTime: // some write it as a timestamp, and some as a string
-	case scalars[s.Type] != nil:
-		return scalars[s.Type]
-	case s.Items != nil:
-		return types.NewListType(o.typeOf(path+"[]", s.Items))
-	case s.Values != nil:
-		return types.NewMapType(types.StringType, o.typeOf(path+"[]", s.Values))
-	case len(s.Properties) > 0:
-		o.schemas[objectPrefix+path] = s
-		return types.NewObjectType(objectPrefix + path)
+func functionsIn(checked *ast.AST) (names []string) {
+	for _, e := range callsIn(checked) {
+		if call := e.AsCall(); !call.IsMemberFunction() && unicode.IsLetter(rune(call.FunctionName()[0])) {
+			names = append(names, call.FunctionName())
+		}
 	}
-	return types.DynType
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
-func (o *objectTypes) FindStructType(name string) (*types.Type, bool) {
-	if o.schemas[name] == nil {
-		return o.Provider.FindStructType(name)
-	}
-	return types.NewTypeTypeWithParam(types.NewObjectType(name)), true
-}
-
-func (o *objectTypes) FindStructFieldType(name, field string) (*types.FieldType, bool) {
-	s := o.schemas[name]
-	switch {
-	case s == nil:
-		return o.Provider.FindStructFieldType(name, field)
-	case s.Properties[field] == nil:
-		return &types.FieldType{Type: types.DynType}, s.Open
-	}
-	return &types.FieldType{Type: o.typeOf(strings.TrimPrefix(name, objectPrefix)+"."+field, s.Properties[field])}, true
-}
-
-func (o *objectTypes) schemaOf(t *types.Type) *schema {
-	switch t.Kind() {
-	case types.StringKind, types.BytesKind, types.TimestampKind, types.DurationKind:
-		return &schema{Type: "string"}
-	case types.IntKind, types.UintKind:
-		return &schema{Type: "integer"}
-	case types.DoubleKind:
-		return &schema{Type: "number"}
-	case types.BoolKind:
-		return &schema{Type: "boolean"}
-	case types.ListKind:
-		return &schema{Type: "array", Items: o.itemSchemaOf(t.Parameters()[0])}
-	case types.MapKind:
-		return &schema{Type: "object", Values: o.itemSchemaOf(t.Parameters()[1])}
-	}
-	if t.TypeName() == types.OptionalType.TypeName() && len(t.Parameters()) == 1 {
-		return o.schemaOf(t.Parameters()[0])
-	}
-	if s := o.schemas[t.TypeName()]; s != nil {
-		return s
-	}
-	return anything
-}
-
-// itemSchemaOf allows for the null that an empty optional becomes.
-func (o *objectTypes) itemSchemaOf(t *types.Type) *schema {
-	s := *o.schemaOf(t)
-	s.Nullable = t.TypeName() == types.OptionalType.TypeName()
-	return &s
+// decodesMadeBytes finds base64.decode(bytes(text)) and the like, which would not be decoded.
+func decodesMadeBytes(checked *ast.AST) bool {
+	return slices.ContainsFunc(callsIn(checked), func(e ast.NavigableExpr) bool {
+		if e.AsCall().FunctionName() != base64Decode {
+			return false
+		}
+		arg := e.AsCall().Args()[0]
+		name := arg.AsCall().FunctionName()
+		isMade := arg.Kind() == ast.LiteralKind || arg.Kind() == ast.CallKind && name != operators.Index && !slices.Contains(freeCalls, name)
+		return isMade && checked.GetType(arg.ID()).Kind() == types.BytesKind
+	})
 }

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"encoding/json"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -56,6 +57,7 @@ var meteredEnv = sync.OnceValues(func() (*cel.Env, error) {
 		charge(chargeShallow, weighText),
 		charge(chargeProduct, weighProduct),
 		charge(chargeRange, weighSorting),
+		function(unmarshalDoubles, cel.DynType, unmarshalWith(json.Unmarshal), cel.StringType),
 	)
 })
 

@@ -19,14 +19,14 @@ var ErrOverBudget = errors.New("the expressions cost more than the budget")
 
 // The versions are fixed, so that a new cel-go changes no plugin's results.
 var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(append(functions(),
+	return cel.NewEnv(append([]cel.EnvOption{
 		cel.ParserExpressionSizeLimit(maxLength), cel.OptionalTypes(cel.OptionalTypesVersion(2)), cel.DefaultUTCTimeZone(true),
 		cel.CrossTypeNumericComparisons(true),
 		ext.Strings(ext.StringsVersion(5)), ext.Lists(ext.ListsVersion(2), ext.ListsMaxRangeSize(maxGenerated)), ext.Bindings(ext.BindingsVersion(0)),
 		ext.Encoders(ext.EncodersVersion(0)), ext.TwoVarComprehensions(ext.TwoVarComprehensionsVersion(0)),
 		library.Lists(library.ListsVersion(0)), library.URLs(), library.Regex(), library.Quantity(), library.IP(), library.CIDR(),
 		library.SemverLib(library.SemverVersion(1)),
-	)...)
+	}, functions()...)...)
 })
 
 // describe puts issues on one line.

@@ -2,27 +2,32 @@ package expression
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types/ref"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/utils/lru"
 
 	"github.com/stagehost/stagehost/api/abi"
 )
 
-// programs are by text. They hold no variable's name or type, so all plugins can share them.
+// programs are by [source]. They hold no variable's name or type, so all plugins can share them.
 var programs = lru.New(1024)
+
+type source struct {
+	text    string
+	doubles bool
+}
 
 // Eval evaluates each expression, and spends from the budget.
 func Eval(ctx context.Context, request abi.CELRequest, budget *int64) (abi.CELEvaluated, error) {
 	evaluated := abi.CELEvaluated{Results: []abi.CELValue{}}
 	variables := map[string]any{}
 	for _, variable := range request.Variables {
-		s, err := declared(abi.CELVariable{Name: variable.Name, Schema: variable.Schema})
+		s, err := schemaReader{request.Formats}.declared(abi.CELVariable{Name: variable.Name, Schema: variable.Schema})
 		if err != nil {
 			return evaluated, err
 		}
@@ -30,10 +35,10 @@ func Eval(ctx context.Context, request abi.CELRequest, budget *int64) (abi.CELEv
 		if err := utiljson.Unmarshal(variable.Value, &value); err != nil {
 			return evaluated, fmt.Errorf("the value of %s: %w", variable.Name, err)
 		}
-		variables[variable.Name] = s.convert(value)
+		variables[variable.Name], _ = s.convert(value)
 	}
 	for _, text := range request.Expressions {
-		value, cost, err := evaluate(ctx, text, variables)
+		value, cost, err := evaluate(ctx, source{text, request.Doubles}, variables)
 		*budget -= cost + int64(len(text))
 		if *budget < 0 {
 			return evaluated, ErrOverBudget
@@ -41,49 +46,54 @@ func Eval(ctx context.Context, request abi.CELRequest, budget *int64) (abi.CELEv
 		if ctx.Err() != nil {
 			return evaluated, context.Cause(ctx)
 		}
-		result := abi.CELValue{Value: value}
-		if err != nil {
-			result = abi.CELValue{Error: err.Error(), Missing: isMissing(err)}
-		}
-		evaluated.Results = append(evaluated.Results, result)
+		evaluated.Results = append(evaluated.Results, resultOf(value, err, request.Formats))
 	}
 	return evaluated, nil
 }
 
-func evaluate(ctx context.Context, text string, variables map[string]any) (_ json.RawMessage, cost int64, _ error) {
-	program, err := programOf(text)
+func resultOf(value ref.Val, err error, formats bool) (result abi.CELValue) {
+	if err == nil {
+		result.Value, err = encoder{wholeSeconds: formats}.encode(value)
+	}
+	if err != nil {
+		return abi.CELValue{Error: err.Error(), Missing: isMissing(err)}
+	}
+	result.Omitted = isOmitted(value)
+	if formats {
+		result.Schema = schemaOfValue(value)
+	}
+	return result
+}
+
+func evaluate(ctx context.Context, from source, variables map[string]any) (_ ref.Val, cost int64, _ error) {
+	program, err := programOf(from)
 	if err != nil {
 		return nil, checkCost, err
 	}
 	m := &meter{}
 	variables[meterName] = m
 	value, _, err := program.ContextEval(ctx, variables)
-	cost = int64(m.cost)
 	if m.cost > maxCost {
 		return nil, maxCost, fmt.Errorf("the expression costs more than the limit of %d", maxCost)
 	}
-	if err != nil {
-		return nil, cost, err
-	}
-	encoded, err := encode(value)
-	return encoded, cost, err
+	return value, int64(m.cost), err
 }
 
-func programOf(text string) (cel.Program, error) {
-	if program, cached := programs.Get(text); cached {
+func programOf(from source) (cel.Program, error) {
+	if program, cached := programs.Get(from); cached {
 		return program.(cel.Program), nil
 	}
 	env, err := meteredEnv()
 	if err != nil {
 		return nil, err
 	}
-	parsed, issues := env.Parse(text)
+	parsed, issues := env.Parse(from.text)
 	if issues.Err() != nil {
 		return nil, describe(issues)
 	}
-	program, err := env.PlanProgram(metered(env, parsed.NativeRep()), cel.InterruptCheckFrequency(100))
+	program, err := env.PlanProgram(metered(env, parsed.NativeRep(), from.doubles), cel.InterruptCheckFrequency(100))
 	if err == nil {
-		programs.Add(text, program)
+		programs.Add(from, program)
 	}
 	return program, err
 }

@@ -23,18 +23,40 @@ func function(name string, result *cel.Type, run func(args ...ref.Val) ref.Val, 
 func functions() []cel.EnvOption {
 	item := cel.TypeParamType("T")
 	list, fields := cel.ListType(item), cel.MapType(cel.TypeParamType("K"), item)
-	return []cel.EnvOption{
+	return append(conditionFunctions(),
 		hashFunction("hash.fnv64a", func() hash.Hash { return fnv.New64a() }), hashFunction("hash.sha256", sha256.New), hashFunction("hash.md5", md5.New),
 		function("json.marshal", cel.StringType, marshal, cel.DynType),
 		function("json.encode", cel.StringType, marshal, cel.DynType), // cel-go's own spaces its output differently in each build
-		function("json.unmarshal", cel.DynType, unmarshal, cel.StringType),
+		function(unmarshalName, cel.DynType, unmarshalWith(utiljson.Unmarshal), cel.StringType),
 		function("random.seededString", cel.StringType, seededString, cel.IntType, cel.StringType),
 		function("random.seededInt", cel.IntType, seededInt, cel.IntType, cel.IntType, cel.StringType),
 		function("lists.setAtIndex", list, splice(1), list, cel.IntType, item),
 		function("lists.insertAtIndex", list, splice(0), list, cel.IntType, item),
 		function("lists.removeAtIndex", list, splice(1), list, cel.IntType),
 		cel.Function("merge", cel.MemberOverload("map_merge", []*cel.Type{fields, fields}, fields, cel.FunctionBinding(merge))),
+		cel.Function("deepMerge", cel.MemberOverload("deep_merge", []*cel.Type{cel.DynType, cel.DynType}, cel.DynType, cel.BinaryBinding(deepMerge))),
+		function("omit", cel.DynType, func(...ref.Val) ref.Val { return omitted{} }),
+		// A Secret's value that has been decoded already stays as it is.
+		function(base64Decode, cel.BytesType, func(args ...ref.Val) ref.Val { return args[0] }, cel.BytesType),
+	)
+}
+
+const (
+	base64Decode  = "base64.decode"
+	unmarshalName = "json.unmarshal"
+	// unmarshalDoubles takes its place under [abi.CELOptions.Doubles]. No expression can spell it.
+	unmarshalDoubles = "@unmarshal"
+)
+
+// omitted is left out of the map or list that holds it.
+type omitted struct{ types.Null }
+
+func isOmitted(value ref.Val) bool {
+	if optional, isOptional := value.(*types.Optional); isOptional && optional.HasValue() {
+		value = optional.GetValue()
 	}
+	_, is := value.(omitted)
+	return is
 }
 
 func hashFunction(name string, begin func() hash.Hash) cel.EnvOption {
@@ -46,19 +68,21 @@ func hashFunction(name string, begin func() hash.Hash) cel.EnvOption {
 }
 
 func marshal(args ...ref.Val) ref.Val {
-	text, err := encode(args[0])
+	text, err := encoder{}.encode(args[0])
 	if err != nil {
 		return types.NewErr("json.marshal: %v", err)
 	}
 	return types.String(text)
 }
 
-func unmarshal(args ...ref.Val) ref.Val {
-	var value any
-	if err := utiljson.Unmarshal([]byte(args[0].(types.String)), &value); err != nil {
-		return types.NewErr("json.unmarshal: %v", err)
+func unmarshalWith(decode func([]byte, any) error) func(args ...ref.Val) ref.Val {
+	return func(args ...ref.Val) ref.Val {
+		var value any
+		if err := decode([]byte(args[0].(types.String)), &value); err != nil {
+			return types.NewErr("json.unmarshal: %v", err)
+		}
+		return types.DefaultTypeAdapter.NativeToValue(value)
 	}
-	return types.DefaultTypeAdapter.NativeToValue(value)
 }
 
 func seededString(args ...ref.Val) ref.Val {
@@ -107,4 +131,23 @@ func merge(args ...ref.Val) ref.Val {
 		}
 	}
 	return types.NewRefValMap(types.DefaultTypeAdapter, merged)
+}
+
+// deepMerge merges the maps within two maps too. Any other value of the second takes the place of the first's.
+func deepMerge(first, second ref.Val) ref.Val {
+	under, isFirstMap := first.(traits.Mapper)
+	over, isSecondMap := second.(traits.Mapper)
+	if !isFirstMap || !isSecondMap {
+		return types.NewErr("no such overload: deepMerge takes two maps, and has a %s and a %s", first.Type().TypeName(), second.Type().TypeName())
+	}
+	both := map[ref.Val]ref.Val{}
+	for keys := over.Iterator(); keys.HasNext() == types.True; {
+		key := keys.Next()
+		old, _ := under.Find(key)
+		_, wasMap := old.(traits.Mapper)
+		if _, isMap := over.Get(key).(traits.Mapper); wasMap && isMap {
+			both[key] = deepMerge(old, over.Get(key))
+		}
+	}
+	return merge(under, over, types.NewRefValMap(types.DefaultTypeAdapter, both))
 }

@@ -29,11 +29,13 @@ type rewriter struct {
 	ast.ExprFactory
 	env    *cel.Env
 	lastID int64
+	// doubles is that of [abi.CELOptions].
+	doubles bool
 }
 
 // metered makes an expression pay for each turn of a loop, and for each call before it is made.
-func metered(env *cel.Env, parsed *ast.AST) *ast.AST {
-	r := &rewriter{ast.NewExprFactory(), env, ast.MaxID(parsed)}
+func metered(env *cel.Env, parsed *ast.AST, doubles bool) *ast.AST {
+	r := &rewriter{ast.NewExprFactory(), env, ast.MaxID(parsed), doubles}
 	ast.PostOrderVisit(parsed.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		if e.Kind() == ast.ComprehensionKind {
 			r.rewriteLoop(e)
@@ -71,6 +73,9 @@ func (r *rewriter) rewriteCall(e ast.Expr) {
 		name, isMember = target.AsIdent()+"."+name, false
 	} else if isMember {
 		args = slices.Insert(args, 0, target)
+	}
+	if name == unmarshalName && r.doubles {
+		name = unmarshalDoubles
 	}
 	callAgain := func() ast.Expr {
 		if isMember {

@@ -16,7 +16,13 @@ import (
 	"github.com/stagehost/stagehost/api/abi"
 )
 
-const dateTime = "date-time"
+// The formats of strings that stand for other types. All but the first count only under [abi.CELOptions.Formats].
+const (
+	formatDateTime = "date-time"
+	formatDate     = "date"
+	formatDuration = "duration"
+	formatByte     = "byte"
+)
 
 // schema is the shape of a value, without validation. Nil is any value.
 type schema struct {
@@ -31,27 +37,32 @@ type schema struct {
 
 var anything = &schema{Open: true}
 
-// schemaFrom reads decoded OpenAPI. What it does not understand may be anything.
-func schemaFrom(openAPI any) *schema {
+// schemaReader makes schemas of what a request declares.
+type schemaReader struct{ formats bool }
+
+// fromOpenAPI reads decoded JSON. What it does not understand may be anything.
+func (r schemaReader) fromOpenAPI(openAPI any) *schema {
 	fields, _ := openAPI.(map[string]any)
 	s := &schema{Open: fields["x-kubernetes-preserve-unknown-fields"] == true || fields["x-kubernetes-embedded-resource"] == true}
 	s.Type, _ = fields["type"].(string)
 	switch s.Type {
 	case "integer", "number", "boolean":
 	case "string":
-		if fields["format"] == dateTime {
-			s.Format = dateTime
+		format, _ := fields["format"].(string)
+		if format == formatDateTime || r.formats && slices.Contains([]string{formatDate, formatDuration, formatByte}, format) {
+			s.Format = format
 		}
 	case "array":
-		s.Items = schemaFrom(fields["items"])
+		s.Items = r.fromOpenAPI(fields["items"])
 	case "object":
 		if properties, _ := fields["properties"].(map[string]any); len(properties) > 0 {
 			s.Properties = map[string]*schema{}
+			s.Open = s.Open || fields["additionalProperties"] == true
 			for name, property := range properties {
-				s.Properties[name] = schemaFrom(property)
+				s.Properties[name] = r.fromOpenAPI(property)
 			}
 		} else if values, isMap := fields["additionalProperties"].(map[string]any); isMap {
-			s.Values = schemaFrom(values)
+			s.Values = r.fromOpenAPI(values)
 		} else {
 			s.Open = true
 		}
@@ -61,19 +72,19 @@ func schemaFrom(openAPI any) *schema {
 	return s
 }
 
-func declared(variable abi.CELVariable) (*schema, error) {
+func (r schemaReader) declared(variable abi.CELVariable) (*schema, error) {
 	var openAPI any
 	if len(variable.Schema) > 0 {
 		if err := json.Unmarshal(variable.Schema, &openAPI); err != nil {
 			return nil, fmt.Errorf("the schema of %s: %w", variable.Name, err)
 		}
 	}
-	s := schemaFrom(openAPI)
+	s := r.fromOpenAPI(openAPI)
 	if variable.Kind != "" {
 		if builtIn, known := scheme.Scheme.AllKnownTypes()[runtimeschema.FromAPIVersionAndKind(variable.APIVersion, variable.Kind)]; known && openAPI == nil {
-			s = schemaOfType(builtIn)
+			s = r.fromType(builtIn)
 		} else {
-			s = asObject(s)
+			s = r.asObject(s)
 		}
 	}
 	if variable.List {
@@ -83,37 +94,41 @@ func declared(variable abi.CELVariable) (*schema, error) {
 }
 
 // asObject adds what a CRD's schema leaves unsaid.
-func asObject(s *schema) *schema {
+func (r schemaReader) asObject(s *schema) *schema {
 	properties := map[string]*schema{}
 	maps.Copy(properties, s.Properties)
-	maps.Copy(properties, schemaOfType(reflect.TypeFor[metav1.PartialObjectMetadata]()).Properties)
+	maps.Copy(properties, r.fromType(reflect.TypeFor[metav1.PartialObjectMetadata]()).Properties)
 	return &schema{Type: "object", Properties: properties, Open: s.Open}
 }
 
 var reflected sync.Map
 
-// schemaOfType reads a Go type of the Kubernetes API.
-func schemaOfType(t reflect.Type) *schema {
-	s, known := reflected.Load(t)
+// fromType reads a Go type of the Kubernetes API.
+func (r schemaReader) fromType(t reflect.Type) *schema {
+	type key struct {
+		schemaReader
+		reflect.Type
+	}
+	s, known := reflected.Load(key{r, t})
 	if !known {
-		s, _ = reflected.LoadOrStore(t, reflectOn(t, nil))
+		s, _ = reflected.LoadOrStore(key{r, t}, r.reflectOn(t, nil))
 	}
 	return s.(*schema)
 }
 
-func reflectOn(t reflect.Type, within []reflect.Type) *schema {
+func (r schemaReader) reflectOn(t reflect.Type, within []reflect.Type) *schema {
 	switch {
 	case slices.Contains(within, t): // it contains itself
 		return anything
 	case t == reflect.TypeFor[metav1.Time](), t == reflect.TypeFor[metav1.MicroTime]():
-		return &schema{Type: "string", Format: dateTime}
+		return &schema{Type: "string", Format: formatDateTime}
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()): // a quantity, an int or string, raw JSON
 		return anything
 	}
 	within = append(within, t)
 	switch t.Kind() {
 	case reflect.Pointer:
-		return reflectOn(t.Elem(), within)
+		return r.reflectOn(t.Elem(), within)
 	case reflect.String:
 		return &schema{Type: "string"}
 	case reflect.Bool:
@@ -121,19 +136,19 @@ func reflectOn(t reflect.Type, within []reflect.Type) *schema {
 	case reflect.Int, reflect.Int32, reflect.Int64:
 		return &schema{Type: "integer"}
 	case reflect.Map:
-		return &schema{Type: "object", Values: reflectOn(t.Elem(), within)}
+		return &schema{Type: "object", Values: r.reflectOn(t.Elem(), within)}
 	case reflect.Slice:
 		if t.Elem().Kind() == reflect.Uint8 {
-			return &schema{Type: "string"} // base64
+			return r.fromOpenAPI(map[string]any{"type": "string", "format": formatByte})
 		}
-		return &schema{Type: "array", Items: reflectOn(t.Elem(), within)}
+		return &schema{Type: "array", Items: r.reflectOn(t.Elem(), within)}
 	case reflect.Struct:
 		s := &schema{Type: "object", Properties: map[string]*schema{}}
 		for field := range t.Fields() {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name == "" && field.Anonymous {
-				maps.Copy(s.Properties, reflectOn(field.Type, within).Properties)
+				maps.Copy(s.Properties, r.reflectOn(field.Type, within).Properties)
 			} else if name != "" && name != "-" {
-				s.Properties[name] = reflectOn(field.Type, within)
+				s.Properties[name] = r.reflectOn(field.Type, within)
 			}
 		}
 		s.Open = len(s.Properties) == 0
@@ -144,7 +159,7 @@ func reflectOn(t reflect.Type, within []reflect.Type) *schema {
 
 // conversions returns the part of a schema that leads to values whose type JSON does not tell, or nil.
 func (s *schema) conversions() *schema {
-	if s == nil || s.Type == "number" || s.Format == dateTime {
+	if s == nil || s.Type == "number" || s.Format != "" {
 		return s
 	}
 	part := &schema{Type: s.Type, Items: s.Items.conversions(), Values: s.Values.conversions(), Properties: map[string]*schema{}}

@@ -99,3 +99,12 @@ func (d *draft) setCondition(condition abi.Condition, otherFields map[string]any
 		d.conditions = append(d.conditions, fields)
 	}
 }
+
+// keepReason undoes [MendReason], for a provider whose conditions have to be just as it gives them.
+func (d *draft) keepReason(condition abi.Condition) {
+	fields := d.conditions[findCondition(d.conditions, condition.Type)].(map[string]any)
+	fields["reason"] = Shorten(condition.Reason, maxReason)
+	if condition.Reason == "" {
+		delete(fields, "reason")
+	}
+}

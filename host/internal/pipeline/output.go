@@ -23,9 +23,10 @@ type Output struct {
 	// Review is set by [ParseReviewOutput].
 	Review ReviewOutput
 
-	patch      map[string]any
-	conditions []abi.Condition
-	removed    []string
+	patch          map[string]any
+	conditions     []abi.Condition
+	removed        []string
+	omitHostStatus bool
 	// plugin is set once the output is part of a [Status].
 	plugin string
 }
@@ -39,6 +40,7 @@ func ParseOutput(data []byte) (Output, error) {
 		Status           json.RawMessage
 		Conditions       []abi.Condition
 		RemoveConditions []string
+		OmitHostStatus   bool
 	}
 	if len(bytes.TrimSpace(data)) > 0 {
 		if err := json.Unmarshal(data, &raw); err != nil {
@@ -46,6 +48,7 @@ func ParseOutput(data []byte) (Output, error) {
 		}
 	}
 	out := Output{Outcome: cmp.Or(raw.Outcome, abi.OutcomeContinue), Reason: raw.Reason, Message: raw.Message, conditions: raw.Conditions, removed: raw.RemoveConditions}
+	out.omitHostStatus = raw.OmitHostStatus
 	if err := checkOutcome(out.Outcome); err != nil {
 		return Output{}, err
 	}

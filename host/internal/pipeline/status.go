@@ -28,9 +28,10 @@ type Status struct{ changes []Output }
 func (s *Status) add(plugin string, output Output, ignored bool) {
 	output.plugin = plugin
 	if ignored {
+		output.omitHostStatus = false
 		output.conditions = slices.DeleteFunc(slices.Clone(output.conditions), func(c abi.Condition) bool { return c.Type == ConditionReady })
 	}
-	if len(output.patch) > 0 || len(output.conditions) > 0 || len(output.removed) > 0 {
+	if len(output.patch) > 0 || len(output.conditions) > 0 || len(output.removed) > 0 || output.omitHostStatus {
 		s.changes = append(s.changes, output)
 	}
 }
@@ -101,6 +102,9 @@ func (d *draft) apply(s *Status, withFields bool) {
 		for _, condition := range change.conditions {
 			d.setBy[condition.Type] = change.plugin
 			d.setCondition(condition, nil)
+			if change.omitHostStatus {
+				d.keepReason(condition)
+			}
 		}
 	}
 }
@@ -159,7 +163,7 @@ func (r *Result) conclude(d *draft) {
 			d.removeCondition(conditionType)
 		}
 	}
-	if r.Skipped {
+	if r.Skipped || slices.ContainsFunc(r.Status.changes, func(o Output) bool { return o.omitHostStatus }) {
 		return
 	}
 	if d.Generation > 0 {
