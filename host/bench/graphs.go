@@ -47,6 +47,19 @@ spec:
       metadata: {name: "${deployment.metadata.name}"}
       spec: {selector: "${deployment.spec.selector.matchLabels}", ports: [{port: 80}]}`
 
+	bundleDefinition = `
+apiVersion: kro.run/v1alpha1
+kind: ResourceGraphDefinition
+metadata: {name: bundle%d}
+spec:
+  schema: {apiVersion: v1alpha1, kind: Bundle, spec: {value: string}}
+  resources:
+  - {id: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${schema.metadata.name}-0"}, data: {value: "${schema.spec.value}"}}}
+  - {id: b, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${schema.metadata.name}-1"}, data: {value: "${schema.spec.value}"}}}
+  - {id: c, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "${schema.metadata.name}-2"}, data: {value: "${schema.spec.value}"}}}`
+
+	bundleInstance = `{apiVersion: kro.run/v1alpha1, kind: Bundle, metadata: {name: o%d, namespace: default}, spec: {value: a value}}`
+
 	benchCRD = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -68,7 +81,14 @@ spec:
           status: {type: object, properties: {available: {type: integer}, state: {type: string}}}`
 )
 
+var definitions = schema.GroupVersionResource{Group: "kro.run", Version: "v1alpha1", Resource: "resourcegraphdefinitions"}
+
 func (b *bench) graphs() {
+	b.definitions()
+	b.instances()
+}
+
+func (b *bench) definitions() {
 	plugin := get(testenv.Guest{Package: "plugins/resource-graph"}.Build(b.ctx))
 	for _, size := range []struct{ count, runs int }{{100, 3}, {1000, 1}} {
 		var resident float64
@@ -77,7 +97,6 @@ func (b *bench) graphs() {
 			defer w.close()
 			w.drop("resource-graph.wasm", plugin)
 			host := w.startHost("Plugin is ready")
-			definitions := schema.GroupVersionResource{Group: "kro.run", Version: "v1alpha1", Resource: "resourcegraphdefinitions"}
 			took := w.createUntil(definitions, benchDefinition, size.count, "Ready")
 			resident = b.residentMiB(host)
 			return took
@@ -89,18 +108,40 @@ func (b *bench) graphs() {
 		})
 		line(fmt.Sprint(size.count, " definitions until Active"), "%s; the host holds %.0f MiB", results[0], resident)
 		line(fmt.Sprint(size.count, " CRDs until Established"), "%s", results[1])
-		target("at most 10x", results[0].over(results[1]) <= 10, "%.1fx", results[0].over(results[1]))
+		target("at most 5x", results[0].over(results[1]) <= 5, "%.1fx", results[0].over(results[1]))
 	}
+}
+
+// instances gives resource-graph the children that the throughput plugin has.
+func (b *bench) instances() {
+	plugin := get(testenv.Guest{Package: "plugins/resource-graph"}.Build(b.ctx))
+	results := alternate(3, func() time.Duration {
+		w := b.newWorld(false)
+		defer w.close()
+		w.drop("resource-graph.wasm", plugin)
+		w.startHost("Plugin is ready")
+		w.createUntil(definitions, bundleDefinition, 1, "Ready")
+		return w.createUntil(schema.GroupVersionResource{Group: "kro.run", Version: "v1alpha1", Resource: "bundles"}, bundleInstance, objects, "Ready")
+	}, func() time.Duration {
+		w := b.newWorld(false)
+		defer w.close()
+		w.startBundleHost()
+		w.fill("warm", 1)
+		return w.fill("o", objects)
+	})
+	line("1,000 instances until Ready", "%s", results[0])
+	line("the throughput plugin", "%s", results[1])
+	target("at most 2x", results[0].over(results[1]) <= 2, "%.2fx", results[0].over(results[1]))
 }
 
 // createUntil returns the time from the first create until every object has a true condition.
 func (w *world) createUntil(resource schema.GroupVersionResource, format string, count int, condition string) time.Duration {
-	client := get(dynamic.NewForConfig(w.cluster.Config)).Resource(resource)
 	objects, pending := make([]unstructured.Unstructured, count), map[string]bool{}
 	for i := range objects {
 		must(yaml.Unmarshal(fmt.Appendf(nil, format, i), &objects[i].Object))
 		pending[objects[i].GetName()] = true
 	}
+	client := get(dynamic.NewForConfig(w.cluster.Config)).Resource(resource).Namespace(objects[0].GetNamespace())
 	// The API server holds the first create of a new kind.
 	get(client.Create(w.ctx, &objects[0], metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))
 	from := get(client.List(w.ctx, metav1.ListOptions{Limit: 1})).GetResourceVersion()

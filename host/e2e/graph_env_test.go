@@ -37,12 +37,19 @@ func (e *env) applyJSON(data []byte) ref {
 	return refTo(gjson.ParseBytes(data))
 }
 
-// define applies a definition. Its spec is YAML in which a tab is two spaces.
-func (e *env) define(name, spec string) ref {
+// definitionOf returns the fields of a definition. Its spec is YAML in which a tab is two spaces.
+func (e *env) definitionOf(spec string) obj {
 	e.Helper()
 	var parsed obj
 	e.must(yaml.Unmarshal([]byte(strings.ReplaceAll(spec, "\t", "  ")), &parsed))
-	return e.applyJSON(encode(ref{kroVersion, "ResourceGraphDefinition", "", name}.with(obj{"spec": parsed})))
+	return obj{"spec": parsed}
+}
+
+func rgd(name string) ref { return ref{kroVersion, "ResourceGraphDefinition", "", name} }
+
+func (e *env) define(name, spec string) ref {
+	e.Helper()
+	return e.applyJSON(encode(rgd(name).with(e.definitionOf(spec))))
 }
 
 // simpleGraph has a kind with the fields, and one ConfigMap whose key v has the value.

@@ -71,13 +71,13 @@ func TestGraphInstanceFollowsItsGraph(t *testing.T) {
 	e.patch(e.configMap("a-en"), obj{"data": obj{"hold": nil}})
 
 	e.patch(site, obj{"spec": obj{"languages": []string{"de", "de"}}})
-	e.settles(site, state, "ERROR", condition("GraphResolved", "message"), "~two items make ConfigMap a-de")
+	e.settles(site, state, "ERROR", reason, "NotReady", condition("Stalled", "status"), "", condition("ResourcesReady", "message"), "~two items make ConfigMap a-de")
 	e.annotate(site, "kro.run/reconcile", "suspended")
 	e.patch(site, obj{"spec": obj{"extra": true, "languages": []string{"en"}}})
 	e.settles(site, condition("ResourcesReady", "reason"), "ReconciliationSuspended")
 	e.isAbsent(e.configMap("extra"))
 	e.annotate(site, "kro.run/reconcile", nil)
-	e.gets(site, state, "ACTIVE")
+	e.gets(site, state, "ACTIVE", ready, "True")
 
 	requests := e.audit()
 	e.stop()
@@ -101,7 +101,7 @@ func TestGraphInstanceFollowsItsGraph(t *testing.T) {
 
 func TestGraphMistakesLeaveADefinitionWorking(t *testing.T) {
 	e := newEnv(t)
-	e.serveGraphs()
+	e.serveGraphs("--webhook-bind-address=0") // so that mistakes are stored
 	good := simpleGraph("Note", "text: string", "${schema.spec.text}")
 	more := func(resource string) string { return good + "\n\t\t- " + resource }
 	const other = `id: other, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: `
@@ -116,7 +116,7 @@ func TestGraphMistakesLeaveADefinitionWorking(t *testing.T) {
 		{simpleGraph("Note", "text: string", "cd ${HOME}"), "GraphAccepted", `for a shell, write ${"${HOME}"}`},
 		{strings.Replace(more(`{`+other+`"${map.data.v}"}}}`), "schema.spec.text", "other.kind", 1), "GraphAccepted", "cycle: map -> other -> map"},
 		{more(`{` + other + `a}}, readyWhen: ["${has(map.data)}"]}`), "GraphAccepted", "spec.resources[other].readyWhen[0]: ${has(map.data)}: it uses map"},
-		{more(`{` + other + `a}}, lifecycle: keep}`), "GraphAccepted", `spec.resources[1]: field "lifecycle" is not supported`},
+		{more(`{` + other + `a}, date: {}}}`), "GraphAccepted", `spec.resources[other].template.date: there is no such field`},
 		{more(`{id: spec, template: {}}`), "GraphAccepted", `spec.resources[1].id: "spec" is a reserved word`},
 		{more(`{id: other, template: {apiVersion: a.test/v1, kind: Absent, metadata: {name: a}}}`), "GraphAccepted", "[other].template: the cluster does not serve kind Absent"},
 		{simpleGraph("Note", "text: integer", "x"), "KindReady", "spec.schema.spec.text changes from string to integer"},
@@ -134,7 +134,7 @@ func TestGraphMistakesLeaveADefinitionWorking(t *testing.T) {
 	}
 
 	e.define("notes", simpleGraph("Note", "title: string | default=new", "${schema.spec.title}"))
-	e.settles(notes, reason, "BreakingChange")
+	e.settles(notes, reason, "Failed", message, "~spec.schema.spec.text is removed")
 	e.annotate(notes, "kro.run/allow-breaking-changes", "true")
 	e.gets(e.configMap("n"), "data.v", "new")
 	e.annotate(notes, "kro.run/allow-breaking-changes", nil)
@@ -145,10 +145,10 @@ func TestGraphMistakesLeaveADefinitionWorking(t *testing.T) {
 	e.patch(crd("notes.kro.run"), obj{"spec": obj{"versions": definition}})
 	e.gets(crd("notes.kro.run"), "spec.versions.0.schema.openAPIV3Schema.properties.spec.type", "object")
 
-	e.settles(e.define("twin", good), reason, "ForeignCRD", message, "~belongs to ResourceGraphDefinition notes")
+	e.settles(e.define("twin", good), reason, "Failed", message, "~belongs to ResourceGraphDefinition notes")
 	e.createJSON(encode(e.definition("Widget")))
-	e.settles(e.define("foreign", simpleGraph("Widget, group: "+e.group, "", "")), reason, "ForeignCRD", message, "~no ResourceGraphDefinition made it")
-	e.settles(e.define("clash", simpleGraph("Clash, shortNames: [rgd]", "", "")), reason, "NameClash", message, `~"rgd" is already in use`)
+	e.settles(e.define("foreign", simpleGraph("Widget, group: "+e.group, "", "")), reason, "Failed", message, "~no ResourceGraphDefinition made it")
+	e.settles(e.define("clash", simpleGraph("Clash, shortNames: [rgd]", "", "")), reason, "Failed", message, `~"rgd" is already in use`)
 	e.settles(e.define("clash", simpleGraph("Clash", "", "")), state, "Active")
 	e.has(crd("clashes.kro.run"), "spec.names.categories", "")
 }
@@ -171,7 +171,7 @@ func TestGraphHeldCRDHoldsNoWorker(t *testing.T) {
 	e.serveGraphs("--workers", "1")
 
 	held := e.define("held", simpleGraph("HeldThing", "", "v"))
-	e.settles(held, state, "Inactive", reason, "NotEstablished", condition("KindReady", "status"), "False", condition("GraphAccepted", "status"), "True")
+	e.settles(held, state, "Inactive", message, "~not established yet", condition("KindReady", "status"), "False", condition("GraphAccepted", "status"), "True")
 	for i := range 5 {
 		e.settles(e.define(fmt.Sprint("free", i), simpleGraph(fmt.Sprint("Free", i), "", "v")), state, "Active")
 	}
@@ -220,7 +220,7 @@ func TestGraphDeletion(t *testing.T) {
 	e.gets(plugin("resource-graph"), "spec.config.allowCRDDeletion", "true")
 	e.settles(plugin("resource-graph"), ready, "True")
 	twin := e.define("twin", inner)
-	e.settles(twin, reason, "ForeignCRD")
+	e.settles(twin, message, "~belongs to ResourceGraphDefinition inners")
 	e.delete(twin)
 	e.goes(twin)
 	e.gets(e.instance("Inner", "alone", obj{"text": "c"}), state, "ACTIVE")
@@ -244,10 +244,11 @@ func TestGraphStaysWithinGrantsAndLimits(t *testing.T) {
 		{"apiGroups": []string{""}, "resources": []string{"configmaps"}, "verbs": []string{"apply"}},
 	}}})
 	e.serveGraphs()
-	e.define("leaks", simpleGraph("Leak", "", "v")+`
+	leaks := e.define("leaks", simpleGraph("Leak", "", "v")+`
 		- {id: secret, template: {apiVersion: v1, kind: Secret, metadata: {name: leak}}}`)
+	e.gets(leaks, ready, "True", condition("GraphRevisionsResolved", "message"), "~no GraphRevision is kept")
 	leak := e.instance("Leak", "leak", obj{})
-	e.settles(leak, state, "ERROR", reason, "Forbidden", message, "~resource secret: cannot apply Secret")
+	e.settles(leak, state, "ERROR", message, "~resource secret: cannot apply Secret")
 	e.isAbsent(e.secret("leak"))
 	e.has(e.configMap("leak"), "data.v", "v")
 	e.delete(leak)
@@ -262,7 +263,7 @@ func TestGraphStaysWithinGrantsAndLimits(t *testing.T) {
 	cost := e.instance("Cost", "cost", obj{})
 	e.settles(cost, state, "ERROR", message, "~template.data.v: "+costly+": the expression costs more than the limit")
 	e.define("costs", simpleGraph("Cost", "", costly+strings.Replace(costly, "true", "!false", 1)))
-	e.gets(cost, reason, "PluginLimitExceeded", message, "~spec.limits.celCost")
+	e.gets(cost, message, "~spec.limits.celCost")
 }
 
 func TestGraphSample(t *testing.T) {

@@ -1,4 +1,4 @@
-# Unknown fields are kept, so that the plugin can refuse them by name whatever the client validates.
+# It accepts and refuses what kro's does, and has spec.schema.versions besides.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -17,6 +17,7 @@ spec:
         - {name: Kind, type: string, jsonPath: .spec.schema.kind}
         - {name: State, type: string, jsonPath: .status.state}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: TopologicalOrder, type: string, jsonPath: .status.topologicalOrder, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1}
       schema:
@@ -27,33 +28,33 @@ spec:
           properties:
             spec:
               type: object
-              x-kubernetes-preserve-unknown-fields: true
               required: [schema]
               properties:
                 schema:
                   description: The new kind.
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
                   required: [apiVersion, kind]
                   properties:
                     group:
                       type: string
                       default: kro.run
-                      maxLength: 253
-                      x-kubernetes-validations: &fixed [{rule: self == oldSelf, message: it cannot be changed}]
+                      x-kubernetes-validations: &fixed [{rule: self == oldSelf, message: it is immutable}]
                     apiVersion:
                       description: The version alone, such as v1alpha1.
                       type: string
-                      pattern: ^v[0-9]+((alpha|beta)[0-9]+)?$
+                      pattern: &version ^v[0-9]+((alpha|beta)[0-9]+)?$
                       x-kubernetes-validations: *fixed
                     kind: {type: string, pattern: '^[A-Z][a-zA-Z0-9]{0,62}$', x-kubernetes-validations: *fixed}
                     scope: {type: string, enum: [Namespaced, Cluster], default: Namespaced, x-kubernetes-validations: *fixed}
-                    shortNames: &names {type: array, items: {type: string}, x-kubernetes-list-type: set}
+                    shortNames: &names
+                      type: array
+                      maxItems: 32
+                      x-kubernetes-list-type: set
+                      items: {type: string, maxLength: 63, pattern: '^[a-z]([-a-z0-9]*[a-z0-9])?$'}
                     categories: *names
                     metadata:
                       description: Labels and annotations for the CRD.
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                       properties:
                         labels: &strings {type: object, additionalProperties: {type: string}}
                         annotations: *strings
@@ -69,7 +70,7 @@ spec:
                       description: Fields, each with a ${...} expression.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                    additionalPrinterColumns:
+                    additionalPrinterColumns: &columns
                       description: Columns in place of State, Ready and Age.
                       type: array
                       items:
@@ -82,12 +83,34 @@ spec:
                           description: {type: string}
                           format: {type: string}
                           priority: {type: integer, format: int32}
+                    versions:
+                      description: More API versions of the kind. Instances are stored, and seen by the graph, in apiVersion.
+                      type: array
+                      items:
+                        type: object
+                        required: [apiVersion]
+                        properties:
+                          apiVersion: {description: The version alone., type: string, pattern: *version}
+                          served: {description: Set it to false to retire the version., type: boolean}
+                          additionalPrinterColumns: *columns
+                          spec:
+                            description: Its fields, written as those of the stored version are.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          toStored:
+                            description: Fields of the stored version, each with a ${...} expression over an instance of this one.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          fromStored:
+                            description: Fields of this version, each with a ${...} expression over a stored instance.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                 resources:
                   type: array
                   items:
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                     required: [id]
+                    x-kubernetes-validations: [{rule: has(self.template) != has(self.externalRef), message: it needs exactly one of template and externalRef}]
                     properties:
                       id: {description: The name by which expressions know the resource., type: string}
                       template:
@@ -97,32 +120,18 @@ spec:
                       externalRef:
                         description: In place of a template, the object or objects to read.
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
                         required: [apiVersion, kind, metadata]
                         properties:
                           apiVersion: {type: string}
                           kind: {type: string}
                           metadata:
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                            x-kubernetes-validations: [{rule: has(self.name) != has(self.selector), message: it needs one of name and selector}]
                             properties:
                               name: {type: string, minLength: 1}
                               namespace: {description: Defaults to the instance's for a name and to all for a selector., type: string}
                               selector:
-                                type: object
-                                x-kubernetes-map-type: atomic
-                                properties:
-                                  matchLabels: *strings
-                                  matchExpressions:
-                                    type: array
-                                    items:
-                                      type: object
-                                      required: [key, operator]
-                                      properties:
-                                        key: {type: string}
-                                        operator: {type: string}
-                                        values: {type: array, items: {type: string}}
+                                description: In place of a name, a label selector. It, or any part of it, may be a ${...} expression.
+                                x-kubernetes-preserve-unknown-fields: true
                       includeWhen: {description: Expressions that must all be true for it to exist., type: array, items: {type: string}}
                       readyWhen: {description: Expressions that must all be true before others use it., type: array, items: {type: string}}
                       forEach:
@@ -134,6 +143,7 @@ spec:
               properties:
                 state: {description: Active or Inactive., type: string}
                 observedGeneration: {type: integer, format: int64}
+                lastIssuedRevision: {description: The number of the latest GraphRevision., type: integer, format: int64}
                 topologicalOrder: {description: The ids in the order in which they are applied., type: array, items: {type: string}}
                 resources:
                   description: The resources that depend on others.

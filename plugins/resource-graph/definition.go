@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,8 +20,18 @@ import (
 const (
 	keyCRD     = "crd"
 	keyBinding = "binding"
+	// keyMistakes holds those of [graph.Compiled], if there are any.
+	keyMistakes = "mistakes"
+	// keyUnserved names a version that waits for the host to convert it.
+	keyUnserved = "unserved"
 	// keyApproval is set to a message if one is needed.
 	keyApproval = "approval"
+)
+
+const (
+	reasonInvalid = "InvalidResourceGraph"
+	// annotationTolerate lets a definition serve with mistakes: always if it is "true", or while it is the digest of the spec.
+	annotationTolerate = "resource-graph.stagehost.dev/tolerate"
 )
 
 type definition struct {
@@ -29,10 +41,12 @@ type definition struct {
 }
 
 type definitionStatus struct {
-	State            string           `json:"state,omitempty"`
-	TopologicalOrder []string         `json:"topologicalOrder"`
-	Resources        []resourceStatus `json:"resources"`
-	Conditions       []sdk.Condition  `json:"conditions,omitempty"`
+	State              string           `json:"state,omitempty"`
+	ObservedGeneration int64            `json:"observedGeneration,omitempty"`
+	LastIssuedRevision int64            `json:"lastIssuedRevision,omitempty"`
+	TopologicalOrder   []string         `json:"topologicalOrder"`
+	Resources          []resourceStatus `json:"resources"`
+	Conditions         []sdk.Condition  `json:"conditions,omitempty"`
 }
 
 type resourceStatus struct {
@@ -42,42 +56,84 @@ type resourceStatus struct {
 
 type definitionGroup = sdk.Group[*definition]
 
+// digestOf does not depend on the order of a spec's keys.
+func digestOf(spec json.RawMessage) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(gjson.GetBytes(spec, `@pretty:{"sortKeys":true}|@ugly`).Raw)))
+}
+
 func crdRef(name string) abi.ObjectRef {
 	return abi.ObjectRef{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: name}
 }
 
 // cluster is the [graph.Host] of a pass.
 type cluster struct {
-	sdk.CEL
-	ctx  context.Context
-	kube sdk.Kube
+	ctx context.Context
+	g   *definitionGroup
 }
 
-func (c cluster) Schema(apiVersion, kind string) (json.RawMessage, error) {
-	found, err := c.kube.Discover(c.ctx, apiVersion, kind)
+func (c cluster) Check(options abi.CELOptions, expressions []string, variables ...abi.CELVariable) (abi.CELChecked, error) {
+	return c.g.CEL.With(options).Check(expressions, variables...)
+}
+
+func (c cluster) Kind(apiVersion, kind string) (graph.Kind, error) {
+	found, _, err := c.lookUp(apiVersion, kind)
+	return found, err
+}
+
+// lookUp also returns the kind's CRD, if it has one.
+func (c cluster) lookUp(apiVersion, kind string) (_ graph.Kind, crd json.RawMessage, _ error) {
+	served, err := c.g.Kube.Discover(c.ctx, apiVersion, kind)
+	found := graph.Kind{IsNamespaced: served.Namespaced, IsClusterScoped: !served.Namespaced}
 	group, version, _ := strings.Cut(apiVersion, "/")
 	if err != nil || !strings.Contains(group, ".") {
-		return nil, err
+		return found, nil, err
 	}
-	var crd json.RawMessage
-	if err := c.kube.Get(c.ctx, crdRef(found.Resource+"."+group), &crd); err != nil && !sdk.IsNotFound(err) {
-		return nil, err
+	if err := c.g.Kube.Get(c.ctx, crdRef(served.Resource+"."+group), &crd); err != nil && !sdk.IsNotFound(err) {
+		return found, nil, err
 	}
-	return json.RawMessage(gjson.GetBytes(crd, `spec.versions.#(name=="`+version+`").schema.openAPIV3Schema`).Raw), nil
+	found.Schema = json.RawMessage(gjson.GetBytes(crd, `spec.versions.#(name=="`+version+`").schema.openAPIV3Schema`).Raw)
+	return found, crd, nil
 }
 
-func compile(ctx context.Context, g *definitionGroup) error {
-	labels := map[string]string{labelOwned: "true", labelDefinition: labelValue(g.Object.Name), "kro.run/resource-graph-definition-id": g.Object.UID}
-	compiled, err := graph.Compile(cluster{g.CEL, ctx, g.Kube}, g.Object.Spec, labels)
+// compileWith ends in Stop if the definition is at fault.
+func compileWith(host graph.Host, g *definitionGroup) (*graph.Compiled, error) {
+	c, _, err := configOf(g)
+	if err != nil {
+		return nil, err
+	}
+	labels := map[string]string{
+		labelOwned: "true", labelVersion: kroVersion,
+		labelDefinition: labelValue(g.Object.Name), "kro.run/resource-graph-definition-id": g.Object.UID,
+	}
+	compiled, err := graph.Compile(host, g.Object.Spec, graph.Options{Labels: labels, MaxDimensions: c.MaxCollectionDimensions})
 	switch reason := sdk.ReasonOf(err); {
 	case err == nil:
 	case reason == "" || reason == abi.ReasonNoKindMatch || reason == abi.ReasonBadRequest: // a kind's arrival brings a pass
-		return sdk.Stop("InvalidResourceGraph", "%w", err)
+		return nil, sdk.Stop(reasonInvalid, "%w", err)
 	default:
-		return err
+		return nil, err
 	}
-	if compiled.Overridden {
-		g.Warning("StateOverridden", "spec.schema.status.state is not projected, since an instance has a state of its own; give it another name")
+	for _, warning := range firstFew(compiled.Warnings) {
+		g.Warning("DoubtfulResourceGraph", "%s", warning)
+	}
+	return compiled, nil
+}
+
+// firstFew shortens a list of messages.
+func firstFew(messages []string) []string {
+	const named = 3
+	if more := len(messages) - named; more > 0 {
+		return append(messages[:named:named], fmt.Sprint("and ", more, " more"))
+	}
+	return messages
+}
+
+func summary(messages []string) string { return strings.Join(firstFew(messages), "; ") }
+
+func compile(ctx context.Context, g *definitionGroup) error {
+	compiled, err := compileWith(cluster{ctx, g}, g)
+	if err != nil {
+		return err
 	}
 	status := &g.Object.Status
 	status.TopologicalOrder, status.Resources = []string{}, []resourceStatus{}
@@ -92,39 +148,33 @@ func compile(ctx context.Context, g *definitionGroup) error {
 		}
 	}
 	binding, err := bindingOf(compiled)
-	return cmp.Or(err, g.State.Set(keyCRD, compiled.CRD), g.State.Set(keyBinding, binding))
+	return cmp.Or(err, g.State.Set(keyCRD, compiled.CRD), g.State.Set(keyBinding, binding), g.State.Set(keyMistakes, compiled.Mistakes))
 }
 
-// stepConditions are in the order of their phases.
-var stepConditions = []struct{ phase, condition, done, failed string }{
-	{"compile", "GraphAccepted", "Valid", "InvalidResourceGraph"},
-	{"compile", "GraphRevisionsResolved", "Resolved", "Failed"},
-	{"install", "KindReady", "Ready", "Failed"},
-	{"bind", "ControllerReady", "Running", "FailedToStart"},
+func (d *definition) toleratesMistakes() bool {
+	value := d.Annotations[annotationTolerate]
+	return value == "true" || value == digestOf(d.Spec)
 }
 
-func reportDefinition(_ context.Context, g *definitionGroup) error {
-	status, ended := &g.Object.Status, g.Previous
-	if status.State = "Inactive"; ended.Outcome == abi.OutcomeContinue {
-		status.State = "Active"
+const toleranceAdvice = `if that is no mistake, set annotation ` + annotationTolerate + ` to "true"`
+
+// accept refuses a spec with mistakes, unless that very spec has been accepted before. It then says so in an annotation,
+// which a restore brings back.
+func accept(ctx context.Context, g *definitionGroup) error {
+	var mistakes []string
+	if _, err := g.State.Get(keyMistakes, &mistakes); err != nil || len(mistakes) == 0 {
+		return err
 	}
-	// After an extension's phase or the host's own step has failed, there is no telling which of ours ran.
-	passed := status.State == "Active" || slices.Contains([]string{"compile", "install", "bind"}, ended.Phase)
-	for _, step := range stepConditions {
-		switch {
-		case status.State != "Active" && step.phase == ended.Phase:
-			passed = false
-			g.SetCondition(step.condition, false, step.failed, ended.Message)
-		case passed:
-			g.SetCondition(step.condition, true, step.done, "")
-		case !slices.ContainsFunc(status.Conditions, func(c sdk.Condition) bool { return c.Type == step.condition }):
-			g.SetConditionUnknown(step.condition, "AwaitingReconciliation", "")
-		}
+	d := g.Object
+	wasAccepted := slices.ContainsFunc(d.Status.Conditions, func(c sdk.Condition) bool {
+		return c.Type == conditionAccepted && c.Status == "True" && c.ObservedGeneration == d.Generation
+	})
+	if !wasAccepted && !d.toleratesMistakes() {
+		return sdk.Stop(reasonInvalid, "%s; %s", summary(mistakes), toleranceAdvice)
 	}
-	var approval string
-	isNeeded, err := g.State.Get(keyApproval, &approval)
-	if isNeeded && status.State == "Active" {
-		g.SetCondition("Ready", false, "ApprovalNeeded", approval)
+	g.Warning("MistakeTolerated", "%s", summary(mistakes))
+	if d.toleratesMistakes() {
+		return nil
 	}
-	return err
+	return g.Kube.MergePatch(ctx, g.Ref(), sdk.Object{"metadata": sdk.ObjectMeta{Annotations: map[string]string{annotationTolerate: digestOf(d.Spec)}}})
 }

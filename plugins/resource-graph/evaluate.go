@@ -3,17 +3,28 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/plugins/resource-graph/internal/graph"
 	"github.com/stagehost/stagehost/plugins/resource-graph/internal/template"
 	"github.com/stagehost/stagehost/sdk"
 )
 
 // results are by expression.
 type results map[string]abi.CELValue
+
+func newResults(expressions []string, values []abi.CELValue) results {
+	found := results{}
+	for i, value := range values {
+		found[expressions[i]] = value
+	}
+	return found
+}
 
 // valueOf waits for what is missing, and stops at any other error.
 func (r results) valueOf(expression string) (json.RawMessage, error) {
@@ -27,58 +38,102 @@ func (r results) valueOf(expression string) (json.RawMessage, error) {
 	}
 }
 
-// eval makes one host call, with only the variables that the expressions use.
-func (w *walk) eval(expressions []string, locals []abi.CELVariable) (results, error) {
-	if len(expressions) == 0 {
-		return nil, nil
-	}
+func expressionsIn(document gjson.Result) (expressions []string, _ error) {
+	err := template.Walk("", document, func(_ string, text template.Text) { expressions = append(expressions, text.Expressions...) })
+	return expressions, err
+}
+
+// evaluator has the values of an instance and its resources.
+type evaluator struct {
+	cel    sdk.CEL
+	graph  *graph.Graph
+	values map[string]json.RawMessage
+}
+
+// eval mostly makes one host call.
+func (e *evaluator) eval(expressions []string, locals []abi.CELVariable) (results, error) {
 	expressions = slices.Compact(slices.Sorted(slices.Values(expressions)))
-	var variables []abi.CELVariable
+	isText := func(expression string) bool { return slices.Contains(e.graph.AsText, expression) }
+	// A number from json.unmarshal is a double, so kro cannot add 1 to it. As an int it may work.
+	mayNeedInts := func(expression string, result abi.CELValue) bool {
+		return result.Error != "" && !result.Missing && strings.Contains(expression, "json.unmarshal")
+	}
+	found := results{}
+	for _, try := range []struct {
+		options abi.CELOptions
+		picks   func(expression string) bool
+	}{
+		{abi.CELOptions{}, isText},
+		{graph.KroValues, func(expression string) bool { return !isText(expression) }},
+		{abi.CELOptions{Formats: true}, func(expression string) bool { return !isText(expression) && mayNeedInts(expression, found[expression]) }},
+	} {
+		picked := slices.DeleteFunc(slices.Clone(expressions), func(expression string) bool { return !try.picks(expression) })
+		if len(picked) == 0 {
+			continue
+		}
+		values, err := e.cel.With(try.options).Eval(picked, e.variablesOf(picked, locals)...)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(found, newResults(picked, values))
+	}
+	e.refuseBytes(found)
+	return found, nil
+}
+
+// variablesOf returns only those that the expressions use.
+func (e *evaluator) variablesOf(expressions []string, locals []abi.CELVariable) (variables []abi.CELVariable) {
 	for _, expression := range expressions {
-		for _, name := range w.graph.Uses[expression] {
+		for _, name := range e.graph.Uses[expression] {
 			isNamed := func(v abi.CELVariable) bool { return v.Name == name }
 			if slices.ContainsFunc(variables, isNamed) {
 				continue
 			}
 			if i := slices.IndexFunc(locals, isNamed); i >= 0 {
 				variables = append(variables, locals[i])
-			} else if value := w.values[name]; value != nil {
-				variables = append(variables, abi.CELVariable{Name: name, Value: value, Schema: w.graph.Schemas[name]})
+			} else if value := e.values[name]; value != nil {
+				variables = append(variables, abi.CELVariable{Name: name, Value: value, Schema: e.graph.Schemas[name]})
 			}
 		}
 	}
-	values, err := w.g.CEL.Eval(expressions, variables...)
-	found := results{}
-	for i, value := range values {
-		found[expressions[i]] = value
-	}
-	return found, err
+	return variables
 }
 
-func (w *walk) evalOne(expression string, locals []abi.CELVariable) (gjson.Result, error) {
-	found, err := w.eval([]string{expression}, locals)
+// refuseBytes catches those whose type the definition's check could not know.
+func (e *evaluator) refuseBytes(found results) {
+	for expression, result := range found {
+		if gjson.GetBytes(result.Schema, "format").Str == "byte" && !slices.Contains(e.graph.GiveBytes, expression) {
+			found[expression] = abi.CELValue{Error: "it would come out as base64; " + graph.BytesAdvice}
+		}
+	}
+}
+
+// evalOne also returns the schema that the value needs as a variable.
+func (e *evaluator) evalOne(expression string, locals []abi.CELVariable) (value, schema gjson.Result, _ error) {
+	found, err := e.eval([]string{expression}, locals)
 	if err != nil {
-		return gjson.Result{}, err
+		return value, schema, err
 	}
-	value, err := found.valueOf(expression)
-	return gjson.ParseBytes(value), err
+	raw, err := found.valueOf(expression)
+	return gjson.ParseBytes(raw), gjson.ParseBytes(found[expression].Schema), err
 }
 
-func (w *walk) holds(clause string, locals []abi.CELVariable) (bool, error) {
-	value, err := w.evalOne(clause, locals)
-	if err == nil && !value.IsBool() {
+// holds takes an empty optional for false.
+func (e *evaluator) holds(clause string, locals []abi.CELVariable) (bool, error) {
+	value, _, err := e.evalOne(clause, locals)
+	if err == nil && !value.IsBool() && value.Type != gjson.Null {
 		err = sdk.Stop(reasonUnresolved, "${%s} is not true or false", clause)
 	}
 	return value.Type == gjson.True, err
 }
 
 // replacer evaluates all of a document's expressions, and returns what fills them in.
-func (w *walk) replacer(path string, document gjson.Result, locals []abi.CELVariable) (template.Replacer, error) {
-	var expressions []string
-	if err := template.Walk(path, document, func(_ string, text template.Text) { expressions = append(expressions, text.Expressions...) }); err != nil {
+func (e *evaluator) replacer(document gjson.Result, locals []abi.CELVariable) (template.Replacer, error) {
+	expressions, err := expressionsIn(document)
+	if err != nil {
 		return nil, err
 	}
-	found, err := w.eval(expressions, locals)
+	found, err := e.eval(expressions, locals)
 	return func(_ string, text template.Text) (json.RawMessage, error) {
 		value, err := text.Fill(found.valueOf)
 		if outcome, _ := sdk.OutcomeOf(err); outcome == abi.OutcomeRetry { // the same values would fail again
@@ -88,35 +143,35 @@ func (w *walk) replacer(path string, document gjson.Result, locals []abi.CELVari
 	}, err
 }
 
-func (w *walk) render(path string, document json.RawMessage, locals []abi.CELVariable) (json.RawMessage, error) {
+func (e *evaluator) render(path string, document json.RawMessage, locals []abi.CELVariable) (json.RawMessage, error) {
 	parsed := gjson.ParseBytes(document)
-	replace, err := w.replacer(path, parsed, locals)
+	replace, err := e.replacer(parsed, locals)
 	if err != nil {
 		return nil, err
 	}
 	return template.Rewrite(path, parsed, replace)
 }
 
-// project returns the status fields that can be resolved.
-func (w *walk) project() map[string]json.RawMessage {
+// project returns the status fields that can be resolved, and what went wrong with others.
+func (e *evaluator) project() (fields map[string]json.RawMessage, failures []error) {
 	var status json.RawMessage
-	parsed := gjson.ParseBytes(w.graph.Status)
-	replace, err := w.replacer("status", parsed, nil)
+	parsed := gjson.ParseBytes(e.graph.Status)
+	replace, err := e.replacer(parsed, nil)
 	if err == nil {
 		status, err = template.RewriteSparse("status", parsed, func(path string, text template.Text) (json.RawMessage, error) {
 			value, err := replace(path, text)
 			if err != nil && !isWait(err) {
-				w.obstacles = append(w.obstacles, fmt.Errorf("%s: %w", path, err))
+				failures = append(failures, fmt.Errorf("%s: %w", path, err))
 			}
 			return value, nil
 		})
 	}
 	if err != nil {
-		w.obstacles = append(w.obstacles, err)
+		failures = append(failures, err)
 	}
-	fields := map[string]json.RawMessage{}
+	fields = map[string]json.RawMessage{}
 	for name, value := range gjson.ParseBytes(status).Map() {
 		fields[name] = json.RawMessage(value.Raw)
 	}
-	return fields
+	return fields, failures
 }

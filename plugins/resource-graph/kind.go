@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 
 const (
 	crdPoll              = 500 * time.Millisecond
+	reasonBreaking       = "BreakingChange"
 	annotationAllowBreak = "kro.run/allow-breaking-changes"
 	// annotationApproved names the one edit of the schema that may lose what instances hold.
 	annotationApproved = "resource-graph.stagehost.dev/approved"
@@ -38,10 +40,14 @@ func install(ctx context.Context, g *definitionGroup) error {
 	}
 	name := gjson.GetBytes(crd, "metadata.name").Str
 	if err := g.Kube.Get(ctx, crdRef(name), &stored); err == nil {
-		if err := mayReplace(g, gjson.ParseBytes(stored), gjson.ParseBytes(crd)); err != nil {
+		if err := mayReplace(g.Object, gjson.ParseBytes(stored), gjson.ParseBytes(crd)); err != nil {
 			return err
 		}
 	} else if !sdk.IsNotFound(err) {
+		return err
+	}
+	crd, err := holdBackVersions(g, stored, crd)
+	if err != nil {
 		return err
 	}
 	isMended := clashIsMended(stored, crd)
@@ -64,6 +70,21 @@ func install(ctx context.Context, g *definitionGroup) error {
 		return sdk.Wait("NotEstablished", "CRD %s is not established yet", name)
 	}
 	return noteLosses(g, name, approval, annotationOf(crd, abi.AnnotationWouldLose))
+}
+
+// holdBackVersions serves no version but the stored one until the host has said where it converts them. Until then, a write in
+// another would lose fields.
+func holdBackVersions(g *definitionGroup, stored, crd json.RawMessage) (_ json.RawMessage, err error) {
+	if gjson.GetBytes(stored, "spec.conversion.strategy").Str == "Webhook" {
+		return crd, nil
+	}
+	for i, version := range gjson.GetBytes(crd, "spec.versions").Array() {
+		if version.Get("served").Bool() && !version.Get("storage").Bool() {
+			crd, _ = sjson.SetBytes(crd, fmt.Sprintf("spec.versions.%d.served", i), false) // the path is valid
+			err = cmp.Or(err, g.State.Set(keyUnserved, version.Get("name").Str))
+		}
+	}
+	return crd, err
 }
 
 func annotationOf(object json.RawMessage, key string) string {
@@ -96,100 +117,37 @@ func clashIsMended(stored, next json.RawMessage) bool {
 		gjson.GetBytes(stored, "status.acceptedNames"+names).Raw == gjson.GetBytes(next, "spec.names"+names).Raw
 }
 
-func mayReplace(g *definitionGroup, stored, next gjson.Result) error {
+func mayReplace(d *definition, stored, next gjson.Result) error {
 	metadata := stored.Get("metadata")
 	name, labels := metadata.Get("name").Str, metadata.Get("labels").Map()
 	switch owner := labels[labelDefinition].Str; {
 	case owner == "" || labels[labelOwned].Str != "true":
 		return sdk.Stop("ForeignCRD", "spec.schema.kind: CRD %s exists, and no ResourceGraphDefinition made it", name)
-	case owner != labelValue(g.Object.Name):
+	case owner != labelValue(d.Name):
 		return sdk.Stop("ForeignCRD", "spec.schema.kind: CRD %s belongs to ResourceGraphDefinition %s, by its label %s", name, owner, labelDefinition)
 	case metadata.Get("deletionTimestamp").Exists():
 		return sdk.Wait("CRDDeleting", "CRD %s is being deleted, and will be made again", name)
 	}
 	digest := "metadata.annotations." + gjson.Escape(graph.SchemaDigest)
-	if stored.Get(digest).Str == next.Get(digest).Str || g.Object.Annotations[annotationAllowBreak] == "true" {
+	if stored.Get(digest).Str == next.Get(digest).Str || d.Annotations[annotationAllowBreak] == "true" {
 		return nil
 	}
-	const spec = "spec.versions.0.schema.openAPIV3Schema.properties.spec"
-	if breaks := simpleschema.Breaks("spec.schema.spec", stored.Get(spec), next.Get(spec)); len(breaks) > 0 {
-		return sdk.Stop("BreakingChange", `%s. To change CRD %s all the same, set annotation %s to "true"`, strings.Join(breaks, "; "), name, annotationAllowBreak)
+	if breaks := breaksOf(stored, next); len(breaks) > 0 {
+		return sdk.Stop(reasonBreaking, `%s. To change CRD %s all the same, set annotation %s to "true"`, strings.Join(breaks, "; "), name, annotationAllowBreak)
 	}
 	return nil
 }
 
-// bindingOf holds the graph, so that instances go on with the last good one whatever becomes of the definition.
-func bindingOf(compiled *graph.Compiled) (sdk.Object, error) {
-	encoded, err := json.Marshal(compiled.Graph)
-	crd := compiled.CRD
-	return sdk.Object{
-		"apiVersion": "stagehost.dev/v1alpha1", "kind": "ProviderType",
-		"metadata": sdk.ObjectMeta{Name: instanceProvider + "." + crd.Name},
-		"spec": sdk.Object{"binding": sdk.Object{
-			"plugin": pluginName, "provider": instanceProvider, "config": config{Graph: string(encoded)},
-			"apiVersion": crd.Spec.Group + "/" + crd.Spec.Versions[0].Name, "kind": crd.Spec.Names.Kind,
-		}},
-	}, err
-}
-
-func bind(ctx context.Context, g *definitionGroup) error {
-	var binding json.RawMessage
-	if _, err := g.State.Get(keyBinding, &binding); err != nil {
-		return err
-	}
-	if err := g.Kube.Apply(ctx, &binding); err != nil {
-		return err
-	}
-	metadata, ready := gjson.GetBytes(binding, "metadata"), conditionOf(binding, "Ready")
-	switch name := metadata.Get("name").Str; {
-	case ready.Get("observedGeneration").Int() != metadata.Get("generation").Int():
-		return sdk.Wait("NotServed", "ProviderType %s does not serve this graph yet", name)
-	case ready.Get("status").Str != "True":
-		return sdk.Wait("NotServed", "ProviderType %s is not ready: %s", name, ready.Get("message").Str)
-	}
-	return nil
-}
-
-// retire goes by the definition's children, not its spec, so that deleting a refused duplicate harms nothing.
-func retire(ctx context.Context, g *definitionGroup) error {
-	var c config
-	if err := g.Config(&c); err != nil {
-		return err
-	}
-	children, err := g.Kube.Children(ctx)
-	if err != nil {
-		return err
-	}
-	isBound := false
-	for _, child := range children {
-		isBound = isBound || child.Kind == "ProviderType"
-		if child.Kind != "CustomResourceDefinition" || !c.AllowCRDDeletion {
-			continue
-		}
-		gone := false
-		if child.DeletionTimestamp.IsZero() {
-			if gone, err = g.Kube.Delete(ctx, abi.DeleteRequest{ObjectRef: crdRef(child.Name), UID: child.UID}); err != nil {
-				return err
-			}
-		}
-		if !gone {
-			g.RequeueAfter(crdPoll)
-			return sdk.Wait("CRDDeleting", "CRD %s and its instances are being deleted", child.Name)
+func breaksOf(stored, next gjson.Result) (breaks []string) {
+	const spec = "schema.openAPIV3Schema.properties.spec"
+	breaks = simpleschema.Breaks("spec.schema.spec", stored.Get("spec.versions.0."+spec), next.Get("spec.versions.0."+spec))
+	for _, old := range stored.Get("spec.versions.#(storage==false)#").Array() {
+		name := old.Get("name").Str
+		if kept := next.Get(`spec.versions.#(name=="` + name + `")`); kept.Exists() {
+			breaks = append(breaks, simpleschema.Breaks("spec.schema.versions["+name+"].spec", old.Get(spec), kept.Get(spec))...)
+		} else {
+			breaks = append(breaks, "version "+name+" is removed, though server-side apply needs each that an instance was written in; give it served: false")
 		}
 	}
-	if !isBound {
-		return nil
-	}
-	return awaitInstances(ctx, g)
-}
-
-// awaitInstances only says what the wait is for. The binding itself lasts as long as they do.
-func awaitInstances(ctx context.Context, g *definitionGroup) error {
-	kind := gjson.GetBytes(g.Object.Spec, "schema").Map()
-	request := abi.ListRequest{APIVersion: kind["group"].Str + "/" + kind["apiVersion"].Str, Kind: kind["kind"].Str, AllNamespaces: true, Limit: 1}
-	var left []sdk.Metadata
-	if err := g.Kube.List(ctx, request, &left); err == nil && len(left) > 0 {
-		return sdk.Wait("InstancesRemain", "it goes once every %s is deleted, such as %s", request.Kind, strings.TrimPrefix(left[0].Namespace+"/"+left[0].Name, "/"))
-	}
-	return nil
+	return breaks
 }

@@ -4,47 +4,32 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/plugins/resource-graph/internal/graph"
 	"github.com/stagehost/stagehost/sdk"
 )
 
-const maxItems = 1000
-
 // As in kro, there is no owner reference, which would let Kubernetes delete the resources in any order.
 var applyOptions = abi.ApplyOptions{Adopt: true, PreviousManagers: []string{"kro.run/applyset"}, Retain: new(false), OwnerReference: new(false)}
 
 // apply returns a node's objects as stored.
-func (w *walk) apply(node *graph.Node, order int) ([]json.RawMessage, error) {
+func (w *walk) apply(node *graph.Node) ([]json.RawMessage, error) {
 	combinations, err := w.expand(node.ForEach)
 	if err != nil {
 		return nil, fmt.Errorf("forEach: %w", err)
 	}
 	objects, pointers := make([]json.RawMessage, len(combinations)), make([]any, len(combinations))
 	for i, locals := range combinations {
-		labels := map[string]string{
-			labelOwned: "true", "kro.run/node-id": labelValue(node.ID), "kro.run/instance-id": w.g.Object.UID,
-			"kro.run/instance-name": labelValue(w.g.Object.Name), "kro.run/instance-namespace": w.g.Object.Namespace,
-		}
-		if node.Collection {
-			labels["kro.run/collection-index"], labels["kro.run/collection-size"] = strconv.Itoa(i), strconv.Itoa(len(combinations))
-		}
 		object, err := w.render("template", node.Template, locals)
 		if err == nil {
 			err = w.claim(node, object)
 		}
 		if err == nil {
-			object, err = withEntries(object, "metadata.labels", labels)
-		}
-		if err == nil {
-			object, err = withEntries(object, "metadata.annotations", map[string]string{annotationOrder: strconv.Itoa(order)})
+			object, err = w.withMarks(object, node, i, len(combinations))
 		}
 		if err != nil {
 			return nil, err
@@ -54,14 +39,18 @@ func (w *walk) apply(node *graph.Node, order int) ([]json.RawMessage, error) {
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	return objects, w.g.Kube.ApplyWith(w.ctx, applyOptions, pointers...)
+	if err := w.g.Kube.ApplyWith(w.ctx, applyOptions, pointers...); err != nil {
+		return nil, err
+	}
+	w.noteMembers(objects)
+	return objects, nil
 }
 
 // expand returns every combination of the dimensions' items. With no dimensions that is one, which is empty.
 func (w *walk) expand(dimensions []graph.Dimension) ([][]abi.CELVariable, error) {
 	combinations := [][]abi.CELVariable{nil}
 	for _, dimension := range dimensions {
-		list, err := w.evalOne(dimension.List, nil)
+		list, schema, err := w.evalOne(dimension.List, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -69,13 +58,14 @@ func (w *walk) expand(dimensions []graph.Dimension) ([][]abi.CELVariable, error)
 		if !list.IsArray() {
 			return nil, sdk.Stop(reasonUnresolved, "${%s} is not a list", dimension.List)
 		}
-		if len(combinations)*len(items) > maxItems {
-			return nil, sdk.Stop(reasonUnresolved, "it makes more than %d objects", maxItems)
+		if most := w.config.MaxCollectionSize; len(combinations)*len(items) > most {
+			return nil, sdk.Stop(reasonUnresolved, "it makes more than %d objects, which is the plugin's maxCollectionSize", most)
 		}
+		itemSchema := json.RawMessage(schema.Get("items").Raw)
 		var longer [][]abi.CELVariable
 		for _, combination := range combinations {
 			for _, item := range items {
-				longer = append(longer, append(slices.Clone(combination), abi.CELVariable{Name: dimension.Name, Value: json.RawMessage(item.Raw), Schema: dimension.Schema}))
+				longer = append(longer, append(slices.Clone(combination), abi.CELVariable{Name: dimension.Name, Value: json.RawMessage(item.Raw), Schema: itemSchema}))
 			}
 		}
 		combinations = longer
@@ -97,19 +87,7 @@ func (w *walk) claim(node *graph.Node, object json.RawMessage) error {
 		return sdk.Stop(reasonUnresolved, "resource %s makes %s %s too", other, ref.Kind, ref.Name)
 	}
 	w.claimed[ref] = node.ID
-	return nil
-}
-
-func withEntries(object json.RawMessage, path string, entries map[string]string) (json.RawMessage, error) {
-	merged := map[string]string{}
-	for key, value := range gjson.GetBytes(object, path).Map() {
-		if value.Type != gjson.String {
-			return nil, sdk.Stop(reasonUnresolved, "template.%s.%s is not a string", path, key)
-		}
-		merged[key] = value.Str
-	}
-	maps.Copy(merged, entries)
-	return sjson.SetBytes(object, path, merged)
+	return w.checkNotAnothers(ref)
 }
 
 // read returns what an external node refers to.
@@ -119,12 +97,12 @@ func (w *walk) read(node *graph.Node) (objects []json.RawMessage, _ error) {
 		return nil, err
 	}
 	var ref graph.ExternalRef
-	var selector abi.Selector
-	if err = json.Unmarshal(rendered, &ref); err == nil && node.Collection {
-		err = json.Unmarshal(ref.Metadata.Selector, &selector)
-	}
-	if err != nil {
+	if err := json.Unmarshal(rendered, &ref); err != nil {
 		return nil, sdk.Stop(reasonUnresolved, "externalRef: %w", err)
+	}
+	selector, err := graph.ParseSelector(ref.Metadata.Selector)
+	if err != nil {
+		return nil, sdk.Stop(reasonUnresolved, "externalRef.metadata.selector: %w", err)
 	}
 	const labels = "metadata.selector.matchLabels"
 	for key := range gjson.GetBytes(node.Template, labels).Map() {

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/plugins/resource-graph/internal/applyset"
 	"github.com/stagehost/stagehost/plugins/resource-graph/internal/graph"
 	"github.com/stagehost/stagehost/sdk"
 )
@@ -27,31 +27,53 @@ const (
 
 // walk takes an instance through its graph, as far as it can go now.
 type walk struct {
-	ctx   context.Context
-	g     *instanceGroup
-	graph graph.Graph
+	evaluator
+	ctx    context.Context
+	g      *instanceGroup
+	config config
+	// labels are those that the instance is to have.
+	labels map[string]string
 
-	values   map[string]json.RawMessage
 	progress map[string]progress
-	// claimed has the node that renders each object.
+	// claimed has the node that renders each object, and applied the UIDs of those that are stored.
 	claimed map[abi.ObjectRef]string
+	applied map[string]bool
+	members applyset.Inventory
 	// unready is about nodes that exist, and obstacles about the rest.
-	unready   []string
-	obstacles []error
+	unready    []string
+	obstacles  []error
+	isDeleting bool
 }
 
-func newWalk(ctx context.Context, g *instanceGroup) *walk {
-	return &walk{
-		ctx: ctx, g: g, values: map[string]json.RawMessage{graph.Instance: g.Object.whole},
-		progress: map[string]progress{graph.Instance: ready}, claimed: map[abi.ObjectRef]string{},
+// unready is why an instance waits.
+type unready struct{ Reason, Message string }
+
+func newWalk(ctx context.Context, g *instanceGroup) (*walk, error) {
+	c, bound, err := configOf(g)
+	if err != nil {
+		return nil, err
 	}
+	stored, err := graphOf(bound)
+	if err != nil {
+		return nil, err
+	}
+	// Expressions see the labels at once, so that a resource which copies them is not written twice.
+	whole, labels := g.Object.whole, labelsOf(g.Object, stored)
+	if !hasAll(g.Object.Labels, labels) {
+		whole, err = withEntries(whole, "metadata.labels", labels)
+	}
+	return &walk{
+		evaluator: evaluator{cel: g.CEL, graph: stored, values: map[string]json.RawMessage{graph.Instance: whole}},
+		ctx:       ctx, g: g, config: c, labels: labels,
+		progress: map[string]progress{graph.Instance: ready}, claimed: map[abi.ObjectRef]string{}, applied: map[string]bool{},
+	}, err
 }
 
 // run goes on past a node that fails, since the next may not depend on it.
 func (w *walk) run() {
-	for i, node := range w.graph.Nodes {
+	for _, node := range w.graph.Nodes {
 		var err error
-		if w.progress[node.ID], err = w.visit(node, i+1); err != nil {
+		if w.progress[node.ID], err = w.visit(node); err != nil {
 			w.obstacles = append(w.obstacles, fmt.Errorf("resource %s: %w", node.ID, err))
 		}
 	}
@@ -64,7 +86,7 @@ func (w *walk) firstUnready(names []string) string {
 	return ""
 }
 
-func (w *walk) visit(node *graph.Node, order int) (progress, error) {
+func (w *walk) visit(node *graph.Node) (progress, error) {
 	if slices.ContainsFunc(node.Dependencies, func(id string) bool { return w.progress[id] == excluded }) {
 		return excluded, nil
 	}
@@ -72,9 +94,13 @@ func (w *walk) visit(node *graph.Node, order int) (progress, error) {
 		if w.firstUnready(w.graph.Uses[clause]) != "" {
 			break
 		}
-		if holds, err := w.holds(clause, nil); err != nil {
+		holds, err := w.holds(clause, nil)
+		switch {
+		case isWait(err) && slices.Equal(w.graph.Uses[clause], []string{graph.Instance}): // no resource will bring it
+			return unresolved, sdk.Stop(reasonUnresolved, "includeWhen: %s", err.Error())
+		case err != nil:
 			return unresolved, fmt.Errorf("includeWhen: %w", err)
-		} else if !holds {
+		case !holds:
 			return excluded, nil
 		}
 	}
@@ -87,7 +113,7 @@ func (w *walk) visit(node *graph.Node, order int) (progress, error) {
 	if node.External {
 		objects, err = w.read(node)
 	} else {
-		objects, err = w.apply(node, order)
+		objects, err = w.apply(node)
 	}
 	if err != nil {
 		return unresolved, err
@@ -106,6 +132,7 @@ func (w *walk) readiness(node *graph.Node, objects []json.RawMessage) (progress,
 		name := gjson.GetBytes(object, "metadata.name").Str
 		if !node.External && gjson.GetBytes(object, "metadata.deletionTimestamp").Exists() {
 			w.unready = append(w.unready, fmt.Sprintf("resource %s: %s is being deleted", node.ID, name))
+			w.isDeleting = true
 			return exists, nil
 		}
 		for _, clause := range node.ReadyWhen {
@@ -129,12 +156,9 @@ func isWait(err error) bool {
 
 // outcome is a retry if any node may work later, and names the failures, or else what is waited for.
 func (w *walk) outcome() error {
-	const named = 3
-	summary := func(parts []string) string {
-		if more := len(parts) - named; more > 0 {
-			parts = append(parts[:named:named], fmt.Sprint("and ", more, " more"))
-		}
-		return strings.Join(parts, "; ")
+	waiting := reasonNotReady
+	if w.isDeleting {
+		waiting = reasonDeleting
 	}
 	var retry error
 	var failures, waits []string
@@ -154,9 +178,11 @@ func (w *walk) outcome() error {
 	case len(failures) > 0:
 		return sdk.Stop(reasonUnresolved, "%s", summary(failures))
 	case len(waits) > 0:
-		return sdk.Wait(reasonNotReady, "%s", summary(append(w.unready, waits...)))
+		return sdk.Wait(waiting, "%s", summary(append(w.unready, waits...)))
+	case len(w.unready) > 0:
+		return w.g.State.Set(keyUnready, unready{waiting, summary(w.unready)})
 	}
-	return w.g.State.Set(keyUnready, summary(w.unready))
+	return nil
 }
 
 func joinList(items []json.RawMessage) json.RawMessage {

@@ -115,6 +115,16 @@ func (v *Preview) Types(ctx context.Context) ([]*providertype.Preview, error) {
 	return all, err
 }
 
+// MarkBound carries out [providertype.Preview.MarkBound] for each type.
+func (v *Preview) MarkBound(ctx context.Context, types []*providertype.Preview) error {
+	for _, t := range types {
+		if err := t.MarkBound(ctx, v.session); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Objects returns the type's objects in a namespace, or in all.
 func (v *Preview) Objects(ctx context.Context, t *providertype.Preview, namespace string) (refs []kube.Ref, _ error) {
 	if !t.Plan.Resource.Namespaced {

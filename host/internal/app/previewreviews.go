@@ -40,6 +40,14 @@ func (v *Preview) Convert(ctx context.Context, kind kube.Resource, object []byte
 	return nil, nil
 }
 
+// ConvertFor is [Preview.Convert] to the version of a type, which may be bound.
+func (v *Preview) ConvertFor(ctx context.Context, t *providertype.Preview, object []byte) ([]byte, error) {
+	if t.Plan.Binding == nil {
+		return v.Convert(ctx, t.Plan.Resource, object)
+	}
+	return v.reviewer().Convert(ctx, t.Name, t.Plan, object, t.Plan.Resource.APIVersion())
+}
+
 // CheckConversion says why the host would refuse a served artifact for what it does to stored objects.
 func (v *Preview) CheckConversion(ctx context.Context, artifact *plugin.Artifact) error {
 	convert := func(shipped crd.Shipped, object []byte, apiVersion string) ([]byte, error) {

@@ -40,6 +40,11 @@ func IsConvertedBy(spec Spec, plugin string) bool {
 	return strings.HasSuffix(place, "/convert/"+plugin)
 }
 
+// Nowhere is a plugin's webhook where there is none to call. A conversion that fails loses nothing, unlike none at all.
+func Nowhere(plugin string) *apiextensionsv1.WebhookClientConfig {
+	return &apiextensionsv1.WebhookClientConfig{URL: new("https://stagehost.invalid/convert/" + plugin)}
+}
+
 // ConvertAt returns the conversion of a CRD that the host converts.
 func ConvertAt(at *apiextensionsv1.WebhookClientConfig) *apiextensionsv1.CustomResourceConversion {
 	return &apiextensionsv1.CustomResourceConversion{

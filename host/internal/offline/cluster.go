@@ -67,6 +67,13 @@ func (c *Cluster) Serve(kind Kind) {
 	}
 }
 
+// Serves reports whether a kind is served, in any version.
+func (c *Cluster) Serves(kind schema.GroupKind) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Keys(c.kinds)), func(served schema.GroupVersionKind) bool { return served.GroupKind() == kind })
+}
+
 // Add stores an object as if it had always been there, status and all. One of an unknown kind makes that kind
 // served. One that needs a namespace and has none goes into the given one.
 func (c *Cluster) Add(data []byte, namespace string) error { return c.add(data, namespace, false) }

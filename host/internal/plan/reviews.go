@@ -41,7 +41,8 @@ func (p *Plan) whyLeftOut(step pipeline.Step, v *plugin.Version) string {
 	case p.InFleet:
 		return "workload clusters do not call the host"
 	case v != nil:
-		return v.WhyLeftOut(plugin.ReviewPhase{Kind: p.Key.GroupKind, Stage: step.Stage, Phase: abi.Phase{Optional: step.Optional}}, p.Unreachable)
+		optional := step.Optional || step.Stage == abi.StageConvert && p.Binding != nil
+		return v.WhyLeftOut(plugin.ReviewPhase{Kind: p.Key.GroupKind, Stage: step.Stage, Phase: abi.Phase{Optional: optional}}, p.Unreachable)
 	case step.Optional:
 		return step.Unavailable
 	}
@@ -70,6 +71,9 @@ func (p *Plan) ForConversion(objectLabels map[string]string, versions ...string)
 
 // Converts reports whether an assembly, which may be nil, converts between versions of the kind.
 func (p *Plan) Converts(a *Assembly, versions ...string) bool {
+	if a != nil && p.Binding != nil {
+		return len(a.Entry.Stages[abi.StageConvert]) > 0 // which versions it knows is in the binding's config
+	}
 	return a != nil && a.Versions[p.Provider].Converter(p.Key.GroupKind, versions...) == a.Entry
 }
 

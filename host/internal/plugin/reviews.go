@@ -81,12 +81,14 @@ func (d *Description) checkReviews(entry *abi.Provides, kind schema.GroupKind) e
 			return fmt.Errorf("a type of the fleet cannot have a %s stage, since workload clusters do not call the host", stage)
 		}
 		for _, phase := range entry.Stages[stage] {
+			// Most bound kinds have one version, and are served with no webhook.
+			phase.Optional = phase.Optional || stage == abi.StageConvert && kind == anyKind
 			if err := d.addReview(ReviewPhase{kind, stage, phase}); err != nil {
 				return err
 			}
 		}
 	}
-	if len(entry.Stages[abi.StageConvert]) == 0 {
+	if len(entry.Stages[abi.StageConvert]) == 0 || kind == anyKind {
 		return nil
 	}
 	shipped := d.Ships(kind)

@@ -62,12 +62,12 @@ func (a *admission) admit(ctx context.Context, object fileObject) error {
 	}
 	// The offline cluster holds one version, which must be the one that passes get.
 	i := slices.IndexFunc(types, func(t *providertype.Preview) bool { return !t.Plan.OnlyReviews() })
-	_, err = a.moveTo(ctx, types[max(i, 0)].Plan.Resource, &ref)
+	_, err = a.moveTo(ctx, types[max(i, 0)], &ref)
 	return err
 }
 
 func (a *admission) runStage(ctx context.Context, t *providertype.Preview, stage abi.Stage, ref *kube.Ref) error {
-	body, err := a.moveTo(ctx, t.Plan.Resource, ref)
+	body, err := a.moveTo(ctx, t, ref)
 	if err != nil {
 		return err
 	}
@@ -100,14 +100,15 @@ func fieldOf(err error) string {
 	return refused.field
 }
 
-// moveTo has an object held in another version, and returns it with that version's defaults.
-func (a *admission) moveTo(ctx context.Context, resource kube.Resource, ref *kube.Ref) ([]byte, error) {
+// moveTo has an object held in the version of a type, and returns it with that version's defaults.
+func (a *admission) moveTo(ctx context.Context, t *providertype.Preview, ref *kube.Ref) ([]byte, error) {
+	resource := t.Plan.Resource
 	if held := ref.Resource.APIVersion(); held != resource.APIVersion() {
 		object, err := a.preview.GetAs(ctx, held, *ref)
 		if err != nil {
 			return nil, err
 		}
-		converted, err := a.preview.Convert(ctx, resource, object.Body)
+		converted, err := a.preview.ConvertFor(ctx, t, object.Body)
 		if converted != nil && err == nil {
 			err = a.cluster.Replace(converted)
 		}

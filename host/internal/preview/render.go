@@ -8,15 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/app"
 	"github.com/stagehost/stagehost/host/internal/controller/providertype"
-	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/kube"
-	"github.com/stagehost/stagehost/host/internal/offline"
-	"github.com/stagehost/stagehost/host/internal/source"
 )
 
 // maxRounds ends a render whose plugins never stop writing.
@@ -49,130 +44,15 @@ type Rendering struct {
 	Notes []string
 }
 
-// open puts the plugins into service on an offline cluster, until ctx ends.
-func (r Render) open(ctx context.Context, cluster *offline.Cluster, random *fixedRandom) (*app.Preview, *admission, error) {
-	engine := r.engineWith(random)
-	context.AfterFunc(ctx, engine.Close)
-	objects, err := r.read()
-	if err != nil {
-		return nil, nil, err
-	}
-	modules, err := loadAll(ctx, engine, r.Plugins)
-	if err == nil {
-		err = r.fill(cluster, modules, objects)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, kind := range cluster.Guessed() {
-		r.Log.Info("Note: no CRD defines " + kind + ", so it is taken to be namespaced")
-	}
-	admitted, err := r.admit(ctx, cluster, modules, objects)
-	if err != nil {
-		return nil, nil, err
-	}
-	v, err := r.serve(ctx, cluster, modules)
-	return v, admitted, err
-}
-
-// admit has a preview of its own, whose caches hold the objects as they were before.
-func (r Render) admit(ctx context.Context, cluster *offline.Cluster, modules []module, objects []fileObject) (a *admission, err error) {
-	a = &admission{cluster: cluster, namespace: r.Namespace}
-	if !slices.ContainsFunc(modules, func(m module) bool { return len(m.Reviews) > 0 }) {
-		return a, nil
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	a.preview, err = r.serve(ctx, cluster, modules)
-	if err == nil {
-		a.types, err = a.preview.Types(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, object := range objects {
-		if err := a.admit(ctx, object); err != nil {
-			return nil, fmt.Errorf("%s: line %d: %w", object.file, object.Line(fieldOf(err)), err)
-		}
-	}
-	return a, nil
-}
-
-func (r Render) serve(ctx context.Context, cluster *offline.Cluster, modules []module) (*app.Preview, error) {
-	v, err := app.NewPreview(ctx, cluster.Config(), false, r.Log)
-	if err != nil {
-		return nil, err
-	}
-	plugins, err := v.Plugins(ctx)
-	for _, m := range modules {
-		err = errors.Join(err, v.Serve(m.Artifact, m.specAmong(plugins)))
-	}
-	return v, err
-}
-
-type fileObject struct {
-	source.Document
-	file string
-}
-
-func (o fileObject) isCRD() bool { return gjson.GetBytes(o.JSON, "kind").Str == kube.CRDs.Kind }
-
-func (r Render) read() (objects []fileObject, _ error) {
-	for _, input := range r.Inputs {
-		documents, err := source.Objects(input.Text)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", input.Name, err)
-		}
-		for _, document := range documents {
-			objects = append(objects, fileObject{document, input.Name})
-		}
-	}
-	return objects, nil
-}
-
-// fill adds CRDs before their objects. A plugin's own CRD takes the place of one in the files.
-func (r Render) fill(cluster *offline.Cluster, modules []module, objects []fileObject) error {
-	crds, err := app.OwnCRDs()
-	if err != nil {
-		return err
-	}
-	for _, m := range modules {
-		crds = append(crds, m.CRDs...)
-	}
-	shipped := map[string]crd.Shipped{}
-	for _, crd := range crds {
-		shipped[crd.Name] = crd
-	}
-	for _, name := range slices.Sorted(maps.Keys(shipped)) {
-		if err := cluster.Add(shipped[name].JSON, ""); err != nil {
-			return fmt.Errorf("CRD %s: %w", name, err)
-		}
-	}
-	for _, crdsNow := range []bool{true, false} {
-		for _, object := range objects {
-			if _, replaced := shipped[gjson.GetBytes(object.JSON, "metadata.name").Str]; object.isCRD() != crdsNow || crdsNow && replaced {
-				continue
-			}
-			err := cluster.Add(object.JSON, r.Namespace)
-			if mistake, inField := errors.AsType[*offline.FieldError](err); inField {
-				return fmt.Errorf("%s: line %d: %w", object.file, object.Line(mistake.Path), err)
-			} else if err != nil {
-				return fmt.Errorf("%s: line %d: %w", object.file, object.Line(""), err)
-			}
-		}
-	}
-	return nil
-}
-
 // Types returns the types that the plugins would serve.
 func (r Render) Types(ctx context.Context) ([]*providertype.Preview, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	v, _, err := r.open(ctx, offline.New(), newFixedRandom())
+	w, err := r.open(ctx, newFixedRandom())
 	if err != nil {
 		return nil, err
 	}
-	return v.Types(ctx)
+	return w.preview.Types(ctx)
 }
 
 // subject is an object under one provider.
@@ -186,48 +66,76 @@ type rendered struct {
 	touched []kube.Ref
 }
 
+// rounds is what the passes of a render have done so far.
+type rounds struct {
+	types  []*providertype.Preview
+	order  []subject
+	passes map[subject]*rendered
+}
+
 // Run gives every object passes until none writes anything.
 func (r Render) Run(ctx context.Context) (*Rendering, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	cluster, random := offline.New(), newFixedRandom()
-	v, admission, err := r.open(ctx, cluster, random)
+	random := newFixedRandom()
+	w, err := r.open(ctx, random)
 	if err != nil {
 		return nil, err
 	}
-	result := Rendering{Notes: admission.notes}
-	var order []subject
-	var types []*providertype.Preview
-	passes := map[subject]*rendered{}
-	for round, writes := 1, -1; writes != cluster.Writes(); round++ {
-		writes = cluster.Writes()
-		if round > maxRounds {
-			result.Notes = append(result.Notes, fmt.Sprintf("the objects still change after %d passes each", maxRounds))
-			break
-		}
-		types, err = v.Types(ctx)
-		if err != nil {
+	done := rounds{passes: map[subject]*rendered{}}
+	settled, err := done.settle(ctx, w)
+	for err == nil && len(w.waiting) > 0 {
+		if err := w.addWaiting(ctx); err != nil {
 			return nil, err
 		}
-		err = eachPass(ctx, v, types, "", func(s subject, pass *app.PreviewPass) error {
-			if passes[s] == nil {
-				passes[s], order = &rendered{}, append(order, s)
-			}
-			passes[s].last = pass
-			for _, change := range pass.Changes {
-				passes[s].touched = append(passes[s].touched, change.Ref)
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
+		settled, err = done.settle(ctx, w)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(done.order)+len(w.admission.admitted) == 0 {
+		return nil, nothingToRender(done.types)
+	}
+	result := Rendering{Notes: w.admission.notes}
+	if !settled {
+		result.Notes = append(result.Notes, fmt.Sprintf("the objects still change after %d passes each", maxRounds))
+	}
+	result.Notes = slices.Concat(result.Notes, refusals(done.types), random.notes())
+	return &result, result.gather(ctx, w.preview, done.order, done.passes, w.admission.admitted)
+}
+
+// settle starts its count again whenever a binding brings a new type.
+func (r *rounds) settle(ctx context.Context, w *world) (settled bool, _ error) {
+	for left := maxRounds; left > 0; left-- {
+		writes, known := w.cluster.Writes(), len(r.types)
+		if err := r.run(ctx, w); err != nil || writes == w.cluster.Writes() {
+			return true, err
+		}
+		if known > 0 && len(r.types) > known {
+			left = maxRounds
 		}
 	}
-	if len(order)+len(admission.admitted) == 0 {
-		return nil, nothingToRender(types)
+	return false, nil
+}
+
+func (r *rounds) run(ctx context.Context, w *world) (err error) {
+	r.types, err = w.preview.Types(ctx)
+	if err == nil {
+		err = w.preview.MarkBound(ctx, r.types)
 	}
-	result.Notes = slices.Concat(result.Notes, refusals(types), random.notes())
-	return &result, result.gather(ctx, v, order, passes, admission.admitted)
+	if err != nil {
+		return err
+	}
+	return eachPass(ctx, w.preview, r.types, "", func(s subject, pass *app.PreviewPass) error {
+		if r.passes[s] == nil {
+			r.passes[s], r.order = &rendered{}, append(r.order, s)
+		}
+		r.passes[s].last = pass
+		for _, change := range pass.Changes {
+			r.passes[s].touched = append(r.passes[s].touched, change.Ref)
+		}
+		return nil
+	})
 }
 
 func eachPass(ctx context.Context, v *app.Preview, types []*providertype.Preview, namespace string, take func(subject, *app.PreviewPass) error) error {

@@ -111,7 +111,7 @@ func (h *testHost) start(request testwire.Start) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := (Render{}).fill(h.cluster, modules, nil); err != nil {
+	if err := addCRDs(h.cluster, modules, nil); err != nil {
 		return nil, err
 	}
 	h.preview, err = app.NewPreview(h.ctx, h.cluster.Config(), false, h.options.Log)

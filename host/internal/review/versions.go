@@ -108,7 +108,7 @@ func (r *Reviewer) Convert(ctx context.Context, typeName string, p *plan.Plan, d
 	if err != nil || resource.APIVersion() == apiVersion {
 		return data, err
 	}
-	if plan.Converting(p.Key.GroupKind, p.Serving[p.Provider]) == nil {
+	if plan.Converting(p.Key.GroupKind, p.Serving[p.Provider]) == nil && !p.Converts(p.Newest()) {
 		return sjson.SetBytes(data, "apiVersion", apiVersion)
 	}
 	request := Request{Type: typeName, Plan: p, Stage: abi.StageConvert, Resource: resource, Object: object}

@@ -19,8 +19,8 @@ var ErrNoHistory = errors.New("this needs git, and a clone with its history")
 
 // Release is the programs of an earlier commit.
 type Release struct {
-	// Host is the path of stagehost, and Website that of the example's module.
-	Host, Website string
+	// Host is the path of stagehost, and the others those of modules.
+	Host, Website, ResourceGraph string
 }
 
 // BuildRelease builds a commit of this repository, unless the user's cache directory has its programs.
@@ -30,8 +30,10 @@ func BuildRelease(ctx context.Context, commit string) (Release, error) {
 		cache = filepath.Join(Root(), "bin")
 	}
 	dir := filepath.Join(cache, "stagehost-releases", commit+"-"+runtime.Version())
-	release := Release{Host: filepath.Join(dir, "stagehost"), Website: filepath.Join(dir, "website.wasm")}
-	if _, err := os.Stat(release.Host); err == nil {
+	release := Release{Host: filepath.Join(dir, "stagehost"), Website: filepath.Join(dir, "website.wasm"), ResourceGraph: filepath.Join(dir, "resource-graph.wasm")}
+	_, hostErr := os.Stat(release.Host)
+	_, moduleErr := os.Stat(release.ResourceGraph)
+	if hostErr == nil && moduleErr == nil {
 		return release, nil
 	}
 
@@ -49,8 +51,10 @@ func BuildRelease(ctx context.Context, commit string) (Release, error) {
 	if out, err := unpack.CombinedOutput(); err != nil {
 		return Release{}, fmt.Errorf("tar: %w\n%s", err, out)
 	}
-	if err := GoBuild(ctx, source, []string{"GOOS=wasip1", "GOARCH=wasm"}, "-buildmode=c-shared", "-o", release.Website, "./examples/website"); err != nil {
-		return Release{}, err
+	for module, pkg := range map[string]string{release.Website: "./examples/website", release.ResourceGraph: "./plugins/resource-graph"} {
+		if err := GoBuild(ctx, source, []string{"GOOS=wasip1", "GOARCH=wasm"}, "-buildmode=c-shared", "-o", module, pkg); err != nil {
+			return Release{}, err
+		}
 	}
 	part := fmt.Sprint(release.Host, ".", os.Getpid())
 	if err := GoBuild(ctx, source, nil, "-o", part, "./host/cmd/stagehost"); err != nil {

@@ -112,6 +112,9 @@ func choose(q question, answering *catalog.Answering, records []*v1alpha1.Provid
 			c.plan = plan.Converting(q.kind, &plugin.Serving{State: plugin.Running, Current: offered}, q.from, q.to)
 		}
 		if c.plan == nil {
+			c.plan = boundConverter(q, serving, records)
+		}
+		if c.plan == nil {
 			return choice{err: fmt.Errorf("plugin %s does not convert kind %s from %s to %s", q.plugin, q.kind, q.from, q.to)}
 		}
 	}
@@ -138,6 +141,21 @@ func choose(q question, answering *catalog.Answering, records []*v1alpha1.Provid
 		return m.Stage == string(q.stage) && servingOf(m.Plugin) != nil && servingOf(m.Plugin).State == plugin.Loading
 	})
 	return c
+}
+
+// boundConverter returns the plan of the binding by which a plugin converts a kind, or nil.
+func boundConverter(q question, serving *plugin.Serving, records []*v1alpha1.ProviderType) *plan.Plan {
+	for _, record := range records {
+		binding := record.Spec.Binding
+		if binding == nil || binding.Plugin != q.plugin {
+			continue
+		}
+		key := plugin.KeyOf(binding.APIVersion, binding.Kind, binding.Provider)
+		if entry, _ := serving.Entry(key, true); key.GroupKind == q.kind && entry != nil && len(entry.Stages[abi.StageConvert]) > 0 {
+			return plan.New(key, binding, q.plugin, serving)
+		}
+	}
+	return nil
 }
 
 // with returns the plugins with one of them standing otherwise.

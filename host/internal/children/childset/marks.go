@@ -108,6 +108,9 @@ type Child struct {
 // Author is the phase that last applied the child.
 func (c Child) Author() Author { return Author{c.Labels[labelPlugin], c.Annotations[annotationPhase]} }
 
+// PluginOf returns the plugin that has applied an object with the labels, or "".
+func PluginOf(labels map[string]string) string { return labels[labelPlugin] }
+
 // Ref is where the child is.
 func (c Child) Ref() kube.Ref { return c.ref }
 

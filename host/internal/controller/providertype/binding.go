@@ -2,6 +2,7 @@ package providertype
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -50,7 +51,7 @@ func (r *typeReconcile) endBinding(ctx context.Context) (gone bool, err error) {
 	if isNeeded, err := r.isBindingNeeded(ctx); isNeeded {
 		return false, err
 	}
-	if err := r.unregister(ctx, nil); err != nil {
+	if err := errors.Join(r.unregister(ctx, nil), r.withdrawConversion(ctx)); err != nil {
 		return false, err
 	}
 	err = r.edit(ctx, "", func(record *v1alpha1.ProviderType) {

@@ -7,7 +7,12 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/crd"
+	"github.com/stagehost/stagehost/host/internal/health"
+	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/kube/typed"
 	"github.com/stagehost/stagehost/host/internal/lists"
@@ -28,6 +33,8 @@ type Preview struct {
 	Refused map[string]error
 	// Inventory stores nothing.
 	Inventory reconcile.Inventory
+
+	record *v1alpha1.ProviderType
 }
 
 // Previews returns the types that plugins provide or are bound to, by kind. It makes no write. With fleetIsLocal the
@@ -80,11 +87,33 @@ func (p planner) preview(ctx context.Context, fleetIsLocal bool) (*Preview, erro
 	if planned.record != nil {
 		kinds.learn(lists.Union(planned.record.Status.ChildKinds, planned.childKinds...))
 	}
-	t := &Preview{Name: planned.name, Key: p.key, Plan: planned.plan, Refused: planned.plan.Refusals(), Inventory: kinds}
+	t := &Preview{Name: planned.name, Key: p.key, Plan: planned.plan, Refused: planned.plan.Refusals(), Inventory: kinds, record: planned.record}
 	for name, conflict := range conflicts {
 		t.Refused[name] = errors.New(conflict.Message)
 	}
 	return t, nil
+}
+
+// MarkBound writes what a host would for a binding that it serves, since the plugin that made it may wait for that. It is
+// for an offline cluster.
+func (t *Preview) MarkBound(ctx context.Context, sess *session.Session) error {
+	if bindingOf(t.record) == nil {
+		return nil
+	}
+	if err := offerConversion(ctx, sess, t.Plan, crd.Nowhere(t.Plan.Provider)); err != nil {
+		return err
+	}
+	if t.record.Status.ObservedGeneration == t.record.Generation {
+		return nil
+	}
+	record := t.record.DeepCopy()
+	record.Status.ObservedGeneration = record.Generation
+	health.Ready(health.ReasonServing, "").Set(&record.Status.Conditions, record.Generation)
+	resource, err := sess.Resolve(ctx, v1alpha1.GroupVersion.String(), "ProviderType")
+	if err == nil {
+		_, err = sess.Update(ctx, kube.Ref{Resource: resource, Key: types.NamespacedName{Name: record.Name}}, "status", record)
+	}
+	return err
 }
 
 // previewInventory is a [reconcile.Inventory] that stores nothing.

@@ -42,6 +42,9 @@ func (r *typeReconcile) register(ctx context.Context, next *plan.Plan) error {
 	if !r.registers(next.Provider) {
 		return nil
 	}
+	if err := r.offerConversion(ctx, next); err != nil {
+		return err
+	}
 	var finalizers []string
 	for _, record := range r.records.All() {
 		if key, _ := keyOf(record); key.GroupKind == r.key.GroupKind {
@@ -66,6 +69,9 @@ func (r *typeReconcile) dropWebhooks(ctx context.Context, provider string, servi
 	}
 	if err := r.unregister(ctx, nil); err != nil {
 		return err
+	}
+	if r.record.Spec.Binding != nil {
+		return r.withdrawConversion(ctx)
 	}
 	converted := slices.ContainsFunc(r.record.Status.Pipeline, func(phase v1alpha1.PipelinePhase) bool { return phase.Stage == string(abi.StageConvert) })
 	if !converted || serving != nil && plan.Converting(r.key.GroupKind, serving) != nil {

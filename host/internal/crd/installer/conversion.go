@@ -38,8 +38,8 @@ func (i Installer) decode(shipped crd.Shipped, stored crd.Spec) (decoded *defini
 		decoded.Spec.Conversion = stored.Conversion
 	case i.webhook != nil:
 		decoded.Spec.Conversion = crd.ConvertAt(i.webhook)
-	default: // a conversion that fails loses nothing, unlike none at all
-		decoded.Spec.Conversion = crd.ConvertAt(&apiextensionsv1.WebhookClientConfig{URL: new("https://stagehost.invalid/convert/" + i.plugin())})
+	default:
+		decoded.Spec.Conversion = crd.ConvertAt(crd.Nowhere(i.plugin()))
 	}
 	return decoded, nil
 }

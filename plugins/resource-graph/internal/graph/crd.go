@@ -16,7 +16,7 @@ import (
 // SchemaDigest is the annotation that tells a new schema from a CRD that somebody has edited.
 const SchemaDigest = "resource-graph.stagehost.dev/schema"
 
-// CRD is a CustomResourceDefinition with one version.
+// CRD is a CustomResourceDefinition. Its first version is the stored one.
 type CRD struct {
 	sdk.Metadata
 	Spec crdSpec `json:"spec"`
@@ -57,14 +57,27 @@ var defaultColumns = []json.RawMessage{
 	json.RawMessage(`{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp","description":"The time since it was created"}`),
 }
 
-func newCRD(kind kindSpec, labels map[string]string, spec, status json.RawMessage) CRD {
-	version := crdVersion{Name: kind.Version, Served: true, Storage: true, Columns: kind.Columns}
-	if len(version.Columns) == 0 {
+func newVersion(name string, columns []json.RawMessage, spec, status json.RawMessage) crdVersion {
+	version := crdVersion{Name: name, Served: true, Columns: columns}
+	if len(columns) == 0 {
 		version.Columns = defaultColumns
 	}
 	version.Schema.OpenAPI = objectSchema(map[string]json.RawMessage{
 		"apiVersion": stringSchema, "kind": stringSchema, "metadata": json.RawMessage(`{"type":"object"}`), "spec": spec, "status": status,
 	})
+	return version
+}
+
+func (crd *CRD) addVersion(version crdVersion, spec json.RawMessage) {
+	crd.Spec.Versions = append(crd.Spec.Versions, version)
+	crd.Annotations[SchemaDigest] = digestOf(fmt.Appendf(nil, "%s %s %s", crd.Annotations[SchemaDigest], version.Name, spec))
+}
+
+func digestOf(data []byte) string { return fmt.Sprintf("%.16x", sha256.Sum256(data)) }
+
+func newCRD(kind kindSpec, labels map[string]string, spec, status json.RawMessage) CRD {
+	version := newVersion(kind.Version, kind.Columns, spec, status)
+	version.Storage = true
 	singular := strings.ToLower(kind.Kind)
 	crd := CRD{Spec: crdSpec{
 		Group: cmp.Or(kind.Group, "kro.run"), Scope: cmp.Or(kind.Scope, "Namespaced"), Versions: []crdVersion{version},
@@ -78,6 +91,6 @@ func newCRD(kind kindSpec, labels map[string]string, spec, status json.RawMessag
 	maps.Copy(crd.Labels, kind.Metadata.Labels)
 	maps.Copy(crd.Labels, labels)
 	maps.Copy(crd.Annotations, kind.Metadata.Annotations)
-	crd.Annotations[SchemaDigest] = fmt.Sprintf("%.16x", sha256.Sum256(spec))
+	crd.Annotations[SchemaDigest] = digestOf(spec)
 	return crd
 }

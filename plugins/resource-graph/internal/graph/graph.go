@@ -1,16 +1,23 @@
 // Package graph compiles the spec of a ResourceGraphDefinition into a CRD and what its instances need.
 package graph
 
-import "encoding/json"
+import (
+	"encoding/json"
 
-// Format is the version of [Graph], which bindings store.
-const Format = 1
+	"github.com/stagehost/stagehost/api/abi"
+)
+
+// Format is the version of [Graph], which bindings store. Format 1 has no waves, and no schema for bytes.
+const Format = 2
 
 // The names that expressions have besides ids and iterators.
 const (
 	Instance = "schema"
 	Each     = "each"
 )
+
+// KroValues gives expressions the types that they have in kro.
+var KroValues = abi.CELOptions{Formats: true, Doubles: true}
 
 // Graph is a definition that has been checked.
 type Graph struct {
@@ -20,10 +27,16 @@ type Graph struct {
 	// Nodes come after those that they depend on.
 	Nodes  []*Node         `json:"nodes"`
 	Status json.RawMessage `json:"status,omitempty"`
+	// Conditions are expressions. If there are any, an instance shows no other condition.
+	Conditions []string `json:"conditions,omitempty"`
 	// Uses holds the variables of each expression.
 	Uses map[string][]string `json:"uses"`
 	// Schemas are as cel_check gave them.
 	Schemas map[string]json.RawMessage `json:"schemas,omitempty"`
+	// AsText are the expressions that work only where bytes are base64 text.
+	AsText []string `json:"asText,omitempty"`
+	// GiveBytes are the expressions that fill a field of bytes.
+	GiveBytes []string `json:"giveBytes,omitempty"`
 }
 
 // Node is one resource, or a collection.
@@ -37,12 +50,24 @@ type Node struct {
 	IncludeWhen  []string        `json:"includeWhen,omitempty"`
 	ReadyWhen    []string        `json:"readyWhen,omitempty"`
 	Dependencies []string        `json:"dependencies,omitempty"`
+	// Wave counts from 1. The highest is deleted first.
+	Wave int `json:"wave,omitempty"`
 }
 
 // Dimension names the items of a list.
 type Dimension struct {
 	Name string `json:"name"`
 	List string `json:"list"`
-	// Schema is that of an item, where JSON alone does not tell its types.
-	Schema json.RawMessage `json:"schema,omitempty"`
+}
+
+// Upgrade makes a stored graph fit to run, and reports whether its format is known. One of format 1 gives what it always
+// gave, until its definition's next pass replaces it.
+func (g *Graph) Upgrade() bool {
+	if g.Format == 1 {
+		for expression := range g.Uses {
+			g.AsText = append(g.AsText, expression)
+		}
+		setWaves(g.Nodes)
+	}
+	return g.Format == 1 || g.Format == Format
 }

@@ -41,7 +41,7 @@ func TestOrderFollowsDependenciesOrNamesACycle(t *testing.T) {
 		}
 		for i, node := range ordered {
 			for _, id := range node.Dependencies {
-				if !slices.Contains(ordered[:i], byID[id]) {
+				if !slices.Contains(ordered[:i], byID[id]) || byID[id].Wave >= node.Wave {
 					t.Fatalf("%s comes before %s", node.ID, id)
 				}
 			}
@@ -49,5 +49,16 @@ func TestOrderFollowsDependenciesOrNamesACycle(t *testing.T) {
 	}
 	if cycles == 0 || cycles == rounds {
 		t.Errorf("%d graphs of %d had a cycle", cycles, rounds)
+	}
+}
+
+func TestOrderAndWavesAreKros(t *testing.T) {
+	ordered, err := order([]*Node{{ID: "app", Dependencies: []string{"db"}}, {ID: "db"}, {ID: "alone"}})
+	var got []string
+	for _, node := range ordered {
+		got = append(got, node.ID+strconv.Itoa(node.Wave))
+	}
+	if want := []string{"db1", "app2", "alone2"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
 }

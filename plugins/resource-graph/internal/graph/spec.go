@@ -12,8 +12,6 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-const maxDimensions = 10
-
 type spec struct {
 	Schema    json.RawMessage   `json:"schema"`
 	Resources []json.RawMessage `json:"resources"`
@@ -31,6 +29,16 @@ type kindSpec struct {
 	Spec       json.RawMessage   `json:"spec"`
 	Types      json.RawMessage   `json:"types"`
 	Status     json.RawMessage   `json:"status"`
+	Versions   []json.RawMessage `json:"versions"`
+}
+
+type versionSpec struct {
+	Name       string            `json:"apiVersion"`
+	Served     *bool             `json:"served"`
+	Columns    []json.RawMessage `json:"additionalPrinterColumns"`
+	Spec       json.RawMessage   `json:"spec"`
+	ToStored   json.RawMessage   `json:"toStored"`
+	FromStored json.RawMessage   `json:"fromStored"`
 }
 
 type crdMetadata struct {

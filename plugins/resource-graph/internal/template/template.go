@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -20,22 +21,40 @@ func (t Text) IsWhole() bool {
 	return len(t.Expressions) == 1 && t.Literals[0] == "" && t.Literals[1] == ""
 }
 
-// Parse splits a string.
+// HasUnclosed reports whether a ${ in it is plain text.
+func (t Text) HasUnclosed() bool {
+	return slices.ContainsFunc(t.Literals, func(literal string) bool { return strings.Contains(literal, "${") })
+}
+
+// Parse splits a string. A ${ that is never closed is text.
 func Parse(s string) (t Text, _ error) {
+	var literal strings.Builder
 	for {
-		literal, rest, found := strings.Cut(s, "${")
-		if t.Literals = append(t.Literals, literal); !found {
+		before, rest, found := strings.Cut(s, "${")
+		literal.WriteString(before)
+		if !found {
+			t.Literals = append(t.Literals, literal.String())
 			return t, nil
 		}
-		end, err := endOfExpression(rest)
-		if err != nil {
-			return t, err
+		end, err := endOfExpression(rest, true)
+		if end < 0 && err == nil { // a stray apostrophe must not turn an expression into text
+			end, err = endOfExpression(rest, false)
 		}
-		t.Expressions, s = append(t.Expressions, rest[:end]), rest[end+1:]
+		switch {
+		case err != nil:
+			return t, err
+		case end < 0:
+			literal.WriteString("${")
+			s = rest
+		default:
+			t.Literals, t.Expressions, s = append(t.Literals, literal.String()), append(t.Expressions, rest[:end]), rest[end+1:]
+			literal.Reset()
+		}
 	}
 }
 
-func endOfExpression(s string) (int, error) {
+// endOfExpression is negative if there is none. Without asCEL only double quotes hide a brace.
+func endOfExpression(s string, asCEL bool) (int, error) {
 	depth, closer := 0, byte(0) // of the string or comment that i lies in
 	for i := 0; i < len(s); i++ {
 		switch c := s[i]; {
@@ -45,9 +64,9 @@ func endOfExpression(s string) (int, error) {
 			if c == '\\' && closer != '\n' {
 				i++
 			}
-		case c == '"' || c == '\'':
+		case c == '"' || c == '\'' && asCEL:
 			closer = c
-		case strings.HasPrefix(s[i:], "//"):
+		case asCEL && strings.HasPrefix(s[i:], "//"):
 			closer = '\n'
 		case strings.HasPrefix(s[i:], "${"):
 			return 0, errors.New(`an expression cannot hold another; for a literal ${NAME} write ${"${NAME}"}`)
@@ -59,7 +78,7 @@ func endOfExpression(s string) (int, error) {
 			depth--
 		}
 	}
-	return 0, errors.New("a ${ has no closing brace, or a string in it no closing quote")
+	return -1, nil
 }
 
 // Fill returns the text as JSON, given the value of each expression.

@@ -19,7 +19,7 @@ func TestRewrite(t *testing.T) {
 		`{"a":"${\"${HOME}\"}/bin"}`:                 `{"a":"${HOME}/bin"}`,
 		`{"a":[1,"x${[]}"]}`:                         `doc.a[1]: ${[]} is a list`,
 		`{"a":{"b":"${f(${g})}"}}`:                   `doc.a.b: an expression cannot hold another`,
-		`{"a":"${'}"}`:                               `doc.a: a ${ has no closing brace`,
+		`{"a":"${1} costs ${ or {}"}`:                `{"a":"1 costs ${ or {}"}`,
 	} {
 		got, err := Rewrite("doc", gjson.Parse(document), func(_ string, text Text) (json.RawMessage, error) {
 			return text.Fill(func(expression string) (json.RawMessage, error) { return json.RawMessage(expression), nil })
@@ -51,4 +51,27 @@ func TestParseUndoesJoining(t *testing.T) {
 			t.Fatalf("%q: got %q and %v, want %q", joined, got, err, want)
 		}
 	}
+}
+
+func TestAStrayApostropheLeavesAnExpression(t *testing.T) {
+	if got, err := Parse("${'a}"); err != nil || !got.IsWhole() {
+		t.Errorf("got %q and %v", got, err)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(`a ${"}" + {'b': 1}} ${ // c`)
+	f.Fuzz(func(t *testing.T, s string) {
+		text, err := Parse(s)
+		if err != nil {
+			return
+		}
+		joined := text.Literals[0]
+		for i, expression := range text.Expressions {
+			joined += "${" + expression + "}" + text.Literals[i+1]
+		}
+		if joined != s {
+			t.Errorf("%q became %q", s, text)
+		}
+	})
 }

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/plugins/resource-graph/internal/graph"
+	"github.com/stagehost/stagehost/sdk"
+)
+
+// bindingOf holds the graph, so that instances go on with the last good one whatever becomes of the definition.
+func bindingOf(compiled *graph.Compiled) (sdk.Object, error) {
+	encoded, err := json.Marshal(compiled.Graph)
+	crd := compiled.CRD
+	apiVersion := crd.Spec.Group + "/" + crd.Spec.Versions[0].Name
+	bound := bindingConfig{Graph: string(encoded), HasConditions: len(compiled.Graph.Conditions) > 0}
+	bound.HasObservedGeneration = gjson.GetBytes(compiled.Graph.Status, "observedGeneration").Exists()
+	if len(compiled.Versions) > 0 {
+		versions, versionsErr := json.Marshal(compiled.Versions)
+		bound.Versions, bound.Stored, err = string(versions), apiVersion, errors.Join(err, versionsErr)
+	}
+	return sdk.Object{
+		"apiVersion": "stagehost.dev/v1alpha1", "kind": "ProviderType",
+		"metadata": sdk.ObjectMeta{Name: instanceProvider + "." + crd.Name},
+		"spec": sdk.Object{"binding": sdk.Object{
+			"plugin": pluginName, "provider": instanceProvider, "config": bound,
+			"apiVersion": apiVersion, "kind": crd.Spec.Names.Kind,
+		}},
+	}, err
+}
+
+func bind(ctx context.Context, g *definitionGroup) error {
+	var binding json.RawMessage
+	if _, err := g.State.Get(keyBinding, &binding); err != nil {
+		return err
+	}
+	if err := g.Kube.Apply(ctx, &binding); err != nil {
+		return err
+	}
+	metadata, ready := gjson.GetBytes(binding, "metadata"), conditionOf(binding, "Ready")
+	switch name := metadata.Get("name").Str; {
+	case ready.Get("observedGeneration").Int() != metadata.Get("generation").Int():
+		return sdk.Wait(reasonAwaiting, "ProviderType %s does not serve this graph yet", name)
+	case ready.Get("status").Str != "True":
+		return sdk.Wait("NotServed", "ProviderType %s is not ready: %s", name, ready.Get("message").Str)
+	}
+	var version string
+	if isUnserved, err := g.State.Get(keyUnserved, &version); err != nil || !isUnserved {
+		return err
+	}
+	if why := gjson.GetBytes(binding, `status.pipeline.#(stage=="convert").leftOut`).Str; why != "" {
+		return sdk.Wait("NotConverted", "version %s is not served, because %s", version, why)
+	}
+	return sdk.Wait(reasonAwaiting, "version %s is served once the host has set the CRD's conversion; if this lasts, see the host's log", version)
+}
+
+// retire goes by the definition's children, not its spec, so that deleting a refused duplicate harms nothing.
+func retire(ctx context.Context, g *definitionGroup) error {
+	c, _, err := configOf(g)
+	if err != nil {
+		return err
+	}
+	if err := releaseRevisions(ctx, g); err != nil {
+		return err
+	}
+	children, err := g.Kube.Children(ctx)
+	if err != nil {
+		return err
+	}
+	isBound := false
+	for _, child := range children {
+		isBound = isBound || child.Kind == "ProviderType"
+		if child.Kind != "CustomResourceDefinition" || !c.AllowCRDDeletion {
+			continue
+		}
+		gone := false
+		if child.DeletionTimestamp.IsZero() {
+			if gone, err = g.Kube.Delete(ctx, abi.DeleteRequest{ObjectRef: crdRef(child.Name), UID: child.UID}); err != nil {
+				return err
+			}
+		}
+		if !gone {
+			g.RequeueAfter(crdPoll)
+			return sdk.Wait("CRDDeleting", "CRD %s and its instances are being deleted", child.Name)
+		}
+	}
+	if !isBound {
+		return nil
+	}
+	return awaitInstances(ctx, g)
+}
+
+// awaitInstances only says what the wait is for. The binding itself lasts as long as they do.
+func awaitInstances(ctx context.Context, g *definitionGroup) error {
+	kind := gjson.GetBytes(g.Object.Spec, "schema").Map()
+	request := abi.ListRequest{APIVersion: kind["group"].Str + "/" + kind["apiVersion"].Str, Kind: kind["kind"].Str, AllNamespaces: true, Limit: 1}
+	var left []sdk.Metadata
+	if err := g.Kube.List(ctx, request, &left); err == nil && len(left) > 0 {
+		return sdk.Wait("InstancesRemain", "it goes once every %s is deleted, such as %s", request.Kind, strings.TrimPrefix(left[0].Namespace+"/"+left[0].Name, "/"))
+	}
+	return nil
+}
