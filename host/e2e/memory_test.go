@@ -61,7 +61,7 @@ func TestAWatchWithNoRoomForItsMetadataFailsAlone(t *testing.T) {
 	e.serve(e.provider().granted(rule("apply", "configmaps"), there), "--cache-budget", "16Mi")
 	asks := e.scripted("asks", script{"make": {saving("got", "error", read(e.configMap("many-0").in(crowded)))}})
 	e.settles(asks, "status.saved.got.reason", "OverBudget")
-	if message := e.get(asks).Get("status.saved.got.message").Str; !strings.Contains(message, "configmaps in namespace "+crowded) || !strings.Contains(message, "--cache-budget") {
+	if message := e.get(asks).Get("status.saved.got.message").Str; !strings.Contains(message, "configmaps in namespace "+crowded+": their names") || !strings.Contains(message, "--cache-budget") {
 		t.Errorf("the message is %q", message)
 	}
 	e.settles(e.scripted("other", script{"make": {apply(data(e.configMap("child"), "1"))}}), ready, "True")

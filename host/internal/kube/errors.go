@@ -18,9 +18,9 @@ const ReasonNoKindMatch metav1.StatusReason = "NoKindMatch"
 const ReasonOverBudget metav1.StatusReason = "OverBudget"
 
 // OverBudget returns the error for something that needs more than its share, of so many bytes.
-func OverBudget(what string, share int64) error {
-	const format = "%s would take more than %d MiB, which is its share of the host's memory for caches; read less, or raise --cache-budget"
-	return Errorf(ReasonOverBudget, format, what, share>>20)
+func OverBudget(what string, share int64, cure string) error {
+	const format = "%s would take more than %d MiB, which is its share of the host's memory for caches; %s, or raise --cache-budget"
+	return Errorf(ReasonOverBudget, format, what, max(share>>20, 1), cure)
 }
 
 // Errorf returns an error that the functions of k8s.io/apimachinery/pkg/api/errors understand.

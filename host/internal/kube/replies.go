@@ -46,7 +46,7 @@ func (r *limitedReply) Read(into []byte) (int, error) {
 	case r.held+int64(n) > maxReply:
 		return 0, Errorf(ReasonOverBudget, "cluster %s sent a reply or an object of over %d MiB", r.limiter.cluster, maxReply>>20)
 	case !r.limiter.account.Take(int64(n)):
-		return 0, OverBudget("what cluster "+r.limiter.cluster+" is sending", r.limiter.account.Share())
+		return 0, OverBudget("what cluster "+r.limiter.cluster+" is sending", r.limiter.account.Share(), "read less")
 	}
 	r.held += int64(n)
 	return n, err

@@ -2,9 +2,11 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
+	"time"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
@@ -46,14 +48,28 @@ func (i *image) compileOrRead(ctx context.Context) error {
 	if err := withSlot(ctx, e.reading, read); err != nil || i.cached {
 		return err
 	}
-	return withSlot(ctx, e.compiling, func() (err error) {
+	write := func() (err error) {
 		// A module with the same code may have been ahead in the queue.
 		i.cached = e.cache.read(i.cacheKey, readFrom)
 		if !i.cached {
 			i.cached, err = e.cache.write(i.cacheKey, compileInto)
 		}
 		return err
-	})
+	}
+	err := withSlot(ctx, e.compiling, write)
+	for _, delay := range killedDelays {
+		if !errors.Is(err, errKilled) {
+			break
+		}
+		e.options.Log.Info("A module will be compiled again", "digest", i.module.digest, "cause", err.Error(), "delay", delay)
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		err = withSlot(ctx, e.compiling, write)
+	}
+	return err
 }
 
 func withSlot(ctx context.Context, slots chan struct{}, work func() error) error {

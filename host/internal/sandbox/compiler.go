@@ -26,10 +26,16 @@ const (
 	// maxCompileWorkers keeps the memory that a module needs from growing with the machine's cores.
 	maxCompileWorkers = 4
 
+	exitSignaled   = -1
 	exitFailed     = 1
 	exitOverMemory = 3
 	exitDiskFailed = 4
 )
+
+var errKilled = errors.New("the compiler was killed")
+
+// killedDelays are the pauses before a compiler that was killed runs again. That is no fault of the module's.
+var killedDelays = []time.Duration{time.Second, 10 * time.Second, time.Minute}
 
 // init works in any program that embeds the host, with no help from its main.
 func init() {
@@ -81,6 +87,8 @@ func runCompiler(ctx context.Context, wasm []byte, dir string, memory int64) err
 		return &fs.PathError{Op: "compiling into", Path: dir, Err: errors.New(message)}
 	case code == exitFailed:
 		return errors.New(message)
+	case code == exitSignaled:
+		return fmt.Errorf("%w (%s), as when the container has no memory left; raise its limit, or lower --compile-concurrency", errKilled, err.Error())
 	}
 	return fmt.Errorf("the compiler failed (%w): %.500s", err, message)
 }

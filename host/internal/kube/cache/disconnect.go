@@ -67,7 +67,7 @@ type eventDecoder struct {
 func (d eventDecoder) Close() { d.stream.Close() }
 
 func (d eventDecoder) Decode() (apiwatch.EventType, runtime.Object, error) {
-	if d.watch.checkBudget(false) != nil {
+	if d.watch.checkBudget(d.watch.metadata.Held(), false) != nil {
 		return "", nil, errors.New("the watch has outgrown its budget") // the list that follows says so
 	}
 	eventType, object, err := d.stream.Decode()

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -49,6 +50,9 @@ func (c *Cache) feed(ctx context.Context, w *watch) {
 		cancel()
 		if interrupted {
 			continue // the cache serves meanwhile
+		}
+		if apierrors.ReasonForError(err) == kube.ReasonOverBudget {
+			err = cmp.Or(errors.Unwrap(err), err) // without the reflector's words, which name a Go type
 		}
 		if time.Since(began) > feedBackoff.Cap {
 			backoff, failures = feedBackoff, 0

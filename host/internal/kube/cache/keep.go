@@ -52,7 +52,7 @@ func (w *watch) count(o *kube.Object, sign int64) {
 
 // checkBudget is strictest with a workload cluster, which may send anything, and then with a watch that is new. One that
 // serves already must not fail for those.
-func (w *watch) checkBudget(isNew bool) error {
+func (w *watch) checkBudget(metadata int64, isNew bool) error {
 	most := w.metadata.Ceiling()
 	switch {
 	case w.isRemote:
@@ -60,8 +60,8 @@ func (w *watch) checkBudget(isNew bool) error {
 	case isNew:
 		most = w.metadata.Share()
 	}
-	if w.metadata.Held() > most {
-		return kube.OverBudget("their names and labels", most)
+	if metadata > most {
+		return kube.OverBudget("their names and labels", most, "narrow the grant to a namespace or a name")
 	}
 	return nil
 }
@@ -115,6 +115,7 @@ func (w *watch) collect(ctx context.Context, client kube.Client, of kube.Collect
 	metadata, bodies := w.metadata.Replacement(), w.bodies.Replacement()
 	defer metadata.End()
 	defer bodies.End()
+	var listed int64
 	version, err = client.Each(ctx, of, func(o *kube.Object) error {
 		if o.Body == nil || !bodies.Fits(o.Size().Body) {
 			o = w.slim(o)
@@ -123,7 +124,8 @@ func (w *watch) collect(ctx context.Context, client kube.Client, of kube.Collect
 		metadata.Add(size.Metadata)
 		bodies.Add(size.Body)
 		objects = append(objects, o)
-		return w.checkBudget(isNew)
+		listed += size.Metadata
+		return w.checkBudget(listed, isNew) // and not what it replaces, or a watch that was once too large would stay so
 	})
 	return objects, version, err
 }

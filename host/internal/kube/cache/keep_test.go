@@ -3,11 +3,14 @@ package cache
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"github.com/stagehost/stagehost/host/internal/budget"
 	"github.com/stagehost/stagehost/host/internal/kube"
@@ -148,11 +151,30 @@ func TestALaterWatchDoesNotPutOneThatServesOverItsBudget(t *testing.T) {
 	serving.metadata.Add(200 * mi)
 	later.metadata.Add(later.metadata.Room())
 	serving.metadata.Add(10 * mi)
-	if err := serving.checkBudget(false); err != nil || later.checkBudget(true) == nil {
-		t.Errorf("the first has %v, and the later %v", err, later.checkBudget(true))
+	if err := serving.checkBudget(serving.metadata.Held(), false); err != nil || later.checkBudget(later.metadata.Held(), true) == nil {
+		t.Errorf("the first has %v, and the later %v", err, later.checkBudget(later.metadata.Held(), true))
 	}
 	serving.metadata.Add(50 * mi)
-	if serving.checkBudget(false) == nil {
+	if serving.checkBudget(serving.metadata.Held(), false) == nil {
 		t.Error("the first may grow for ever")
+	}
+}
+
+func TestAWatchThatOutgrewItsBudgetListsAgainOnceThereIsLess(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, `{"metadata":{"resourceVersion":"2"},"items":[{"metadata":{"name":"left","uid":"u","resourceVersion":"1"}}]}`)
+	}))
+	defer server.Close()
+	connection, err := kube.Connect(&rest.Config{Host: server.URL}, "", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := newWatch(Key{}, budget.New(16<<20), func() {})
+	_ = w.Replace(nil, "1")
+	w.metadata.Add(w.metadata.Ceiling() + 1)
+	configMaps := kube.Resource{Version: "v1", Kind: "ConfigMap", Plural: "configmaps"}
+	objects, _, err := w.collect(t.Context(), connection.As(kube.Host), kube.Collection{Resource: configMaps})
+	if len(objects) != 1 || err != nil {
+		t.Errorf("listed %d objects, and %v", len(objects), err)
 	}
 }

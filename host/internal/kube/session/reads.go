@@ -199,7 +199,7 @@ func (s *Session) listBodies(ctx context.Context, query Query, objects []*kube.O
 			room -= 2 * int64(len(object.Body))
 		}
 		if left < 0 {
-			return kube.OverBudget("this list of "+query.Resource.GroupResource().String(), share)
+			return kube.OverBudget("this list of "+query.Resource.GroupResource().String(), share, "narrow it with a label selector")
 		}
 		return nil
 	})
