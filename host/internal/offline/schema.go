@@ -111,7 +111,7 @@ func firstOf(failures field.ErrorList) error {
 }
 
 func foldStringData(secret *unstructured.Unstructured) error {
-	texts, _, err := unstructured.NestedStringMap(secret.Object, "stringData")
+	texts, _, err := unstructured.NestedNullCoercingStringMap(secret.Object, "stringData")
 	if err != nil {
 		return &FieldError{"stringData", "stringData must map strings to strings"}
 	}

@@ -47,7 +47,7 @@ func (s *Set) refusal(reason children.Reason, live *kube.Object) error {
 		controller := metav1.GetControllerOfNoCopy(live)
 		return kube.Errorf(metav1.StatusReasonConflict, "it is controlled by %s %s", controller.Kind, controller.Name)
 	}
-	return kube.Errorf(metav1.StatusReasonConflict, "it exists and is not a child of %s; to take it over, the plugin must apply it with option adopt", s.parent.Object)
+	return kube.Errorf(metav1.StatusReasonConflict, "it exists and is not a child of %s; delete it, or have the plugin take it over with option adopt", s.parent.Object)
 }
 
 // adopt returns an object that is to be taken over, made ready for that.

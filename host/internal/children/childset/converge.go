@@ -177,7 +177,9 @@ func (a *applier) update(ctx context.Context, item *Item, live *kube.Object, dec
 	}
 
 	updated, err := a.send(ctx, item, body)
-	if fields := conflictingDefaults(err, body.content); len(fields) > 0 {
+	if dropsConversionWebhook(err, item.Ref.Resource, body.content) {
+		updated, err = a.sendOverWebhook(ctx, item, body)
+	} else if fields := conflictingDefaults(err, body.content); len(fields) > 0 {
 		updated, err = a.sendOverDefaults(ctx, item, body, fields, err)
 	}
 	if err != nil || a.session.IsDryRun() {

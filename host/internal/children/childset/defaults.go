@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -61,13 +62,39 @@ func (a *applier) sendOverDefaults(ctx context.Context, item *Item, body applyBo
 			return nil, refusal
 		}
 	}
+	return a.sendOver(ctx, item, body, stored, fieldpath.NewSet(paths...))
+}
+
+// dropsConversionWebhook reports whether a CRD was refused only for what is left of a webhook that it no longer has, such as
+// the certificate that an injector put there. A CRD cannot be recreated.
+func dropsConversionWebhook(err error, resource kube.Resource, content map[string]any) bool {
+	causes := causesOf(err)
+	webhook, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "conversion", "webhook")
+	isElsewhere := func(cause metav1.StatusCause) bool { return !strings.HasPrefix(cause.Field, "spec.conversion") }
+	return resource.GroupKind() == kube.CRDs.GroupKind() && webhook == nil && len(causes) > 0 && !slices.ContainsFunc(causes, isElsewhere)
+}
+
+// sendOverWebhook takes a CRD's conversion from all managers, and applies again.
+func (a *applier) sendOverWebhook(ctx context.Context, item *Item, body applyBody) (*kube.Object, error) {
+	stored, err := a.readOwnership(ctx, item.Ref)
+	if err != nil {
+		return nil, err
+	}
+	taken, err := stored.release(fieldpath.NewSet(fieldpath.MakePathOrDie("spec", "conversion")))
+	if err != nil {
+		return nil, err
+	}
+	return a.sendOver(ctx, item, body, stored, taken)
+}
+
+func (a *applier) sendOver(ctx context.Context, item *Item, body applyBody, stored *ownership, taken *fieldpath.Set) (*kube.Object, error) {
 	if a.session.IsDryRun() {
 		return a.simulateApply(session.Changed, item, body)
 	}
 	if body.precondition.ResourceVersion != "" {
 		stored.resourceVersion = body.precondition.ResourceVersion
 	}
-	patched, err := a.take(ctx, item.Ref, stored, fieldpath.NewSet(paths...), nil)
+	patched, err := a.take(ctx, item.Ref, stored, taken, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -108,8 +108,8 @@ func (s *Set) normalize(item *Item) error {
 
 // foldStringData moves stringData into data. The API server would track ownership of the one and store the other.
 func foldStringData(m *Manifest) error {
-	texts, _, err := unstructured.NestedStringMap(m.Object, "stringData")
-	if err != nil && m.Object["stringData"] != nil {
+	texts, _, err := unstructured.NestedNullCoercingStringMap(m.Object, "stringData")
+	if err != nil {
 		return kube.Errorf(metav1.StatusReasonBadRequest, "stringData must map strings to strings")
 	}
 	delete(m.Object, "stringData")

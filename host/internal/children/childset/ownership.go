@@ -52,6 +52,21 @@ func (o *ownership) isOwned(path fieldpath.Path) bool {
 	})
 }
 
+// release takes some fields, and all within them, from every manager. It returns those.
+func (o *ownership) release(fields *fieldpath.Set) (*fieldpath.Set, error) {
+	released := fields
+	for i, owned := range o.fields {
+		o.fields[i] = owned.RecursiveDifference(fields)
+		released = released.Union(owned.Difference(o.fields[i]))
+		encoded, err := o.fields[i].ToJSON()
+		if err != nil {
+			return nil, err
+		}
+		o.entries[i].FieldsV1 = metav1.NewFieldsV1(string(encoded))
+	}
+	return released, nil
+}
+
 // take gives the host's apply some fields, and all those of some managers, so that it removes the ones that it leaves
 // out. It returns nil if there are none.
 func (a *applier) take(ctx context.Context, ref kube.Ref, from *ownership, taken *fieldpath.Set, managers []string) (*kube.Object, error) {

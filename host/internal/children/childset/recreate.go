@@ -29,7 +29,8 @@ func isImmutable(err error, resource kube.Resource) bool {
 	causes := causesOf(err)
 	return len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
 		isOwnField := cause.Field != "" && !strings.HasPrefix(cause.Field, "metadata.")
-		isRefused := cause.Type == metav1.CauseTypeForbidden || cause.Type == metav1.CauseTypeFieldValueInvalid
+		// What another manager has left in a built-in object may clash with the new value in any way.
+		isRefused := resource.CRD == "" || cause.Type == metav1.CauseTypeForbidden || cause.Type == metav1.CauseTypeFieldValueInvalid
 		// What stands in the way of an update is never the object itself, as it may be of a create.
 		isClash := blamesTheOldOne.MatchString(cause.Message)
 		return !isOwnField || !isRefused || isClash || resource.CRD != "" && !saysImmutable.MatchString(cause.Message)
