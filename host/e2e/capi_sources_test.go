@@ -118,6 +118,10 @@ func TestCAPIFromGitHub(t *testing.T) {
 		"version": "v1.1.0", "configSecret": e.credentials("tokens", obj{}), "fetchConfig": obj{"url": github.URL + "/org/private/releases"},
 	}})
 	e.settles(private.ref, reason, "ComponentsFetchError", message, "~for a private repository put a github-token")
+	github.Handle("/org/private/releases/download/", http.RedirectHandler("/login", http.StatusFound))
+	github.file("/login", "", "\n<!DOCTYPE html><title>Sign in</title>")
+	e.poke(private.ref)
+	e.gets(private.ref, message, "~if the server needs a sign-in, put a github-token")
 	e.patch(e.secret("tokens"), obj{"stringData": obj{"github-token": "wrong"}})
 	e.gets(private.ref, condition("PreflightCheckPassed", "reason"), "InvalidGithubTokenError")
 	e.patch(e.secret("tokens"), obj{"stringData": obj{"github-token": "right\n"}})

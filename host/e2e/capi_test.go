@@ -3,7 +3,11 @@ package e2e
 import (
 	"strings"
 	"testing"
+
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stagehost/stagehost/host/internal/testenv"
 )
@@ -238,6 +242,40 @@ func TestCAPIUpgrade(t *testing.T) {
 	e.publish(core, "v2.0.0", e.components(core, "v2.0.0", "beta"))
 	e.respec(core, obj{"version": "v2.0.0"})
 	e.settles(core.ref, condition("ProviderInstalled", "reason"), "CAPIVersionIncompatibility", message, `~contract "v2"`)
+}
+
+// What other managers have added to the old objects does not fit the new ones.
+func TestCAPIUpgradeGetsPastWhatCannotBeAppliedInPlace(t *testing.T) {
+	e := newEnv(t)
+	e.settings("capi-operator", obj{"config": obj{"clusterctlInventory": true}})
+	e.serveCAPI()
+	core := e.installed(newCAPI("Core", e.ns, "cluster-api"), "v1.1.0", "alpha probed converted")
+	infra := e.installed(newCAPI("Infrastructure", e.ns, "cloud"), "v1.1.0", "alpha")
+	entry := func(name string) ref { return ref{"clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", e.ns, name} }
+	e.has(entry("infrastructure-cloud"), "providerName", "cloud", "type", "InfrastructureProvider", "version", "v1.1.0",
+		`metadata.labels.clusterctl\.cluster\.x-k8s\.io/core`, "inventory")
+
+	edit := func(r ref, path string, value any) {
+		patch := encode([]obj{{"op": "add", "path": path, "value": value}})
+		e.must(e.cluster.Client.Patch(e.Context(), r.empty(), client.RawPatch(types.JSONPatchType, patch), client.FieldOwner("another")))
+	}
+	edit(core.crd, "/spec/conversion/webhook/clientConfig/caBundle", []byte(caBundle(e.origin().Server)))
+	edit(core.deployment, "/spec/template/spec/containers/0/livenessProbe/httpGet/host", "localhost")
+	edit(core.deployment, "/spec/template/spec/containers/0/ports/0/hostIP", "127.0.0.1")
+	edit(core.webhooks, "/webhooks/0/clientConfig/service/path", "/validate")
+	crdUID := e.get(core.crd).Get(uid).Str
+
+	service := "caBundle: Cg==, service: {name: cluster-api-webhook, namespace: origin}"
+	e.publish(core, "v1.1.1", strings.Replace(e.components(core, "v1.1.1", "alpha reshaped"), service, `url: "https://127.0.0.1:1"`, 1))
+	e.respec(core, obj{"version": "v1.1.1"})
+	e.settles(core.ref, ready, "True", "status.installedVersion", "v1.1.1")
+	e.has(core.deployment, "spec.strategy.type", "Recreate", "spec.template.spec.containers.0.ports.#.containerPort", "[9441]",
+		"spec.template.spec.containers.0.livenessProbe.httpGet", "")
+	e.has(core.webhooks, "webhooks.0.clientConfig", `{"url":"https://127.0.0.1:1"}`)
+	e.has(core.crd, uid, crdUID, "spec.conversion", `{"strategy":"None"}`)
+	e.has(entry("cluster-api"), "version", "v1.1.1")
+	e.delete(infra.ref)
+	e.goes(entry("infrastructure-cloud"))
 }
 
 func TestCAPIReadyFollowsEveryDeployment(t *testing.T) {

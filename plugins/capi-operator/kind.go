@@ -49,6 +49,7 @@ func (k kind) provider(checks sdk.PhaseList[*provider], fits contractCheck) sdk.
 			installing("patch", reasonPatch, applyPatches).Memoized("spec.manifestPatches", "spec.patches"),
 			installing("override-images", reasonImageOverride, k.overrideImages).Memoized(),
 			sdk.Named("install", k.install),
+			sdk.Named("inventory", k.inventory),
 		),
 		ReportStatus:    sdk.Phases(sdk.Named("ready", k.ready)),
 		ReconcileDelete: sdk.Phases(installing("uninstall", reasonDeletion, k.uninstall)),
@@ -104,4 +105,6 @@ type config struct {
 	} `json:"providers"`
 	Images      manifest.ImageOverrides `json:"images"`
 	GitHubHosts []string                `json:"githubHosts"`
+	// ClusterctlInventory has each provider entered where clusterctl looks for it.
+	ClusterctlInventory bool `json:"clusterctlInventory"`
 }

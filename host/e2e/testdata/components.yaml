@@ -16,6 +16,9 @@ spec:
 #<alpha>  - {name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, description: costs $$5}}}
 #<beta>  - {name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
 #<both>  - {name: v1alpha1, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}
+#<converted>  conversion:
+#<converted>    strategy: Webhook
+#<converted>    webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: NAME-webhook, namespace: origin}}}
 status: {acceptedNames: {kind: "", plural: ""}, storedVersions: []}
 ---
 apiVersion: v1
@@ -66,6 +69,7 @@ spec:
     matchLabels: &labels
       app: NAME
 #<reselected>      generation: second
+#<reshaped>  strategy: {type: Recreate}
   template:
     metadata: {labels: *labels, creationTimestamp: null}
     spec:
@@ -75,6 +79,10 @@ spec:
         - name: manager
           image: registry.k8s.io/NAME/manager:VERSION
           args: [--leader-elect]
+#<probed>          ports: [{name: health, containerPort: 9440}]
+#<probed>          livenessProbe: {httpGet: {port: health}}
+#<reshaped>          ports: [{name: health, containerPort: 9441}]
+#<reshaped>          livenessProbe: {tcpSocket: {port: health}}
 #<sloppy>          imagePullPolicyy: Always
 #<old>          env: [{name: OLD, value: x}]
 ---

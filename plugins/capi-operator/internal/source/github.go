@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -79,16 +80,15 @@ func assetID(entry gjson.Result, file string) string {
 	return ""
 }
 
-// Download tries the public links first, which count against no API rate limit.
+// Download uses a token if there is one. Otherwise it takes the public links, which count against no API rate limit.
 func (g gitHub) Download(version string) (Files, error) {
 	tag := url.PathEscape(version)
-	files, err := both(g.file, func(file string) ([]byte, error) { return g.get(g.web+"/releases/download/"+tag+"/"+file, nil) })
-	if err == nil || g.secret("github-token") == "" {
-		return files, g.advise(err)
+	if g.secret("github-token") == "" {
+		return both(g.file, func(file string) ([]byte, error) { return g.public(g.web + "/releases/download/" + tag + "/" + file) })
 	}
 	entry, err := g.ask("/releases/tags/"+tag, "application/vnd.github+json")
 	if err != nil {
-		return files, err
+		return Files{}, err
 	}
 	return both(g.file, func(file string) ([]byte, error) {
 		id := assetID(gjson.ParseBytes(entry), file)
@@ -97,6 +97,15 @@ func (g gitHub) Download(version string) (Files, error) {
 		}
 		return g.ask("/releases/assets/"+id, "application/octet-stream")
 	})
+}
+
+// public refuses a web page, which is how a server that needs a sign-in answers.
+func (g gitHub) public(link string) ([]byte, error) {
+	body, err := g.get(link, nil)
+	if err == nil && bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")) {
+		return nil, fmt.Errorf("%s gives a web page and not the file; if the server needs a sign-in, put a github-token in the config Secret", link)
+	}
+	return body, g.advise(err)
 }
 
 func (g gitHub) ask(path, accept string) ([]byte, error) {
