@@ -61,6 +61,10 @@ func TestAROTakesAClusterThroughItsLife(t *testing.T) {
 	greenPool, green := a.newPool(cluster, "green", obj{"autoscaling": obj{"minReplicas": 3, "maxReplicas": 5}})
 	e.untilLogged("reason=Throttled")
 	e.poke(cp) // which must not ask early
+	e.gets(cp, reason, "CreateFailed", message, "~az resource delete --ids /subscriptions/")
+	e.poke(cp)
+	e.has(cp, reason, "CreateFailed", "status.failure.message", "~QuotaExceeded")
+	a.azure.Edit("demo", "", nil)
 	e.getsEvent(cp, "CreateFailed x1: QuotaExceeded", "CredentialFailed")
 	e.gets(cp, ready, "True", "status.ready", "true", "status.initialized", "true", "status.initialization.controlPlaneInitialized", "true",
 		"status.externalManagedControlPlane", "true", `status.conditions.#(type=="Available").status`, "True", "status.version", "4.20",
@@ -103,18 +107,27 @@ func TestAROTakesAClusterThroughItsLife(t *testing.T) {
 	e.gets(blue, ready, "True", "status.version", "4.21.2")
 	e.has(cp, "status.version", "4.21")
 
+	// A pool may go back, and another channel has its own names for versions.
+	e.patch(blue, obj{"spec": obj{"version": "4.20.12"}})
+	e.gets(blue, ready, "True", "status.version", "4.20.12")
+	e.patch(cp, obj{"spec": obj{"channelGroup": "fast"}})
+	e.settles(cp, ready, "True", "status.channelGroup", "fast", "status.availableUpgrades", `["4.22"]`)
+	a.inAzure("green", "properties.version.channelGroup", "fast", "properties.provisioningState", "Succeeded")
+	a.inAzure("blue", "properties.version.channelGroup", "fast", "properties.provisioningState", "Succeeded")
+
 	// Delete.
 	a.azure.Inject(fault{Method: "DELETE", Suffix: "/green", Status: 503, RetryAfter: 1}, fault{Method: "DELETE", Suffix: "/demo"})
 	e.delete(green)
+	e.goes(green)
 	e.delete(blue)
-	e.goes(green, blue)
+	e.gets(blue, reason, "LastPool")
 	e.delete(cp)
-	e.goes(cp, kubeconfig)
+	e.goes(blue, cp, kubeconfig)
 	if left := a.azure.Resources(); len(left) > 0 || a.azure.Counts().SignIns > 2+2*4 { // twice, by four workers of two kinds at once
 		t.Errorf("%d sign-ins, and left in Azure: %v", a.azure.Counts().SignIns, left)
 	}
-	a.didOnly(`{"create demo": 1, "update demo": 4, "credential demo": 2, "delete demo": 2,
-		"create blue": 1, "update blue": 4, "delete blue": 1, "create green": 1, "update green": 1, "delete green": 1}`)
+	a.didOnly(`{"create demo": 2, "update demo": 4, "credential demo": 2, "delete demo": 2,
+		"create blue": 1, "update blue": 6, "create green": 1, "update green": 2, "delete green": 1}`)
 
 	events := fmt.Sprint(e.list(ref{"v1", "Event", e.ns, ""}))
 	for where, text := range map[string]string{"status": statuses(), "Events": events, "log": e.log(), "recordings": e.recordedText()} {
@@ -225,6 +238,8 @@ func TestAROSurvivesInterruptionsAndMistakes(t *testing.T) {
 	e.gets(cp, reason, "UpdateRefused", message, "~properties.version.id")
 
 	// Pause holds deletion too.
+	_, spare := a.newPool(cluster, "spare", nil)
+	e.gets(spare, "status.ready", "true")
 	e.annotate(pool, "cluster.x-k8s.io/paused", "")
 	e.gets(pool, paused, "True")
 	e.annotate(pool, "cluster.x-k8s.io/paused", nil)
@@ -244,7 +259,7 @@ func TestAROSurvivesInterruptionsAndMistakes(t *testing.T) {
 	interrupt(cp, "Delete")
 	e.goes(cp)
 	did := a.azure.Counts().Operations
-	a.didOnly(fmt.Sprintf(`{"create one": 1, "credential one": %d, "delete one": 1, "create pool": 1, "delete pool": 1}`, did["credential one"]))
+	a.didOnly(fmt.Sprintf(`{"create one": 1, "credential one": %d, "delete one": 1, "create pool": 1, "delete pool": 1, "create spare": 1}`, did["credential one"]))
 
 	// Nothing reaches Azure from an object that may not, or that has no owner, and none of them is stuck.
 	elsewhere := e.namespace(e.ns+"-identities", "x", "y")

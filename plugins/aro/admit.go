@@ -23,5 +23,5 @@ func admitCluster(_ context.Context, g *sdk.Group[*controlPlane]) error {
 }
 
 func admitPool(_ context.Context, g *sdk.Group[*pool]) error {
-	return request.CheckPool(g.Object.Spec, g.Object.Status.Version)
+	return request.CheckPool(g.Object.Spec)
 }

@@ -108,5 +108,5 @@ func deleteCluster(ctx context.Context, g *sdk.Group[*controlPlane]) error {
 		return err
 	}
 	g.Object.Status.Ready = false
-	return r.remove(ctx)
+	return r.remove(ctx, nil)
 }

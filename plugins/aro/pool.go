@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"path"
+	"strings"
 
 	"github.com/stagehost/stagehost/plugins/aro/api/azure"
 	"github.com/stagehost/stagehost/plugins/aro/internal/arm"
@@ -35,11 +37,14 @@ func poolResource(ctx context.Context, g *sdk.Group[*pool]) (*resource, family, 
 }
 
 func validatePool(ctx context.Context, g *sdk.Group[*pool]) error {
-	if err := request.CheckPool(g.Object.Spec, g.Object.Status.Version); err != nil {
+	if err := request.CheckPool(g.Object.Spec); err != nil {
 		return err
 	}
 	f, err := familyOf(ctx, g)
 	if err != nil {
+		return err
+	}
+	if err := request.CheckSkew(g.Object.Spec.Version, g.Object.Status.Version, f.controlPlane.Status.Version); err != nil {
 		return err
 	}
 	switch cp := f.controlPlane; {
@@ -146,5 +151,25 @@ func deletePool(ctx context.Context, g *sdk.Group[*pool]) error {
 	if err != nil {
 		return err
 	}
-	return r.remove(ctx)
+	return r.remove(ctx, r.awaitAnotherPool)
+}
+
+// awaitAnotherPool holds back the deletion of a cluster's last pool, which Azure would refuse.
+func (r *resource) awaitAnotherPool(ctx context.Context) error {
+	var page struct {
+		NextLink string `json:"nextLink"`
+		Value    []struct {
+			Name       string     `json:"name"`
+			Properties arm.Common `json:"properties"`
+		} `json:"value"`
+	}
+	if _, err := r.azure.Get(ctx, r.azure.URL(path.Dir(r.id)), &page); err != nil || page.NextLink != "" {
+		return err
+	}
+	for _, other := range page.Value {
+		if !strings.EqualFold(other.Name, path.Base(r.id)) && other.Properties.ProvisioningState != arm.Deleting {
+			return nil
+		}
+	}
+	return sdk.After(r.config.PollInterval.Duration, sdk.Wait("LastPool", "Azure keeps the last pool of a cluster; it goes once there is another, or with the Cluster"))
 }

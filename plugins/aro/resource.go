@@ -23,7 +23,7 @@ const (
 	// needs no credential if there was none.
 	annotationID           = "aro.stagehost.dev/id"
 	annotationControlPlane = "aro.stagehost.dev/control-plane"
-	// annotationCreated marks what must not be made anew, even once a move or a restore has lost its status.
+	// annotationCreated marks what Azure has once made, even after a move or a restore has lost its status.
 	annotationCreated = "aro.stagehost.dev/created"
 
 	// The state keys: where the resource is, what it should be, and what it is.
@@ -164,6 +164,9 @@ func (r *resource) provision(ctx context.Context, mayRecreate bool) error {
 	}
 	if live == nil {
 		r.status.Version = ""
+		if err := r.markCreated(ctx, false); err != nil {
+			return err
+		}
 		return r.send(ctx, azure.Create, "PUT", r.body)
 	}
 
@@ -173,13 +176,32 @@ func (r *resource) provision(ctx context.Context, mayRecreate bool) error {
 	case !arm.IsFinal(state):
 		return r.hold.Set(r.config.PollInterval.Duration, state, "the resource is in state %s", state)
 	case state == arm.Succeeded:
-		if r.status.Version = live.Properties.Version.ID; !isMarked && !mayRecreate {
-			return r.kube.MergePatch(ctx, r.ref, sdk.Object{"metadata": sdk.Object{"annotations": sdk.Object{annotationCreated: "true"}}})
-		}
+		r.status.Version = live.Properties.Version.ID
+		return r.markCreated(ctx, true)
 	case !hasSucceeded:
-		return r.send(ctx, azure.Create, "PUT", r.body)
+		return r.createFailed(state)
 	}
 	return nil
+}
+
+func (r *resource) markCreated(ctx context.Context, isCreated bool) error {
+	if _, isMarked := r.object.Annotations[annotationCreated]; isMarked == isCreated {
+		return nil
+	}
+	annotations := sdk.Object{annotationCreated: nil}
+	if isCreated {
+		annotations[annotationCreated] = "true"
+	}
+	return r.kube.MergePatch(ctx, r.ref, sdk.Object{"metadata": sdk.Object{"annotations": annotations}})
+}
+
+// createFailed sends nothing, since to Azure a second PUT is an update, which creates nothing.
+func (r *resource) createFailed(state string) error {
+	if r.Failure == nil { // the operation was lost
+		r.fail(azure.Attempt{Action: azure.Create}, false, errors.New("the resource is in state "+state))
+	}
+	const format = "Azure failed at creating the resource, and does not try again: %s. To start over, mend the cause and run: az resource delete --ids %s"
+	return sdk.After(r.config.RetryInterval.Duration, sdk.Stop("CreateFailed", format, r.Failure.Message, r.id))
 }
 
 func (r *resource) remember(ctx context.Context) error {
@@ -247,8 +269,8 @@ func wasSubmitted(object *sdk.ObjectMeta, status *azure.Resource) bool {
 	return !isManagedElsewhere(object) && (object.Annotations[annotationID] != "" || status.ID != "")
 }
 
-// remove returns nil once Azure has nothing of the object's.
-func (r *resource) remove(ctx context.Context) error {
+// remove returns nil once Azure has nothing of the object's. check, which may be nil, can hold the request back.
+func (r *resource) remove(ctx context.Context, check func(context.Context) error) error {
 	if r.id = r.status.ID; r.id == "" {
 		r.id = r.object.Annotations[annotationID]
 	}
@@ -266,6 +288,11 @@ func (r *resource) remove(ctx context.Context) error {
 	case live.Properties.ProvisioningState == arm.Deleting:
 		r.status.ProvisioningState = arm.Deleting
 		return r.hold.Set(r.config.PollInterval.Duration, arm.Deleting, "Azure is %s", progress[azure.Delete].doing)
+	}
+	if check != nil {
+		if err := check(ctx); err != nil {
+			return err
+		}
 	}
 	return r.send(ctx, azure.Delete, "DELETE", nil)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stagehost/stagehost/plugins/aro/internal/request"
@@ -52,7 +53,8 @@ func (r *resource) offeredVersions(ctx context.Context) (versions []request.Vers
 			return nil, err
 		}
 		for _, item := range page.Value {
-			if version := request.ParseVersion(item.Name); version != nil && item.Properties.Enabled && item.Properties.ChannelGroup == spec.ChannelGroup {
+			name := strings.TrimSuffix(item.Name, "-"+spec.ChannelGroup) // which only those of stable lack
+			if version := request.ParseVersion(name); version != nil && item.Properties.Enabled && item.Properties.ChannelGroup == spec.ChannelGroup {
 				versions = append(versions, version)
 			}
 		}

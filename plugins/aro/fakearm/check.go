@@ -62,9 +62,18 @@ func check(r, old *resource) []failure {
 			c.demand(reflect.DeepEqual(c.get(field).Value(), old.get(field).Value()), field, "It cannot change.")
 		}
 		c.demand(c.get("location").Str == old.get("location").Str, "location", "It cannot change.")
-		c.demand(semver.Compare("v"+c.get(version).Str, "v"+old.get(version).Str) >= 0 || old.state() == "Failed", version, "It cannot go back.")
+		goesBack := semver.Compare("v"+c.get(version).Str, "v"+old.get(version).Str) < 0
+		c.demand(!goesBack || r.cluster != nil || old.state() == "Failed", version, "It cannot go back.")
+	}
+	if r.cluster != nil && (old == nil || c.get(version).Str != old.get(version).Str) {
+		c.demand(minorOf(r.cluster)-minorOf(r) <= 2, version, "It cannot be more than two minor versions behind the cluster's.")
 	}
 	return c.faults
+}
+
+func minorOf(r *resource) (minor int) {
+	_, _ = fmt.Sscanf(r.get(version).Str, "4.%d", &minor) // another check refuses what is not offered
+	return minor
 }
 
 func (c *checker) checkCluster() {

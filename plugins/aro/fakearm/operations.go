@@ -3,6 +3,7 @@ package fakearm
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"path"
@@ -74,7 +75,11 @@ func (s *Server) advance() {
 }
 
 func (s *Server) finish(o *operation) (err error) {
-	switch r := o.resource; {
+	r := o.resource
+	r.isCreated = r.isCreated || o.action == "create"
+	switch {
+	case o.action == "update" && !r.isCreated:
+		return errors.New("there is nothing to update, since the create did not succeed")
 	case o.action == "delete":
 		return s.drop(r)
 	case o.action == "credential":
@@ -177,6 +182,9 @@ func (c *call) listVersions() {
 		page.NextLink = c.origin() + c.r.URL.RequestURI() + "&$skipToken=stable"
 	}
 	for _, name := range offered {
+		if group != "stable" {
+			name += "-" + group
+		}
 		page.Value = append(page.Value, version{path.Join(c.r.URL.Path, name), name, properties{group, true, "2099-01-01T00:00:00Z"}})
 	}
 	c.reply(200, page)

@@ -23,6 +23,8 @@ type resource struct {
 	cluster  *resource
 	running  *operation
 	revoking bool
+	// isCreated is set once the create has succeeded. A later PUT is an update, and cannot make up for one that failed.
+	isCreated bool
 }
 
 func (r *resource) get(path string) gjson.Result { return gjson.GetBytes(r.body, path) }
@@ -46,6 +48,8 @@ func (c *call) serveResource(id, clusterID, action string) {
 		c.reply(200, r.body)
 	case cluster != nil && (cluster.state() == "Provisioning" || cluster.state() == "Deleting"):
 		c.refuse(409, "Conflict", "The cluster is in state %s.", cluster.state())
+	case method == http.MethodDelete && action == "" && c.isLastPool(r):
+		c.reply(400, map[string]failure{"error": {Code: "InvalidRequestContent", Target: "name", Message: "A cluster must keep one node pool."}})
 	case method == http.MethodDelete && action == "" && r.state() != "Deleting":
 		c.begin(r, "delete", "Deleting")
 		c.w.WriteHeader(202)
@@ -58,6 +62,16 @@ func (c *call) serveResource(id, clusterID, action string) {
 	default:
 		c.refuse(405, "MethodNotAllowed", "The fake does not take this request.")
 	}
+}
+
+// isLastPool does not count the others that are being deleted.
+func (c *call) isLastPool(r *resource) bool {
+	for _, other := range c.resources {
+		if other != r && other.cluster == r.cluster && other.state() != "Deleting" {
+			return false
+		}
+	}
+	return r.cluster != nil && r.state() != "Deleting"
 }
 
 func (c *call) listPools(cluster *resource) {

@@ -85,13 +85,26 @@ func CheckCluster(spec controlplane.Spec, reached string) error {
 	return f.err()
 }
 
-// CheckPool is [CheckCluster] for a pool.
-func CheckPool(spec infrastructure.PoolSpec, reached string) error {
+// maxSkew is how many minor versions a pool may be set behind its control plane.
+const maxSkew = 2
+
+// CheckSkew returns why a pool that has reached a version, or none, cannot be given another. It may go back.
+func CheckSkew(wanted, reached, controlPlane string) error {
+	var f faults
+	pool, newest := ParseVersion(wanted), ParseVersion(controlPlane)
+	if pool != nil && newest != nil && !slices.Equal(pool, ParseVersion(reached)) && pool[0] == newest[0] && newest[1]-pool[1] > maxSkew {
+		f.add("version", "is %s, which is more than %d minor versions behind the control plane's %s", pool, maxSkew, newest)
+	}
+	return f.err()
+}
+
+// CheckPool returns what the service would refuse of a pool in any cluster.
+func CheckPool(spec infrastructure.PoolSpec) error {
 	var f faults
 	if version := ParseVersion(spec.Version); len(version) != 3 {
 		f.add("version", "is %q, and must be such as %s", spec.Version, oldestPool)
 	} else {
-		f.version(version, oldestPool, ParseVersion(reached))
+		f.version(version, oldestPool, nil)
 	}
 	f.tags(spec.AdditionalTags)
 	if spec.Platform.Subnet != "" {

@@ -67,15 +67,23 @@ func TestCheckCluster(t *testing.T) {
 }
 
 func TestCheckPool(t *testing.T) {
-	for _, c := range []struct{ version, reached, want string }{
-		{"4.20.8", "", "<nil>"},
-		{"4.20.12", "4.20.8", "<nil>"},
-		{"4.20.7", "", "none before 4.20.8"},
-		{"4.21", "", "must be such as"},
-		{"4.20.9", "4.20.12", "no way back"},
+	for version, want := range map[string]string{"4.20.8": "<nil>", "4.20.7": "none before 4.20.8", "4.21": "must be such as"} {
+		if got := fmt.Sprint(CheckPool(infrastructure.PoolSpec{Version: version})); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", version, got, want)
+		}
+	}
+}
+
+func TestCheckSkew(t *testing.T) {
+	for _, c := range []struct{ wanted, reached, controlPlane, want string }{
+		{"4.20.9", "4.20.12", "4.20", "<nil>"},
+		{"4.20.8", "4.22.0", "4.22", "<nil>"},
+		{"4.20.8", "4.21.2", "4.23", "more than 2 minor versions behind the control plane's 4.23"},
+		{"4.20.8", "", "4.23", "more than 2 minor versions behind"},
+		{"4.20.8", "4.20.8", "4.23", "<nil>"},
 	} {
-		if got := fmt.Sprint(CheckPool(infrastructure.PoolSpec{Version: c.version}, c.reached)); !strings.Contains(got, c.want) {
-			t.Errorf("%s: got %s, want %s", c.version, got, c.want)
+		if got := fmt.Sprint(CheckSkew(c.wanted, c.reached, c.controlPlane)); !strings.Contains(got, c.want) {
+			t.Errorf("%+v: got %s", c, got)
 		}
 	}
 }
