@@ -49,8 +49,13 @@ func TestEveryReadBecomesAWatch(t *testing.T) {
 	e.gets(a, "status.saved.later", "NotFound")
 	e.create(later, nil)
 	e.gets(a, "status.saved.later", "Later")
+	requests := e.audit()
 	e.delete(crd("laters." + e.group))
 	e.gets(a, "status.saved.later", "NoKindMatch")
+	isDiscovery := func(r testenv.Request) bool { return strings.Split(r.RequestURI, "?")[0] == "/apis/"+later.apiVersion }
+	if asked := only(requests(), isDiscovery); len(asked) > 0 {
+		t.Errorf("the host sent %v, whose answer may still have the kind", asked)
+	}
 
 	// The same kind comes back with the other scope.
 	definition := e.definition("Later")

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"regexp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,19 +35,29 @@ func (s *Session) resolve(ctx context.Context, apiVersion, kind string, anyVersi
 	if resource, found := s.Cache().Discovery().Cached(gvk.GroupVersion()).Kinds[kind]; found {
 		return resource, nil
 	}
-	definitions, _ := s.tracker.Read(ctx, cache.Definitions, cache.Interest{Index: gvk.GroupKind().String()})
+	definitions, unlisted := s.tracker.Read(ctx, cache.Definitions, cache.Interest{Index: gvk.GroupKind().String()})
 	for _, definition := range definitions {
 		if resource, served := kube.ResourceOf(definition, gvk.Version, anyVersion); served {
 			return resource, nil
 		}
 	}
-	if len(definitions) == 0 { // where the host may not list CRDs, discovery still finds their kinds
+	// Where the host may not list CRDs, discovery still finds their kinds.
+	if len(definitions) == 0 && (unlisted != nil || !s.isOfCRDs(ctx, gvk.GroupVersion())) {
 		resource, found, err := s.discover(ctx, gvk)
 		if found || err != nil {
 			return resource, err
 		}
 	}
 	return kube.Resource{}, kube.Errorf(kube.ReasonNoKindMatch, "the cluster does not serve kind %s in %s", kind, apiVersion)
+}
+
+// isOfCRDs reports whether CRDs alone serve a group version. Discovery lags behind those, so its cache could keep a kind that has gone.
+func (s *Session) isOfCRDs(ctx context.Context, gv schema.GroupVersion) bool {
+	if !strings.Contains(gv.Group, ".") {
+		return false
+	}
+	apiService, _ := s.As(kube.Host).Metadata(ctx, apiServiceOf(gv))
+	return apiService != nil && apiService.Labels["kube-aggregator.kubernetes.io/automanaged"] == "true" // built-in groups have "onstart"
 }
 
 func (s *Session) discover(ctx context.Context, gvk schema.GroupVersionKind) (resource kube.Resource, found bool, err error) {
