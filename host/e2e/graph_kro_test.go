@@ -35,6 +35,7 @@ const valuesGraph = `
 				name: copy
 				ownerReferences: [{apiVersion: "${schema.apiVersion}", kind: "${schema.kind}", name: "${schema.metadata.name}", uid: "${schema.metadata.uid}", controller: false}]
 			data: {plain: "${source.data.host}"}
+			stringData: {unset: "${schema.spec.extra.?unset}"}
 	- id: texts
 		template:
 			apiVersion: v1
@@ -49,6 +50,7 @@ const valuesGraph = `
 				half: ${string(json.unmarshal("3") / 2.0)}
 				sum: ${string(json.unmarshal("3") + 1)}
 				unclosed: costs ${ each
+				unset: ${schema.spec.extra.?unset}
 	- id: keys
 		forEach: [{entry: '${source.data.transformList(k, v, {"key": k, "value": v})}'}]
 		template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "key-${entry.key}"}, data: {value: "${string(entry.value)}"}}`
@@ -78,6 +80,20 @@ func TestGraphGivesWhatKroGives(t *testing.T) {
 	e.checkOwnConditions()
 	e.checkRevisions()
 	e.checkRefusals()
+	e.checkARefusedUpdate()
+}
+
+func (e *env) checkARefusedUpdate() {
+	e.settles(e.define("seals", `
+		schema: {apiVersion: v1alpha1, kind: Seal, spec: {text: string}, status: {text: "${sealed.data.v}"}}
+		resources:
+		- {id: sealed, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: sealed}, immutable: true, data: {v: "${schema.spec.text}"}}}
+		- {id: next, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: next}, data: {v: "${sealed.data.v} ${schema.spec.text}"}}}`), state, "Active")
+	seal := e.instance("Seal", "s", obj{"text": "a"})
+	e.gets(seal, state, "ACTIVE")
+	e.patch(seal, obj{"spec": obj{"text": "b"}})
+	e.gets(seal, state, "ERROR", message, "~immutable", "status.text", "a")
+	e.has(e.configMap("next"), "data.v", "a b")
 }
 
 func (e *env) checkValues() {
@@ -89,9 +105,9 @@ func (e *env) checkValues() {
 		`metadata.annotations.applyset\.kubernetes\.io/contains-group-kinds`, "ConfigMap,Secret")
 	e.getsEvent(one, "ResourcesReady", "-> True: AllResourcesReady")
 	e.has(e.configMap("texts"), "data",
-		`{"decoded":"db.internal","half":"1.5","merged":"{\"a\":{\"b\":1,\"c\":2}}","sum":"4","unclosed":"costs ${ each","url":"tcp://db.internal:5432"}`)
+		`{"decoded":"db.internal","half":"1.5","merged":"{\"a\":{\"b\":1,\"c\":2}}","sum":"4","unclosed":"costs ${ each","unset":"","url":"tcp://db.internal:5432"}`)
 	e.has(e.configMap("key-user"), "data.value", "app")
-	e.has(e.secret("copy"), "data.plain", e.get(source).Get("data.host").Str, "metadata.ownerReferences.#.name", `["one"]`)
+	e.has(e.secret("copy"), "data.plain", e.get(source).Get("data.host").Str, "data.@keys", `["plain","unset"]`, "metadata.ownerReferences.#.name", `["one"]`)
 	for label, want := range map[string]string{
 		"kro.run/instance-kind": "Value", "kro.run/instance-group": "kro.run", "kro.run/instance-version": "v1alpha1", "kro.run/kro-version": "v0.9.4",
 		"app.kubernetes.io/managed-by": "kro", "applyset.kubernetes.io/part-of": e.get(one).Get(`metadata.labels.applyset\.kubernetes\.io/id`).Str,
@@ -187,6 +203,8 @@ func (e *env) checkRefusals() {
 	} {
 		e.isRefused(e.tryCreate(rgd("wrong"), graph(c.schema, c.resources), client.DryRunAll), c.want)
 	}
+	noSpec := e.definitionOf(`{schema: {apiVersion: v1, kind: Wrong}, resources: [` + data(`"${schema.spec.m}"`) + `]}`)
+	e.isRefused(e.tryCreate(rgd("wrong"), noSpec, client.DryRunAll), "undefined field 'm'")
 	e.isRefused(e.tryPatch(rgd("values"), obj{"spec": obj{"schema": obj{"spec": obj{"spare": "string | required=true"}}}}), "becomes required", "kro.run/allow-breaking-changes")
 
 	// A kind may come later, and a mistake may be none.
@@ -196,7 +214,7 @@ func (e *env) checkRefusals() {
 	e.settles(e.create(rgd("wrong"), tolerated), state, "Active", condition("GraphAccepted", "message"), "~must be of type string")
 }
 
-// The marks are those that kro v0.9.4 wrote for these objects, apart from the names.
+// The objects have those of kro's marks that a takeover goes by.
 func TestGraphTakesOverFromKro(t *testing.T) {
 	e := newEnv(t)
 	e.serveGraphs()
@@ -230,7 +248,7 @@ func TestGraphTakesOverFromKro(t *testing.T) {
 	before := e.get(e.configMap("kept")).Get(uid).Str
 	e.start()
 
-	e.gets(kept, state, "ACTIVE", `metadata.annotations.applyset\.kubernetes\.io/tooling`, "kro/v0.9.4+stagehost")
+	e.gets(kept, state, "ACTIVE", `metadata.annotations.applyset\.kubernetes\.io/tooling`, "kro/v0.9.1+stagehost")
 	e.has(e.configMap("kept"), uid, before, `metadata.labels.kro\.run/kro-version`, "v0.9.1")
 	e.goes(e.configMap("unwanted"))
 	e.gets(rival, state, "ERROR", message, "~belongs to a different ApplySet, that of Note deleted")
@@ -287,6 +305,9 @@ func TestGraphsOfTheFirstReleaseKeepServing(t *testing.T) {
 	if strings.Count(changes(), `"encoded":"Basic aGk="`) != strings.Count(changes(), `"encoded":`) {
 		t.Errorf("the ConfigMap went through %s", changes())
 	}
+
+	e.annotate(olds, "resource-graph.stagehost.dev/omit-nulls", "false")
+	e.gets(e.configMap("texts"), "data.@keys", "~unset")
 
 	// A restore brings back no status, and an edit must mend the mistakes.
 	e.patchStatus(olds, obj{"conditions": nil, "state": nil})

@@ -58,7 +58,7 @@ func TestGraphInstanceFollowsItsGraph(t *testing.T) {
 	e.create(e.secret("peer").in(e.namespace(e.ns+"-b")), obj{"metadata": obj{"labels": obj{"peer-of": "s"}}})
 	e.gets(site, state, "ACTIVE", ready, "True", "status.count", "2", "status.extra", "extra", "status.peers", `["peer"]`,
 		`metadata.labels.kro\.run/resource-graph-definition-name`, "site")
-	e.has(e.configMap("b-en"), "data", `{"gate":"yes","half":"0.5"}`, `metadata.labels.kro\.run/node-id`, "pages", `metadata.labels.kro\.run/instance-name`, "s")
+	e.has(e.configMap("b-en"), "data", `{"gate":"yes","half":"0.5","unset":""}`, `metadata.labels.kro\.run/node-id`, "pages", `metadata.labels.kro\.run/instance-name`, "s")
 	e.patch(e.configMap("last"), obj{"data": obj{"of": "drift"}})
 	e.gets(e.configMap("last"), "data.of", "extra")
 

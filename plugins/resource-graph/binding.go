@@ -4,13 +4,23 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/plugins/resource-graph/internal/graph"
 	"github.com/stagehost/stagehost/sdk"
+)
+
+const (
+	// annotationOmitNulls has a definition's templates leave out a field that is null, where kro would send it.
+	annotationOmitNulls = "resource-graph.stagehost.dev/omit-nulls"
+	// annotationFormat is that of a binding's graph. One in format 1 has none.
+	annotationFormat = "resource-graph.stagehost.dev/format"
 )
 
 // bindingOf holds the graph, so that instances go on with the last good one whatever becomes of the definition.
@@ -26,7 +36,7 @@ func bindingOf(compiled *graph.Compiled) (sdk.Object, error) {
 	}
 	return sdk.Object{
 		"apiVersion": "stagehost.dev/v1alpha1", "kind": "ProviderType",
-		"metadata": sdk.ObjectMeta{Name: instanceProvider + "." + crd.Name},
+		"metadata": sdk.ObjectMeta{Name: instanceProvider + "." + crd.Name, Annotations: map[string]string{annotationFormat: strconv.Itoa(graph.Format)}},
 		"spec": sdk.Object{"binding": sdk.Object{
 			"plugin": pluginName, "provider": instanceProvider, "config": bound,
 			"apiVersion": apiVersion, "kind": crd.Spec.Names.Kind,
@@ -34,10 +44,31 @@ func bindingOf(compiled *graph.Compiled) (sdk.Object, error) {
 	}, err
 }
 
+// omitsNulls is true of a definition that has served in format 1, which left nulls out, so that its resources stay as they are.
+// It notes that on the definition before the binding is replaced.
+func omitsNulls(ctx context.Context, g *definitionGroup) (bool, error) {
+	if value, isSet := g.Object.Annotations[annotationOmitNulls]; isSet {
+		return value == "true", nil
+	}
+	children, err := g.Kube.Children(ctx)
+	isFormat1 := func(child sdk.Metadata) bool {
+		return child.Kind == "ProviderType" && child.Annotations[annotationFormat] == ""
+	}
+	if err != nil || !slices.ContainsFunc(children, isFormat1) {
+		return false, err
+	}
+	return true, annotate(ctx, g, annotationOmitNulls, "true")
+}
+
 func bind(ctx context.Context, g *definitionGroup) error {
 	var binding json.RawMessage
 	if _, err := g.State.Get(keyBinding, &binding); err != nil {
 		return err
+	}
+	if omits, err := omitsNulls(ctx, g); err != nil {
+		return err
+	} else if omits {
+		binding, _ = sjson.SetBytes(binding, "spec.binding.config.omitNulls", true) // the path is valid
 	}
 	if err := g.Kube.Apply(ctx, &binding); err != nil {
 		return err

@@ -176,5 +176,9 @@ func accept(ctx context.Context, g *definitionGroup) error {
 	if d.toleratesMistakes() {
 		return nil
 	}
-	return g.Kube.MergePatch(ctx, g.Ref(), sdk.Object{"metadata": sdk.ObjectMeta{Annotations: map[string]string{annotationTolerate: digestOf(d.Spec)}}})
+	return annotate(ctx, g, annotationTolerate, digestOf(d.Spec))
+}
+
+func annotate(ctx context.Context, g *definitionGroup, key, value string) error {
+	return g.Kube.MergePatch(ctx, g.Ref(), sdk.Object{"metadata": sdk.ObjectMeta{Annotations: map[string]string{key: value}}})
 }

@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	conditionReady    = "Ready"
-	conditionAccepted = "GraphAccepted"
-	reasonAwaiting    = "AwaitingReconciliation"
+	conditionReady     = "Ready"
+	conditionAccepted  = "GraphAccepted"
+	conditionRevisions = "GraphRevisionsResolved"
+	reasonAwaiting     = "AwaitingReconciliation"
 )
 
 // step is one of kro's conditions of a definition, and the phases that it stands for.
@@ -26,7 +27,7 @@ var steps = []step{
 	{[]string{"compile", "accept"}, conditionAccepted, "Valid", reasonInvalid},
 	{[]string{"install"}, "KindReady", "Ready", "Failed"},
 	{[]string{"bind"}, "ControllerReady", "Running", "FailedToStart"},
-	{[]string{"revise"}, "GraphRevisionsResolved", "Resolved", "Failed"},
+	{[]string{"revise"}, conditionRevisions, "Resolved", "Failed"},
 }
 
 // serving is how many of the steps make a definition Active.
@@ -52,6 +53,8 @@ func reportDefinition(_ context.Context, g *definitionGroup) error {
 			g.SetCondition(s.condition, true, s.done, messages[s.condition])
 		case i == passed:
 			reportUnfinished(g, s.condition, s.failed)
+		case s.condition == conditionRevisions && status.LastIssuedRevision > 0:
+			g.SetCondition(s.condition, true, s.done, revisionServes(status.LastIssuedRevision))
 		case !slices.ContainsFunc(status.Conditions, func(c sdk.Condition) bool { return c.Type == s.condition }):
 			g.SetConditionUnknown(s.condition, reasonAwaiting, "")
 		}
@@ -84,7 +87,7 @@ func stepMessages(g *definitionGroup) (map[string]string, error) {
 	_, mistakesErr := g.State.Get(keyMistakes, &mistakes)
 	_, approvalErr := g.State.Get(keyApproval, &approval)
 	_, revisionErr := g.State.Get(keyRevision, &revision)
-	messages := map[string]string{conditionReady: approval, "GraphRevisionsResolved": revision}
+	messages := map[string]string{conditionReady: approval, conditionRevisions: revision}
 	if len(mistakes) > 0 {
 		messages[conditionAccepted] = fmt.Sprint("it serves, though a new definition would be refused for this: ", summary(mistakes))
 	}

@@ -26,13 +26,15 @@ func newResults(expressions []string, values []abi.CELValue) results {
 	return found
 }
 
-// valueOf waits for what is missing, and stops at any other error.
+// valueOf waits for what is missing, and stops at any other error. It gives nothing for omit().
 func (r results) valueOf(expression string) (json.RawMessage, error) {
 	switch result := r[expression]; {
 	case result.Missing:
 		return nil, sdk.Wait(reasonNotReady, "${%s}: %s", expression, result.Error)
 	case result.Error != "":
 		return nil, sdk.Stop(reasonUnresolved, "${%s}: %s", expression, result.Error)
+	case result.Omitted:
+		return nil, nil
 	default:
 		return result.Value, nil
 	}
@@ -143,13 +145,19 @@ func (e *evaluator) replacer(document gjson.Result, locals []abi.CELVariable) (t
 	}, err
 }
 
-func (e *evaluator) render(path string, document json.RawMessage, locals []abi.CELVariable) (json.RawMessage, error) {
+func (e *evaluator) render(path string, document json.RawMessage, locals []abi.CELVariable, omitNulls bool) (json.RawMessage, error) {
 	parsed := gjson.ParseBytes(document)
 	replace, err := e.replacer(parsed, locals)
 	if err != nil {
 		return nil, err
 	}
-	return template.Rewrite(path, parsed, replace)
+	return template.Rewrite(path, parsed, func(path string, text template.Text) (json.RawMessage, error) {
+		value, err := replace(path, text)
+		if omitNulls && string(value) == "null" {
+			value = nil
+		}
+		return value, err
+	})
 }
 
 // project returns the status fields that can be resolved, and what went wrong with others.

@@ -20,8 +20,8 @@ import (
 const (
 	annotationOrder = "internal.kro.run/apply-order"
 	labelInstanceID = "kro.run/instance-id"
-	// tooling is taken by kro for its own, so that it can take an instance back.
-	tooling = "kro/" + kroVersion + "+stagehost"
+	// ourTooling follows kro's name and version in the ApplySet's tooling, so that kro can take an instance back.
+	ourTooling = "+stagehost"
 )
 
 func (i *instance) applySetID() string { return applyset.ID(i.APIVersion, i.Kind, i.Namespace, i.Name) }
@@ -33,6 +33,19 @@ func labelsOf(i *instance, g *graph.Graph) map[string]string {
 	labels[labelVersion] = cmp.Or(i.Labels[labelVersion], kroVersion)
 	labels[applyset.LabelID] = i.applySetID()
 	return labels
+}
+
+// forExpressions returns the instance with its labels, and with the tooling as kro has it. So a resource that copies
+// those is not written twice, nor changed by a takeover.
+func (i *instance) forExpressions(labels map[string]string) (json.RawMessage, error) {
+	whole := i.whole
+	if tooling, isOurs := strings.CutSuffix(i.Annotations[applyset.AnnotationTooling], ourTooling); isOurs {
+		whole, _ = sjson.SetBytes(whole, "metadata.annotations."+gjson.Escape(applyset.AnnotationTooling), tooling) // the path is valid
+	}
+	if hasAll(i.Labels, labels) {
+		return whole, nil
+	}
+	return withEntries(whole, "metadata.labels", labels)
 }
 
 // withMarks labels the object of a node, which in a collection is one of count.
@@ -96,9 +109,12 @@ func groupKindOf(object json.RawMessage) string {
 // markInstance comes after the walk, so that one write does. Unless the walk was complete, the inventory only grows.
 func (w *walk) markInstance(isComplete bool) error {
 	i, inventory := w.g.Object, w.members
-	inventory.Tooling = tooling
-	if old := applyset.Read(i.Annotations); !isComplete {
-		inventory.Tooling = cmp.Or(old.Tooling, tooling)
+	old := applyset.Read(i.Annotations)
+	inventory.Tooling = cmp.Or(old.Tooling, "kro/"+kroVersion+ourTooling)
+	if isComplete && i.isKros() {
+		inventory.Tooling += ourTooling
+	}
+	if !isComplete {
 		inventory.GroupKinds = append(inventory.GroupKinds, old.GroupKinds...)
 		inventory.Namespaces = append(inventory.Namespaces, old.Namespaces...)
 	}

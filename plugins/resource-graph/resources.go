@@ -24,7 +24,7 @@ func (w *walk) apply(node *graph.Node) ([]json.RawMessage, error) {
 	}
 	objects, pointers := make([]json.RawMessage, len(combinations)), make([]any, len(combinations))
 	for i, locals := range combinations {
-		object, err := w.render("template", node.Template, locals)
+		object, err := w.render("template", node.Template, locals, w.omitNulls)
 		if err == nil {
 			err = w.claim(node, object)
 		}
@@ -40,10 +40,32 @@ func (w *walk) apply(node *graph.Node) ([]json.RawMessage, error) {
 		return nil, nil
 	}
 	if err := w.g.Kube.ApplyWith(w.ctx, applyOptions, pointers...); err != nil {
-		return nil, err
+		if !w.readBack(objects) {
+			return nil, err
+		}
+		w.noteObstacle(node, err)
 	}
 	w.noteMembers(objects)
 	return objects, nil
+}
+
+// readBack replaces objects that could not be applied with the instance's own as they are stored, if each is there. So an
+// update that is refused takes nothing from the status, or from the resources that follow.
+func (w *walk) readBack(objects []json.RawMessage) bool {
+	for i, object := range objects {
+		var stored json.RawMessage
+		err := w.g.Kube.Get(w.ctx, w.refOf(object), &stored)
+		if err != nil || gjson.GetBytes(stored, "metadata.labels."+gjson.Escape(labelInstanceID)).Str != w.g.Object.UID {
+			return false
+		}
+		objects[i] = stored
+	}
+	return true
+}
+
+func (w *walk) refOf(object json.RawMessage) abi.ObjectRef {
+	fields := gjson.GetManyBytes(object, "apiVersion", "kind", "metadata.namespace", "metadata.name")
+	return abi.ObjectRef{APIVersion: fields[0].Str, Kind: fields[1].Str, Namespace: cmp.Or(fields[2].Str, w.g.Object.Namespace), Name: fields[3].Str}
 }
 
 // expand returns every combination of the dimensions' items. With no dimensions that is one, which is empty.
@@ -75,9 +97,7 @@ func (w *walk) expand(dimensions []graph.Dimension) ([][]abi.CELVariable, error)
 
 // claim refuses a second template for an object, since the two would undo each other for ever.
 func (w *walk) claim(node *graph.Node, object json.RawMessage) error {
-	fields := gjson.GetManyBytes(object, "apiVersion", "kind", "metadata.namespace", "metadata.name")
-	ref := abi.ObjectRef{APIVersion: fields[0].Str, Kind: fields[1].Str, Namespace: cmp.Or(fields[2].Str, w.g.Object.Namespace), Name: fields[3].Str}
-	self := w.g.Ref()
+	ref, self := w.refOf(object), w.g.Ref()
 	switch other, taken := w.claimed[ref]; {
 	case ref == self:
 		return sdk.Stop(reasonUnresolved, "%s %s is the instance itself", ref.Kind, ref.Name)
@@ -92,7 +112,7 @@ func (w *walk) claim(node *graph.Node, object json.RawMessage) error {
 
 // read returns what an external node refers to.
 func (w *walk) read(node *graph.Node) (objects []json.RawMessage, _ error) {
-	rendered, err := w.render("externalRef", node.Template, nil)
+	rendered, err := w.render("externalRef", node.Template, nil, true)
 	if err != nil {
 		return nil, err
 	}

@@ -62,8 +62,10 @@ func revise(ctx context.Context, g *definitionGroup) error {
 	if err != nil {
 		return err
 	}
-	return g.State.Set(keyRevision, fmt.Sprintf("revision %d serves", g.Object.Status.LastIssuedRevision))
+	return g.State.Set(keyRevision, revisionServes(g.Object.Status.LastIssuedRevision))
 }
+
+func revisionServes(number int64) string { return fmt.Sprintf("revision %d serves", number) }
 
 func createRevisionCRD(ctx context.Context, g *definitionGroup) error {
 	documents, err := g.Codec.DecodeYAML(revisionCRD)

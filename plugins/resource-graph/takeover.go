@@ -19,7 +19,7 @@ import (
 // isKros is true until a pass has applied the whole graph.
 func (i *instance) isKros() bool {
 	keeper := applyset.Read(i.Annotations).Tooling
-	return keeper != "" && !strings.HasSuffix(keeper, "+stagehost")
+	return keeper != "" && !strings.HasSuffix(keeper, ourTooling)
 }
 
 // checkNotAnothers keeps an instance from taking what kro had given to another, which the host cannot know yet.

@@ -28,9 +28,10 @@ const (
 // walk takes an instance through its graph, as far as it can go now.
 type walk struct {
 	evaluator
-	ctx    context.Context
-	g      *instanceGroup
-	config config
+	ctx       context.Context
+	g         *instanceGroup
+	config    config
+	omitNulls bool
 	// labels are those that the instance is to have.
 	labels map[string]string
 
@@ -57,15 +58,13 @@ func newWalk(ctx context.Context, g *instanceGroup) (*walk, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Expressions see the labels at once, so that a resource which copies them is not written twice.
-	whole, labels := g.Object.whole, labelsOf(g.Object, stored)
-	if !hasAll(g.Object.Labels, labels) {
-		whole, err = withEntries(whole, "metadata.labels", labels)
-	}
+	labels := labelsOf(g.Object, stored)
+	whole, err := g.Object.forExpressions(labels)
 	return &walk{
 		evaluator: evaluator{cel: g.CEL, graph: stored, values: map[string]json.RawMessage{graph.Instance: whole}},
 		ctx:       ctx, g: g, config: c, labels: labels,
-		progress: map[string]progress{graph.Instance: ready}, claimed: map[abi.ObjectRef]string{}, applied: map[string]bool{},
+		omitNulls: stored.Format == 1 || bound.Get("omitNulls").Bool(),
+		progress:  map[string]progress{graph.Instance: ready}, claimed: map[abi.ObjectRef]string{}, applied: map[string]bool{},
 	}, err
 }
 
@@ -74,9 +73,13 @@ func (w *walk) run() {
 	for _, node := range w.graph.Nodes {
 		var err error
 		if w.progress[node.ID], err = w.visit(node); err != nil {
-			w.obstacles = append(w.obstacles, fmt.Errorf("resource %s: %w", node.ID, err))
+			w.noteObstacle(node, err)
 		}
 	}
+}
+
+func (w *walk) noteObstacle(node *graph.Node, err error) {
+	w.obstacles = append(w.obstacles, fmt.Errorf("resource %s: %w", node.ID, err))
 }
 
 func (w *walk) firstUnready(names []string) string {

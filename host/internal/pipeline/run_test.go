@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -105,6 +106,24 @@ func TestWhatBecomesOfAStoredCondition(t *testing.T) {
 		result.StaleConditions = c.stale
 		if got, author := conditionsOf(result.Final(stored, Stamp{})), result.Status.ConditionAuthors(stored)["Old"]; got != c.want || author != c.author {
 			t.Errorf("%s: got %q by %q", name, got, author)
+		}
+	}
+}
+
+func TestAProviderCanKeepTheHostOutOfItsStatus(t *testing.T) {
+	for omit, want := range map[string]string{
+		"false": `2 Own=True Ready=False Stalled=True AsBuilt`,
+		"true":  `<nil> Own=True as-built`,
+	} {
+		world := &notingWorld{TB: t, outputs: map[string]string{
+			"make":   `{"outcome":"stop"}`,
+			"report": `{"omitHostStatus":` + omit + `,"conditions":[{"type":"Own","status":"True","reason":"as-built"}]}`,
+		}}
+		result := fourStages().Reconcile(t.Context(), world)
+		status := result.Final(nil, Stamp{Generation: 2})
+		reason := textOf(status["conditions"].([]any)[0], "reason")
+		if got := fmt.Sprint(status["observedGeneration"], " ", conditionsOf(status), " ", reason); got != want {
+			t.Errorf("with omitHostStatus %s the status has %q", omit, got)
 		}
 	}
 }

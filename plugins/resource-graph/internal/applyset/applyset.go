@@ -15,8 +15,10 @@ const (
 	LabelPartOf = "applyset.kubernetes.io/part-of"
 )
 
+// AnnotationTooling holds [Inventory.Tooling].
+const AnnotationTooling = "applyset.kubernetes.io/tooling"
+
 const (
-	annotationTooling    = "applyset.kubernetes.io/tooling"
 	annotationKinds      = "applyset.kubernetes.io/contains-group-kinds"
 	annotationNamespaces = "applyset.kubernetes.io/additional-namespaces"
 	annotationHash       = "internal.kro.run/applyset-inventory-hash"
@@ -59,7 +61,7 @@ func Read(annotations map[string]string) Inventory {
 	split := func(key string) []string {
 		return strings.FieldsFunc(annotations[key], func(r rune) bool { return r == ',' || r == ' ' })
 	}
-	return Inventory{Tooling: annotations[annotationTooling], GroupKinds: split(annotationKinds), Namespaces: split(annotationNamespaces)}
+	return Inventory{Tooling: annotations[AnnotationTooling], GroupKinds: split(annotationKinds), Namespaces: split(annotationNamespaces)}
 }
 
 // Annotations returns those of the parent. The lists may be in any order, and repeat themselves.
@@ -69,7 +71,7 @@ func (i Inventory) Annotations(id string) map[string]string {
 	}
 	kinds, namespaces := join(i.GroupKinds), join(i.Namespaces)
 	return map[string]string{
-		annotationTooling: i.Tooling, annotationKinds: kinds, annotationNamespaces: namespaces,
+		AnnotationTooling: i.Tooling, annotationKinds: kinds, annotationNamespaces: namespaces,
 		annotationHash: "sha256:" + hash(id+"\x00"+kinds+"\x00"+namespaces),
 	}
 }

@@ -77,6 +77,7 @@ func Compile(host Host, definition json.RawMessage, options Options) (*Compiled,
 	if err := c.checkExpressions(); err != nil {
 		return nil, err
 	}
+	c.checkEmptySpec(specSchema)
 	if err := c.checkTemplates(); err != nil {
 		return nil, err
 	}

@@ -152,6 +152,20 @@ func (c *compiler) noteBytes(u *use, problem string) {
 	c.result.Graph.AsText = append(c.result.Graph.AsText, u.expression)
 }
 
+var specField = regexp.MustCompile(`(?:^|[^\w.'"])schema\.spec\.\??(\w+)`)
+
+// checkEmptySpec is for a kind with no fields, of which the host's check assumes that it may have any.
+func (c *compiler) checkEmptySpec(specSchema json.RawMessage) {
+	if len(gjson.GetBytes(specSchema, "properties").Map()) > 0 {
+		return
+	}
+	for _, u := range c.uses {
+		if match := specField.FindStringSubmatch(u.expression); match != nil {
+			c.noteMistake(u.String(), "undefined field '%s', since spec.schema.spec is empty", match[1])
+		}
+	}
+}
+
 var shellVariable = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*($|[:#%])`)
 
 func (c *compiler) accept(u *use) error {

@@ -123,11 +123,11 @@ func (c *converter) typeOf(path, name string, depth int) (*Schema, error) {
 		return nil, fmt.Errorf("%s: the type is nested more than %d deep", path, maxNesting)
 	}
 	if item, isList := strings.CutPrefix(name, "[]"); isList {
-		items, err := c.typeOf(path, item, depth+1)
+		items, err := c.typeOf(path, strings.TrimSpace(item), depth+1)
 		return &Schema{Type: "array", Items: items}, err
 	}
 	if value, isMap := strings.CutPrefix(name, "map[string]"); isMap {
-		values, err := c.typeOf(path, value, depth+1)
+		values, err := c.typeOf(path, strings.TrimSpace(value), depth+1)
 		return &Schema{Type: "object", Values: values}, err
 	}
 	custom := c.types.Get(gjson.Escape(name))

@@ -30,7 +30,7 @@ func TestConvert(t *testing.T) {
 		`integer | enum="1, 2"`:                       `"enum":[1,2]`,
 		`object | default={"a": "} b"}`:               `"default":{"a":"} b"},"x-kubernetes-preserve-unknown-fields":true`,
 		`[]string | uniqueItems=true minItems=0`:      `"minItems":0,"x-kubernetes-list-type":"set"`,
-		`map[string][]boolean`:                        `"additionalProperties":{"type":"array","items":{"type":"boolean"}}`,
+		`map[string] [] boolean`:                      `"additionalProperties":{"type":"array","items":{"type":"boolean"}}`,
 		`[]person | listType=map listMapKey=name`:     `"required":["name"]},"x-kubernetes-list-type":"map","x-kubernetes-list-map-keys":["name"]`,
 		`port | maximum=9`:                            `"minimum":1,"maximum":9}},"required":["f"]`,
 		`string | immutable=true validation="a == b"`: `[{"rule":"self == oldSelf","message":"field is immutable"},{"rule":"a == b",`,

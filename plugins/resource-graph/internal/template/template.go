@@ -108,12 +108,12 @@ func (t Text) Fill(valueOf func(expression string) (json.RawMessage, error)) (js
 type Replacer = func(path string, text Text) (json.RawMessage, error)
 
 // Rewrite returns a document with each string that has expressions replaced. A field or item whose replacement is
-// empty or null is left out. An error begins with the path.
+// empty is left out. An error begins with the path.
 func Rewrite(path string, document gjson.Result, replace Replacer) (json.RawMessage, error) {
 	return rewrite(path, document, replace, false)
 }
 
-// RewriteSparse is [Rewrite], and also leaves out a map or list from which everything was left out.
+// RewriteSparse is [Rewrite], and also leaves out a null replacement, and a map or list from which everything was left out.
 func RewriteSparse(path string, document gjson.Result, replace Replacer) (json.RawMessage, error) {
 	return rewrite(path, document, replace, true)
 }
@@ -131,7 +131,7 @@ func rewrite(path string, document gjson.Result, replace Replacer, sparse bool) 
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		if string(value) == "null" {
+		if sparse && string(value) == "null" {
 			return nil, nil
 		}
 		return value, nil

@@ -14,7 +14,8 @@ import (
 func TestRewrite(t *testing.T) {
 	for document, want := range map[string]string{
 		`{"a":"${1}","b":["x${\"y\"}${2}z",3,null]}`: `{"a":1,"b":["xy2z",3,null]}`,
-		`{"a":"${null}","b":["${null}","${{}}"]}`:    `{"b":[{}]}`,
+		`{"a":"${null}","b":["${null}","${{}}"]}`:    `{"a":null,"b":[null,{}]}`,
+		`{"a":"${}","b":["${}","${{}}"]}`:            `{"b":[{}]}`,
 		`{"${key}":"$ {a}"}`:                         `{"${key}":"$ {a}"}`,
 		`{"a":"${\"${HOME}\"}/bin"}`:                 `{"a":"${HOME}/bin"}`,
 		`{"a":[1,"x${[]}"]}`:                         `doc.a[1]: ${[]} is a list`,
