@@ -86,7 +86,7 @@ func (a *applier) converge(ctx context.Context, item *Item, live *kube.Object) (
 	if err == nil && drifted != "" {
 		a.notify(Notice{What: Repaired, Child: item.Ref.ID(), Detail: live.Managers.DescribeEdit(drifted)})
 	}
-	if isImmutable(err, item.Ref.Resource) {
+	if isImmutable(err, item.Ref.Resource, item.wasAppliedTo(live)) {
 		return a.recreate(ctx, item, live, stored, err)
 	}
 	return updated, err
@@ -104,7 +104,7 @@ func (a *applier) compare(ctx context.Context, item *Item, live *kube.Object) (s
 		}
 		return stored, "", err
 	}
-	if stored.Relation != children.Child || live.Annotations[annotationApplied] != item.applied {
+	if stored.Relation != children.Child || !item.wasAppliedTo(live) {
 		return stored, "", nil
 	}
 	if live.AppliedHash != item.applied {
@@ -112,6 +112,10 @@ func (a *applier) compare(ctx context.Context, item *Item, live *kube.Object) (s
 	}
 	stored.UpToDate = drifted == ""
 	return stored, drifted, err
+}
+
+func (item *Item) wasAppliedTo(live *kube.Object) bool {
+	return live.Annotations[annotationApplied] == item.applied
 }
 
 func (a *applier) driftOf(ctx context.Context, item *Item, live *kube.Object) (field string, err error) {
@@ -177,7 +181,7 @@ func (a *applier) update(ctx context.Context, item *Item, live *kube.Object, dec
 	}
 
 	updated, err := a.send(ctx, item, body)
-	if dropsConversionWebhook(err, item.Ref.Resource, body.content) {
+	if a.request.Options.Recreate && !item.wasAppliedTo(live) && dropsConversionWebhook(err, item.Ref.Resource, body.content) {
 		updated, err = a.sendOverWebhook(ctx, item, body)
 	} else if fields := conflictingDefaults(err, body.content); len(fields) > 0 {
 		updated, err = a.sendOverDefaults(ctx, item, body, fields, err)

@@ -25,12 +25,15 @@ var (
 // isImmutable reports whether a write may have been refused only because the object exists. The API server has no reason
 // of its own for that, and built-in kinds word it in dozens of ways, so for them [applier.checkCreate] settles it. A
 // custom kind's rule may be there to refuse such as a downgrade, and must say that the field is immutable.
-func isImmutable(err error, resource kube.Resource) bool {
+func isImmutable(err error, resource kube.Resource, isRepair bool) bool {
+	// What another manager has left in a built-in object may clash with a new value in any way. That is no reason to
+	// delete what the plugin has not changed, or others' keys.
+	holdsKeys := resource.IsSecret() || resource.Group == "" && resource.Kind == "ConfigMap"
+	anyCause := resource.CRD == "" && !isRepair && !holdsKeys
 	causes := causesOf(err)
 	return len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
 		isOwnField := cause.Field != "" && !strings.HasPrefix(cause.Field, "metadata.")
-		// What another manager has left in a built-in object may clash with the new value in any way.
-		isRefused := resource.CRD == "" || cause.Type == metav1.CauseTypeForbidden || cause.Type == metav1.CauseTypeFieldValueInvalid
+		isRefused := anyCause || cause.Type == metav1.CauseTypeForbidden || cause.Type == metav1.CauseTypeFieldValueInvalid
 		// What stands in the way of an update is never the object itself, as it may be of a create.
 		isClash := blamesTheOldOne.MatchString(cause.Message)
 		return !isOwnField || !isRefused || isClash || resource.CRD != "" && !saysImmutable.MatchString(cause.Message)
