@@ -178,8 +178,8 @@ func (r *resource) provision(ctx context.Context, mayRecreate bool) error {
 	case state == arm.Succeeded:
 		r.status.Version = live.Properties.Version.ID
 		return r.markCreated(ctx, true)
-	case !hasSucceeded:
-		return r.createFailed(state)
+	case !hasSucceeded && r.Failure != nil && r.Failure.Action == azure.Create: // with no such record it may be in use
+		return r.createFailed()
 	}
 	return nil
 }
@@ -196,10 +196,7 @@ func (r *resource) markCreated(ctx context.Context, isCreated bool) error {
 }
 
 // createFailed sends nothing, since to Azure a second PUT is an update, which creates nothing.
-func (r *resource) createFailed(state string) error {
-	if r.Failure == nil { // the operation was lost
-		r.fail(azure.Attempt{Action: azure.Create}, false, errors.New("the resource is in state "+state))
-	}
+func (r *resource) createFailed() error {
 	const format = "Azure failed at creating the resource, and does not try again: %s. To start over, mend the cause and run: az resource delete --ids %s"
 	return sdk.After(r.config.RetryInterval.Duration, sdk.Stop("CreateFailed", format, r.Failure.Message, r.id))
 }
