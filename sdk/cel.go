@@ -49,6 +49,8 @@ func celValueOf(item gjson.Result) (value abi.CELValue) {
 			value.Missing = field.Bool()
 		case "omitted":
 			value.Omitted = field.Bool()
+		case "hasBytes":
+			value.HasBytes = field.Bool()
 		case "schema":
 			value.Schema = json.RawMessage(field.Raw)
 		}

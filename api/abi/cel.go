@@ -65,6 +65,8 @@ type CELValue struct {
 	Missing bool `json:"missing,omitempty"`
 	// Omitted is set if the value is null because it is omit().
 	Omitted bool `json:"omitted,omitempty"`
+	// HasBytes is set, under [CELOptions.Formats], if the value is or holds bytes that have been turned into base64.
+	HasBytes bool `json:"hasBytes,omitempty"`
 	// Schema tells the types that JSON does not, if the value has any, under [CELOptions.Formats]. It is fit for a variable.
 	Schema json.RawMessage `json:"schema,omitempty"`
 }

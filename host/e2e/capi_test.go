@@ -3,7 +3,6 @@ package e2e
 import (
 	"strings"
 	"testing"
-
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"

@@ -29,10 +29,15 @@ func (e *env) serveGraphs(flags ...string) {
 // applyJSON creates an object or changes it, and waits for its kind to be served.
 func (e *env) applyJSON(data []byte) ref {
 	e.Helper()
+	return e.applyAs("test", data)
+}
+
+func (e *env) applyAs(manager string, data []byte) ref {
+	e.Helper()
 	e.until(func() error {
 		var object unstructured.Unstructured
 		e.must(object.UnmarshalJSON(data))
-		return e.cluster.Client.Apply(e.Context(), client.ApplyConfigurationFromUnstructured(&object), client.FieldOwner("test"), client.ForceOwnership)
+		return e.cluster.Client.Apply(e.Context(), client.ApplyConfigurationFromUnstructured(&object), client.FieldOwner(manager), client.ForceOwnership)
 	})
 	return refTo(gjson.ParseBytes(data))
 }

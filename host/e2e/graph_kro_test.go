@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stagehost/stagehost/host/internal/testenv"
@@ -26,7 +27,7 @@ const valuesGraph = `
 	- {id: source, externalRef: {apiVersion: v1, kind: Secret, metadata: {name: source}}}
 	- {id: whole, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {selector: "${schema.spec.pick}"}}}
 	- id: part
-		externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {selector: {matchExpressions: [{key: tier, operator: In, values: "${schema.spec.tiers}"}]}}}
+		externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {selector: {matchLabels: {any: "${omit()}"}, matchExpressions: [{key: tier, operator: In, values: "${schema.spec.tiers}"}]}}}
 	- id: copy
 		template:
 			apiVersion: v1
@@ -45,8 +46,11 @@ const valuesGraph = `
 				url: tcp://${string(source.data.host)}:5432
 				decoded: ${string(base64.decode(source.data.host))}
 				note: '${schema.spec.note != "" ? schema.spec.note : omit()}'
-				unknown: '${schema.spec.key == "host" ? omit() : source.data[schema.spec.key]}'
+				unknown: '${schema.spec.key != "user" ? omit() : source.data[schema.spec.key]}'
 				merged: '${json.marshal({"a": {"b": 1}}.deepMerge(schema.spec.extra))}'
+				nested: '${schema.spec.key == "nested" ? dyn({"a": [1, source.data.host]}) : omit()}'
+				leak: '${schema.spec.key == "leak" ? url(string(source.data.host)).getHost() : omit()}'
+				status: '${json.marshal(schema).contains("\"status\"") ? "shows" : omit()}'
 				half: ${string(json.unmarshal("3") / 2.0)}
 				sum: ${string(json.unmarshal("3") + 1)}
 				unclosed: costs ${ each
@@ -120,6 +124,10 @@ func (e *env) checkValues() {
 
 	e.patch(one, obj{"spec": obj{"key": "user"}})
 	e.gets(one, state, "ERROR", message, "~it would come out as base64")
+	e.patch(one, obj{"spec": obj{"key": "leak"}})
+	e.gets(one, state, "ERROR", message, "~the cause is withheld")
+	e.patch(one, obj{"spec": obj{"key": "nested"}})
+	e.gets(one, state, "ERROR", message, `~"nested" ? dyn`, message, "~it would come out as base64")
 	e.patch(one, obj{"spec": obj{"key": "host", "pick": obj{"matchLabel": obj{"tier": "db"}}}})
 	e.gets(one, state, "ERROR", message, `~field "matchLabel" is not supported`)
 	e.patch(one, obj{"spec": obj{"pick": obj{"matchLabel": nil}}})
@@ -194,6 +202,7 @@ func (e *env) checkRefusals() {
 		{"", `{id: a, includeWhen: ["${omit()}"], template: {` + configMap + `, metadata: {name: a}}}`, "omit() can only be used in a template"},
 		{"", `{id: a, externalRef: {` + configMap + `, metadata: {selector: {matchLabel: {a: b}}}}}`, "there is no such field"},
 		{"", `{id: a, externalRef: {` + configMap + `, metadata: {selector: {}, name: a}}}`, "exactly one of name and selector"},
+		{"", `{id: a, template: {apiVersion: apps/v1, kind: Deploymnet, metadata: {name: a}}}`, "does not serve kind Deploymnet"},
 		{"", `{id: a}`, "exactly one of template and externalRef"},
 		{`status: {a: "${runtime.condition(schema, 'Ready').status}"}`, "", "runtime is only available in status.conditions"},
 		{`status: {conditions: ["${schema.spec.count}"]}`, "", "it must give runtime.newCondition"},
@@ -236,22 +245,32 @@ func TestGraphTakesOverFromKro(t *testing.T) {
 			"annotations": obj{"applyset.kubernetes.io/tooling": "kro/v0.9.1", "applyset.kubernetes.io/contains-group-kinds": "ConfigMap"},
 		}})
 		for _, child := range children {
-			e.create(e.configMap(child), obj{"data": obj{"v": "a"}, "metadata": obj{"labels": obj{
+			e.applyAs("kro.run/applyset", encode(e.configMap(child).with(obj{"data": obj{"v": "a", "dropped": "since"}, "metadata": obj{"labels": obj{
 				"applyset.kubernetes.io/part-of": ids[name], "kro.run/instance-id": e.get(note).Get(uid).Str, "kro.run/instance-name": name, "kro.run/instance-kind": "Note",
-			}}})
+				"kro.run/owned": "true", "kro.run/kro-version": "v0.9.1", "kro.run/node-id": "map", "app.kubernetes.io/managed-by": "kro",
+				"kro.run/instance-group": "kro.run", "kro.run/instance-version": "v1alpha1", "kro.run/instance-namespace": e.ns,
+			}}})))
 		}
 		return note
 	}
-	kept, deleted := asKro("kept", "kept", "unwanted"), asKro("deleted", "deleted", "rival")
+	kept, deleted := asKro("kept", "kept", "unwanted"), asKro("deleted", "deleted", "rival", "newcomer")
 	e.annotate(deleted, "kro.run/reconcile", "suspended")
 	rival := asKro("rival")
-	before := e.get(e.configMap("kept")).Get(uid).Str
+	before := e.get(e.configMap("kept"))
 	e.start()
 
 	e.gets(kept, state, "ACTIVE", `metadata.annotations.applyset\.kubernetes\.io/tooling`, "kro/v0.9.1+stagehost")
-	e.has(e.configMap("kept"), uid, before, `metadata.labels.kro\.run/kro-version`, "v0.9.1")
+	e.has(e.configMap("kept"), uid, before.Get(uid).Str, "data", `{"v":"a"}`)
+	for label, value := range before.Get("metadata.labels").Map() {
+		e.has(e.configMap("kept"), "metadata.labels."+gjson.Escape(label), value.Str)
+	}
 	e.goes(e.configMap("unwanted"))
 	e.gets(rival, state, "ERROR", message, "~belongs to a different ApplySet, that of Note deleted")
+	e.gets(e.instance("Note", "newcomer", obj{"text": "b"}), state, "ERROR", message, "~belongs to a different ApplySet")
+	e.has(e.configMap("newcomer"), "data.v", "a")
+	e.create(e.configMap("unowned"), nil)
+	e.gets(e.instance("Note", "unowned", obj{"text": "c"}), state, "ACTIVE")
+	e.has(e.configMap("unowned"), "data.v", "c")
 	e.delete(rival)
 	e.goes(rival)
 	e.has(e.configMap("rival"), "data.v", "a")
@@ -283,6 +302,8 @@ func TestGraphsOfTheFirstReleaseKeepServing(t *testing.T) {
 					same: '${string(source.data.k == "aGk=")}'
 					decoded: ${string(base64.decode(source.data.k))}
 					sum: ${string(json.unmarshal("1") + 1)}
+					account: ${string(json.unmarshal("123456789012"))}
+					marked: '${string("kro.run/kro-version" in schema.metadata.?labels.orValue({}))}'
 					counted: number ${number}
 					unset: ${schema.spec.?unset}`
 	olds := e.define("olds", old)
@@ -306,8 +327,8 @@ func TestGraphsOfTheFirstReleaseKeepServing(t *testing.T) {
 		t.Errorf("the ConfigMap went through %s", changes())
 	}
 
-	e.annotate(olds, "resource-graph.stagehost.dev/omit-nulls", "false")
-	e.gets(e.configMap("texts"), "data.@keys", "~unset")
+	e.annotate(olds, "resource-graph.stagehost.dev/compatible-with", nil)
+	e.gets(e.configMap("texts"), "data.@keys", "~unset", "data.account", "1.23456789012e+11", "data.marked", "true")
 
 	// A restore brings back no status, and an edit must mend the mistakes.
 	e.patchStatus(olds, obj{"conditions": nil, "state": nil})
@@ -331,6 +352,8 @@ func TestGraphRendersWithNoCluster(t *testing.T) {
 		`items.#(kind=="ConfigMap").data.index\.html`, "Hello from a", `items.#(kind=="Deployment").spec.replicas`, "1")
 	render(2, sample, fmt.Sprintf(instance, "replicas: 0")).says("instance.yaml: line 1", "spec.replicas")
 	render(2, strings.Replace(sample, "schema.spec.greeting", "schema.spec.greting", 1), fmt.Sprintf(instance, "")).says("definition.yaml: line 23", "undefined field 'greting'")
+
+	render(1, strings.Replace(sample, "default=1 minimum=1", "default=0 minimum=1", 1), "").says("replicas", "should be greater than or equal to 1")
 
 	versioned := string(encode(rgd("disks").with(e.definitionOf(disksGraph))))
 	render(0, versioned, "{apiVersion: kro.run/v2, kind: Disk, metadata: {name: a}, spec: {size: {gi: 2}}}").gives(`items.#(kind=="ConfigMap").data.v`, "2048")

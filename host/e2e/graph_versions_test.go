@@ -1,8 +1,13 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const disksGraph = `
@@ -56,6 +61,18 @@ func TestGraphWithASecondVersion(t *testing.T) {
 	e.has(applied, "spec.colour", "")
 	e.isRefused(e.tryPatch(applied, obj{"spec": obj{"size": obj{"gi": 1 << 60}}}), "toStored: spec.mi", "integer overflow")
 
+	// Nor does a write that follows an edit of the conversion.
+	e.patch(old, obj{"spec": obj{"mi": 50 * 1024}})
+	e.settles(e.define("disks", strings.ReplaceAll(disksGraph, "1024", "1000")), ready, "True")
+	e.until(func() error {
+		cached := &unstructured.UnstructuredList{Object: obj{"apiVersion": "kro.run/v2", "kind": "DiskList"}}
+		e.must(e.cluster.Client.List(e.Context(), cached, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}))
+		return unless(strings.Contains(string(encode(cached)), `"gi":51`), "the API server's cache has %s", encode(cached))
+	})
+	e.label(inV2("old"), "a", "b")
+	e.has(old, "spec.mi", "51200")
+	e.checkPartsOfObjects()
+
 	e.until(func() error {
 		return refusalSays(e.tryPatch(disks, obj{"spec": obj{"schema": obj{"versions": nil}}}), "version v2 is removed", "served: false")
 	})
@@ -64,4 +81,27 @@ func TestGraphWithASecondVersion(t *testing.T) {
 	e.delete(old)
 	e.goes(disks, stored, e.configMap("new"))
 	e.gets(crd("disks.kro.run"), "spec.versions.#.served", "[true,false]")
+}
+
+func (e *env) checkPartsOfObjects() {
+	stores := e.define("stores", `
+		schema:
+			apiVersion: v1alpha1
+			kind: Store
+			spec: {size: string, names: "[]string", zone: string | immutable=true}
+			types: {Port: {name: string}}
+			versions:
+			- apiVersion: v2
+				spec: {amount: integer, unit: string | default="Gi", ports: "[]Port", zone: string}
+				toStored: {size: "${string(schema.spec.amount) + schema.spec.unit}", names: "${schema.spec.ports.map(p, p.name)}"}
+				fromStored: {amount: "${int(schema.spec.size.find('[0-9]+'))}", unit: "${schema.spec.size.find('[A-Za-z]+')}"}`)
+	e.settles(stores, ready, "True")
+	e.getsEvent(stores, "zone: its markers are not those of the stored version")
+	written, stored := ref{"kro.run/v2", "Store", e.ns, "s"}, ref{kroVersion, "Store", e.ns, "s"}
+	for _, amount := range []int{5, 5, 6} {
+		e.applyJSON(encode(written.with(obj{"spec": obj{"amount": amount}})))
+		e.has(stored, "spec.size", fmt.Sprint(amount, "Gi"))
+		e.settles(stored, state, "ACTIVE")
+	}
+	e.isRefused(e.tryPatch(written, obj{"spec": obj{"ports": []obj{{"name": "a"}, {}}}}), "toStored: spec.names", "no such key: name")
 }

@@ -77,7 +77,8 @@ type clusterAsItMayBe struct{ cluster }
 
 func (c clusterAsItMayBe) Kind(apiVersion, kind string) (graph.Kind, error) {
 	found, crd, err := c.lookUp(apiVersion, kind)
-	if sdk.ReasonOf(err) == abi.ReasonNoKindMatch {
+	mayComeLater := strings.Contains(apiVersion, ".") // the group of a CRD has a dot
+	if sdk.ReasonOf(err) == abi.ReasonNoKindMatch && mayComeLater {
 		c.g.Warning("", "%v, so the definition is Inactive until it does", err)
 		return graph.Kind{}, nil
 	}

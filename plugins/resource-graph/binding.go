@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,8 +18,11 @@ import (
 )
 
 const (
-	// annotationOmitNulls has a definition's templates leave out a field that is null, where kro would send it.
-	annotationOmitNulls = "resource-graph.stagehost.dev/omit-nulls"
+	// annotationCompatible keeps a definition's resources as version 0.1 of the plugin made them, where kro's would differ.
+	annotationCompatible = "resource-graph.stagehost.dev/compatible-with"
+	version01            = "0.1"
+	// annotationConversions is the digest of those that serve.
+	annotationConversions = "resource-graph.stagehost.dev/conversions"
 	// annotationFormat is that of a binding's graph. One in format 1 has none.
 	annotationFormat = "resource-graph.stagehost.dev/format"
 )
@@ -44,11 +48,10 @@ func bindingOf(compiled *graph.Compiled) (sdk.Object, error) {
 	}, err
 }
 
-// omitsNulls is true of a definition that has served in format 1, which left nulls out, so that its resources stay as they are.
-// It notes that on the definition before the binding is replaced.
-func omitsNulls(ctx context.Context, g *definitionGroup) (bool, error) {
-	if value, isSet := g.Object.Annotations[annotationOmitNulls]; isSet {
-		return value == "true", nil
+// isAsVersion01 is true of a definition that has served in format 1. It notes that on the definition before the binding is replaced.
+func isAsVersion01(ctx context.Context, g *definitionGroup) (bool, error) {
+	if value, isSet := g.Object.Annotations[annotationCompatible]; isSet {
+		return value == version01, nil
 	}
 	children, err := g.Kube.Children(ctx)
 	isFormat1 := func(child sdk.Metadata) bool {
@@ -57,7 +60,7 @@ func omitsNulls(ctx context.Context, g *definitionGroup) (bool, error) {
 	if err != nil || !slices.ContainsFunc(children, isFormat1) {
 		return false, err
 	}
-	return true, annotate(ctx, g, annotationOmitNulls, "true")
+	return true, annotate(ctx, g, annotationCompatible, version01)
 }
 
 func bind(ctx context.Context, g *definitionGroup) error {
@@ -65,10 +68,12 @@ func bind(ctx context.Context, g *definitionGroup) error {
 	if _, err := g.State.Get(keyBinding, &binding); err != nil {
 		return err
 	}
-	if omits, err := omitsNulls(ctx, g); err != nil {
+	isOld, err := isAsVersion01(ctx, g)
+	if err != nil {
 		return err
-	} else if omits {
-		binding, _ = sjson.SetBytes(binding, "spec.binding.config.omitNulls", true) // the path is valid
+	}
+	if isOld {
+		binding, _ = sjson.SetBytes(binding, "spec.binding.config.asVersion01", true) // the path is valid
 	}
 	if err := g.Kube.Apply(ctx, &binding); err != nil {
 		return err
@@ -80,6 +85,9 @@ func bind(ctx context.Context, g *definitionGroup) error {
 	case ready.Get("status").Str != "True":
 		return sdk.Wait("NotServed", "ProviderType %s is not ready: %s", name, ready.Get("message").Str)
 	}
+	if err := noteConversions(ctx, g, gjson.GetBytes(binding, "spec.binding.config.versions").Str); err != nil {
+		return err
+	}
 	var version string
 	if isUnserved, err := g.State.Get(keyUnserved, &version); err != nil || !isUnserved {
 		return err
@@ -88,6 +96,20 @@ func bind(ctx context.Context, g *definitionGroup) error {
 		return sdk.Wait("NotConverted", "version %s is not served, because %s", version, why)
 	}
 	return sdk.Wait(reasonAwaiting, "version %s is served once the host has set the CRD's conversion; if this lasts, see the host's log", version)
+}
+
+// noteConversions comes once the binding serves. The next pass puts the note in the CRD, since the API server keeps what it
+// has converted until that changes, and would base writes on it.
+func noteConversions(ctx context.Context, g *definitionGroup, versions string) error {
+	if versions == "" {
+		return nil
+	}
+	digest := digestOf(json.RawMessage(versions))
+	if g.Object.Annotations[annotationConversions] == digest {
+		return nil
+	}
+	g.RequeueAfter(0)
+	return cmp.Or(annotate(ctx, g, annotationConversions, digest), sdk.Wait(reasonAwaiting, "the CRD does not name the new conversions yet"))
 }
 
 // retire goes by the definition's children, not its spec, so that deleting a refused duplicate harms nothing.

@@ -25,8 +25,8 @@ type bindingConfig struct {
 	Versions string `json:"versions,omitempty"`
 	// Stored is the apiVersion of the graph, if there are other versions.
 	Stored string `json:"stored,omitempty"`
-	// OmitNulls stands for [annotationOmitNulls]. It is set last, since compiling is memoized by the spec.
-	OmitNulls bool `json:"omitNulls,omitempty"`
+	// AsVersion01 stands for [annotationCompatible]. It is set last, since compiling is memoized by the spec.
+	AsVersion01 bool `json:"asVersion01,omitempty"`
 	// These say which parts of the status the definition gives itself.
 	HasConditions         bool `json:"hasConditions,omitempty"`
 	HasObservedGeneration bool `json:"hasObservedGeneration,omitempty"`

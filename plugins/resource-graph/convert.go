@@ -15,6 +15,7 @@ import (
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/plugins/resource-graph/internal/graph"
 	"github.com/stagehost/stagehost/plugins/resource-graph/internal/lossless"
+	"github.com/stagehost/stagehost/plugins/resource-graph/internal/simpleschema"
 	"github.com/stagehost/stagehost/plugins/resource-graph/internal/template"
 	"github.com/stagehost/stagehost/sdk"
 )
@@ -81,11 +82,12 @@ func (c *converter) move(apiVersion string, there, back lossless.Function) error
 	return nil
 }
 
-// function leaves out a field whose source is missing. Unless it is strict, it does so at any error, since what is stored
-// must stay readable.
+// function leaves out a field whose source is absent. Unless it is strict, it does so at any error, since what is stored
+// must stay readable. Server-side apply converts parts of objects, and does so before they have their defaults.
 func (c *converter) function(mapping graph.Mapping, isStrict bool) lossless.Function {
 	return func(spec json.RawMessage) (json.RawMessage, error) {
-		object, _ := sjson.SetRawBytes(c.object, "spec", spec)
+		defaulted := simpleschema.WithDefaults(gjson.ParseBytes(mapping.Defaults), gjson.ParseBytes(spec))
+		object, _ := sjson.SetRawBytes(c.object, "spec", defaulted)
 		document := gjson.ParseBytes(mapping.Template)
 		expressions, err := expressionsIn(document)
 		if err != nil {
@@ -98,8 +100,14 @@ func (c *converter) function(mapping graph.Mapping, isStrict bool) lossless.Func
 		found := newResults(expressions, values)
 		converted, err := template.RewriteSparse("spec", document, func(_ string, text template.Text) (json.RawMessage, error) {
 			value, err := text.Fill(found.valueOf)
-			if isWait(err) || !isStrict {
-				err = nil
+			lacksSource := func(expression string) bool {
+				return found[expression].Missing && graph.ReadsAbsentField(expression, gjson.ParseBytes(defaulted))
+			}
+			switch {
+			case !isStrict || isWait(err) && slices.ContainsFunc(text.Expressions, lacksSource):
+				return value, nil
+			case isWait(err):
+				return nil, sdk.Stop(reasonUnresolved, "%s", err.Error())
 			}
 			return value, err
 		})

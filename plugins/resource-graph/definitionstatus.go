@@ -46,16 +46,21 @@ func reportDefinition(_ context.Context, g *definitionGroup) error {
 	if passed >= serving {
 		status.State = "Active"
 	}
+	hasCondition := func(conditionType string) bool {
+		return slices.ContainsFunc(status.Conditions, func(c sdk.Condition) bool { return c.Type == conditionType })
+	}
 	messages, err := stepMessages(g)
 	for i, s := range steps {
 		switch {
 		case i < passed:
 			g.SetCondition(s.condition, true, s.done, messages[s.condition])
+		case i == passed && s.condition == conditionAccepted && ended.Outcome == abi.OutcomeRetry && hasCondition(s.condition):
+			// It says whether the spec was accepted before, which an outage does not change.
 		case i == passed:
 			reportUnfinished(g, s.condition, s.failed)
 		case s.condition == conditionRevisions && status.LastIssuedRevision > 0:
 			g.SetCondition(s.condition, true, s.done, revisionServes(status.LastIssuedRevision))
-		case !slices.ContainsFunc(status.Conditions, func(c sdk.Condition) bool { return c.Type == s.condition }):
+		case !hasCondition(s.condition):
 			g.SetConditionUnknown(s.condition, reasonAwaiting, "")
 		}
 	}

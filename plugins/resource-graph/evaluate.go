@@ -50,6 +50,8 @@ type evaluator struct {
 	cel    sdk.CEL
 	graph  *graph.Graph
 	values map[string]json.RawMessage
+	// asVersion01 is set for [annotationCompatible].
+	asVersion01 bool
 }
 
 // eval mostly makes one host call.
@@ -57,7 +59,11 @@ func (e *evaluator) eval(expressions []string, locals []abi.CELVariable) (result
 	expressions = slices.Compact(slices.Sorted(slices.Values(expressions)))
 	isText := func(expression string) bool { return slices.Contains(e.graph.AsText, expression) }
 	// A number from json.unmarshal is a double, so kro cannot add 1 to it. As an int it may work.
-	mayNeedInts := func(expression string, result abi.CELValue) bool {
+	usual, other := graph.KroValues, abi.CELOptions{Formats: true}
+	if e.asVersion01 {
+		usual, other = other, usual
+	}
+	mayNeedOther := func(expression string, result abi.CELValue) bool {
 		return result.Error != "" && !result.Missing && strings.Contains(expression, "json.unmarshal")
 	}
 	found := results{}
@@ -66,8 +72,10 @@ func (e *evaluator) eval(expressions []string, locals []abi.CELVariable) (result
 		picks   func(expression string) bool
 	}{
 		{abi.CELOptions{}, isText},
-		{graph.KroValues, func(expression string) bool { return !isText(expression) }},
-		{abi.CELOptions{Formats: true}, func(expression string) bool { return !isText(expression) && mayNeedInts(expression, found[expression]) }},
+		{usual, func(expression string) bool { return !isText(expression) }},
+		{other, func(expression string) bool {
+			return !isText(expression) && mayNeedOther(expression, found[expression])
+		}},
 	} {
 		picked := slices.DeleteFunc(slices.Clone(expressions), func(expression string) bool { return !try.picks(expression) })
 		if len(picked) == 0 {
@@ -79,7 +87,7 @@ func (e *evaluator) eval(expressions []string, locals []abi.CELVariable) (result
 		}
 		maps.Copy(found, newResults(picked, values))
 	}
-	e.refuseBytes(found)
+	e.hideSecrets(found)
 	return found, nil
 }
 
@@ -101,10 +109,24 @@ func (e *evaluator) variablesOf(expressions []string, locals []abi.CELVariable) 
 	return variables
 }
 
+// hideSecrets withholds an error that may quote a Secret, since it goes into conditions and the log.
+func (e *evaluator) hideSecrets(found results) {
+	for expression, result := range found {
+		if result.Error == "" || !e.graph.ReadsSecret(expression) {
+			continue
+		}
+		key, isAbsent := strings.CutPrefix(result.Error, "no such key: ")
+		if !isAbsent || !strings.Contains(expression, key) {
+			result.Error = "it fails, and the cause is withheld since it may quote a Secret"
+			found[expression] = result
+		}
+	}
+}
+
 // refuseBytes catches those whose type the definition's check could not know.
 func (e *evaluator) refuseBytes(found results) {
 	for expression, result := range found {
-		if gjson.GetBytes(result.Schema, "format").Str == "byte" && !slices.Contains(e.graph.GiveBytes, expression) {
+		if result.HasBytes && !slices.Contains(e.graph.GiveBytes, expression) {
 			found[expression] = abi.CELValue{Error: "it would come out as base64; " + graph.BytesAdvice}
 		}
 	}
@@ -136,6 +158,7 @@ func (e *evaluator) replacer(document gjson.Result, locals []abi.CELVariable) (t
 		return nil, err
 	}
 	found, err := e.eval(expressions, locals)
+	e.refuseBytes(found)
 	return func(_ string, text template.Text) (json.RawMessage, error) {
 		value, err := text.Fill(found.valueOf)
 		if outcome, _ := sdk.OutcomeOf(err); outcome == abi.OutcomeRetry { // the same values would fail again

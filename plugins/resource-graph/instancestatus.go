@@ -76,8 +76,11 @@ func reportInstance(_ context.Context, g *instanceGroup) (err error) {
 	case hasOwn && isDeleted:
 		s.conditions = slices.DeleteFunc(s.conditions, func(c abi.Condition) bool { return c.Type != conditionResources })
 	case hasOwn:
-		if s.state == stateError { // no condition need say why
+		// No condition need say why.
+		if s.state == stateError {
 			g.Warning(reasonNotReady, "%s", ended.Message)
+		} else if ended.Outcome == abi.OutcomeWait {
+			g.Event(reasonNotReady, "%s", ended.Message)
 		}
 		s, err = withOwnConditions(g, bound, s)
 	default:

@@ -50,6 +50,9 @@ func install(ctx context.Context, g *definitionGroup) error {
 	if err != nil {
 		return err
 	}
+	if digest := g.Object.Annotations[annotationConversions]; digest != "" && gjson.GetBytes(crd, "spec.versions.1").Exists() {
+		crd, _ = sjson.SetBytes(crd, "spec.versions.1.schema.openAPIV3Schema.description", "Its conversions are "+digest+".") // the path is valid
+	}
 	isMended := clashIsMended(stored, crd)
 	if isMended {
 		crd, _ = sjson.SetBytes(crd, "spec.names.categories.-1", "renamed") // the path is valid

@@ -35,10 +35,20 @@ func labelsOf(i *instance, g *graph.Graph) map[string]string {
 	return labels
 }
 
-// forExpressions returns the instance with its labels, and with the tooling as kro has it. So a resource that copies
+func (w *walk) instanceLabels() map[string]string {
+	if !w.isUnmarked {
+		return w.labels
+	}
+	labels := maps.Clone(w.labels)
+	delete(labels, labelVersion)
+	delete(labels, applyset.LabelID)
+	return labels
+}
+
+// forExpressions returns the instance with no status, with its labels, and with the tooling as kro has it. So a resource that copies
 // those is not written twice, nor changed by a takeover.
 func (i *instance) forExpressions(labels map[string]string) (json.RawMessage, error) {
-	whole := i.whole
+	whole, _ := sjson.DeleteBytes(i.whole, "status") // the path is valid
 	if tooling, isOurs := strings.CutSuffix(i.Annotations[applyset.AnnotationTooling], ourTooling); isOurs {
 		whole, _ = sjson.SetBytes(whole, "metadata.annotations."+gjson.Escape(applyset.AnnotationTooling), tooling) // the path is valid
 	}
@@ -118,7 +128,10 @@ func (w *walk) markInstance(isComplete bool) error {
 		inventory.GroupKinds = append(inventory.GroupKinds, old.GroupKinds...)
 		inventory.Namespaces = append(inventory.Namespaces, old.Namespaces...)
 	}
-	marks := sdk.ObjectMeta{Labels: w.labels, Annotations: inventory.Annotations(w.labels[applyset.LabelID])}
+	marks := sdk.ObjectMeta{Labels: w.instanceLabels()}
+	if !w.isUnmarked {
+		marks.Annotations = inventory.Annotations(w.labels[applyset.LabelID])
+	}
 	if hasAll(i.Labels, marks.Labels) && hasAll(i.Annotations, marks.Annotations) {
 		return nil
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -13,18 +14,15 @@ import (
 	"github.com/stagehost/stagehost/sdk"
 )
 
-// As in kro, there is no owner reference, which would let Kubernetes delete the resources in any order.
-var applyOptions = abi.ApplyOptions{Adopt: true, PreviousManagers: []string{"kro.run/applyset"}, Retain: new(false), OwnerReference: new(false)}
-
 // apply returns a node's objects as stored.
 func (w *walk) apply(node *graph.Node) ([]json.RawMessage, error) {
 	combinations, err := w.expand(node.ForEach)
 	if err != nil {
 		return nil, fmt.Errorf("forEach: %w", err)
 	}
-	objects, pointers := make([]json.RawMessage, len(combinations)), make([]any, len(combinations))
+	objects := make([]json.RawMessage, len(combinations))
 	for i, locals := range combinations {
-		object, err := w.render("template", node.Template, locals, w.omitNulls)
+		object, err := w.render("template", node.Template, locals, w.asVersion01)
 		if err == nil {
 			err = w.claim(node, object)
 		}
@@ -34,12 +32,12 @@ func (w *walk) apply(node *graph.Node) ([]json.RawMessage, error) {
 		if err != nil {
 			return nil, err
 		}
-		objects[i], pointers[i] = object, &objects[i]
+		objects[i] = object
 	}
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	if err := w.g.Kube.ApplyWith(w.ctx, applyOptions, pointers...); err != nil {
+	if err := w.applyOrAdopt(objects); err != nil {
 		if !w.readBack(objects) {
 			return nil, err
 		}
@@ -47,6 +45,37 @@ func (w *walk) apply(node *graph.Node) ([]json.RawMessage, error) {
 	}
 	w.noteMembers(objects)
 	return objects, nil
+}
+
+// applyOrAdopt replaces the objects with what is stored. It looks at whose they are only if they may be another's.
+func (w *walk) applyOrAdopt(objects []json.RawMessage) error {
+	pointers := make([]any, len(objects))
+	for i := range objects {
+		pointers[i] = &objects[i]
+	}
+	// As in kro, there is no owner reference, which would let Kubernetes delete the resources in any order.
+	options := abi.ApplyOptions{Retain: new(false), OwnerReference: new(false)}
+	if !w.g.Object.isKros() {
+		if err := w.g.Kube.ApplyWith(w.ctx, options, pointers...); !hasConflict(err) {
+			return err
+		}
+	}
+	for _, object := range objects {
+		if err := w.checkNotAnothers(w.refOf(object)); err != nil {
+			return err
+		}
+	}
+	options.Adopt, options.PreviousManagers = true, []string{"kro.run/applyset"}
+	err := w.g.Kube.ApplyWith(w.ctx, options, pointers...)
+	if err == nil && !w.g.Object.isKros() {
+		w.g.RequeueAfter(0) // a pass in which an apply has failed prunes nothing
+	}
+	return err
+}
+
+func hasConflict(err error) bool {
+	failed, isFailure := errors.AsType[*abi.Error](err)
+	return isFailure && slices.ContainsFunc(failed.Failures, func(f abi.ApplyFailure) bool { return f.Reason == abi.ReasonConflict })
 }
 
 // readBack replaces objects that could not be applied with the instance's own as they are stored, if each is there. So an
@@ -107,7 +136,7 @@ func (w *walk) claim(node *graph.Node, object json.RawMessage) error {
 		return sdk.Stop(reasonUnresolved, "resource %s makes %s %s too", other, ref.Kind, ref.Name)
 	}
 	w.claimed[ref] = node.ID
-	return w.checkNotAnothers(ref)
+	return nil
 }
 
 // read returns what an external node refers to.
@@ -124,11 +153,8 @@ func (w *walk) read(node *graph.Node) (objects []json.RawMessage, _ error) {
 	if err != nil {
 		return nil, sdk.Stop(reasonUnresolved, "externalRef.metadata.selector: %w", err)
 	}
-	const labels = "metadata.selector.matchLabels"
-	for key := range gjson.GetBytes(node.Template, labels).Map() {
-		if !gjson.GetBytes(rendered, labels+"."+gjson.Escape(key)).Exists() { // without it the selector would pick more
-			return nil, sdk.Wait(reasonNotReady, "externalRef.%s.%s has no value", labels, key)
-		}
+	if err := w.checkLabelsHaveValues(node); err != nil {
+		return nil, err
 	}
 	namespace := ref.Metadata.Namespace
 	if node.Collection {
@@ -142,4 +168,21 @@ func (w *walk) read(node *graph.Node) (objects []json.RawMessage, _ error) {
 		return nil, sdk.Wait(reasonNotReady, "%s %s does not exist yet", ref.Kind, ref.Metadata.Name)
 	}
 	return objects, err
+}
+
+// checkLabelsHaveValues waits for a label that is null, without which a selector would pick more. One that is omit() is meant to.
+func (w *walk) checkLabelsHaveValues(node *graph.Node) error {
+	const path = "metadata.selector.matchLabels"
+	written := gjson.GetBytes(node.Template, path)
+	if !written.IsObject() {
+		return nil
+	}
+	labels, err := w.render("externalRef."+path, json.RawMessage(written.Raw), nil, false)
+	gjson.ParseBytes(labels).ForEach(func(key, value gjson.Result) bool {
+		if value.Type == gjson.Null {
+			err = sdk.Wait(reasonNotReady, "externalRef.%s.%s has no value", path, key.Str)
+		}
+		return err == nil
+	})
+	return err
 }

@@ -22,13 +22,13 @@ func (i *instance) isKros() bool {
 	return keeper != "" && !strings.HasSuffix(keeper, ourTooling)
 }
 
-// checkNotAnothers keeps an instance from taking what kro had given to another, which the host cannot know yet.
+// checkNotAnothers keeps an instance from taking what kro or kubectl has given to another, which the host cannot know.
 func (w *walk) checkNotAnothers(ref abi.ObjectRef) error {
 	var stored sdk.Metadata
-	if !w.g.Object.isKros() || w.g.Kube.Get(w.ctx, ref, &stored) != nil { // the apply has any error too
+	if w.g.Kube.Get(w.ctx, ref, &stored) != nil { // the apply has any error too
 		return nil
 	}
-	if set := stored.Labels[applyset.LabelPartOf]; set != "" && set != w.labels[applyset.LabelID] {
+	if set := stored.Labels[applyset.LabelPartOf]; set != "" && set != w.labels[applyset.LabelID] && stored.Labels["stagehost.dev/parent"] == "" {
 		const format = "%s %s belongs to a different ApplySet, that of %s %s"
 		return sdk.Stop(reasonUnresolved, format, ref.Kind, ref.Name, stored.Labels["kro.run/instance-kind"], stored.Labels["kro.run/instance-name"])
 	}

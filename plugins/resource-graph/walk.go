@@ -28,12 +28,13 @@ const (
 // walk takes an instance through its graph, as far as it can go now.
 type walk struct {
 	evaluator
-	ctx       context.Context
-	g         *instanceGroup
-	config    config
-	omitNulls bool
+	ctx    context.Context
+	g      *instanceGroup
+	config config
 	// labels are those that the instance is to have.
 	labels map[string]string
+	// isUnmarked keeps kro's version and ApplySet off the instance, since a Pod template may copy its metadata.
+	isUnmarked bool
 
 	progress map[string]progress
 	// claimed has the node that renders each object, and applied the UIDs of those that are stored.
@@ -58,14 +59,15 @@ func newWalk(ctx context.Context, g *instanceGroup) (*walk, error) {
 	if err != nil {
 		return nil, err
 	}
-	labels := labelsOf(g.Object, stored)
-	whole, err := g.Object.forExpressions(labels)
-	return &walk{
-		evaluator: evaluator{cel: g.CEL, graph: stored, values: map[string]json.RawMessage{graph.Instance: whole}},
-		ctx:       ctx, g: g, config: c, labels: labels,
-		omitNulls: stored.Format == 1 || bound.Get("omitNulls").Bool(),
-		progress:  map[string]progress{graph.Instance: ready}, claimed: map[abi.ObjectRef]string{}, applied: map[string]bool{},
-	}, err
+	w := &walk{
+		evaluator: evaluator{cel: g.CEL, graph: stored, asVersion01: stored.Format == 1 || bound.Get("asVersion01").Bool()},
+		ctx:       ctx, g: g, config: c, labels: labelsOf(g.Object, stored),
+		progress: map[string]progress{graph.Instance: ready}, claimed: map[abi.ObjectRef]string{}, applied: map[string]bool{},
+	}
+	w.isUnmarked = w.asVersion01 && g.Object.Annotations[applyset.AnnotationTooling] == ""
+	whole, err := g.Object.forExpressions(w.instanceLabels())
+	w.values = map[string]json.RawMessage{graph.Instance: whole}
+	return w, err
 }
 
 // run goes on past a node that fails, since the next may not depend on it.

@@ -52,15 +52,16 @@ func Eval(ctx context.Context, request abi.CELRequest, budget *int64) (abi.CELEv
 }
 
 func resultOf(value ref.Val, err error, formats bool) (result abi.CELValue) {
+	e := encoder{wholeSeconds: formats}
 	if err == nil {
-		result.Value, err = encoder{wholeSeconds: formats}.encode(value)
+		result.Value, err = e.encode(value)
 	}
 	if err != nil {
 		return abi.CELValue{Error: err.Error(), Missing: isMissing(err)}
 	}
 	result.Omitted = isOmitted(value)
 	if formats {
-		result.Schema = schemaOfValue(value)
+		result.Schema, result.HasBytes = schemaOfValue(value), e.hasBytes
 	}
 	return result
 }

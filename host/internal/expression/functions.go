@@ -68,7 +68,7 @@ func hashFunction(name string, begin func() hash.Hash) cel.EnvOption {
 }
 
 func marshal(args ...ref.Val) ref.Val {
-	text, err := encoder{}.encode(args[0])
+	text, err := (&encoder{}).encode(args[0])
 	if err != nil {
 		return types.NewErr("json.marshal: %v", err)
 	}

@@ -71,9 +71,13 @@ type convertedMap struct {
 }
 
 // encoder turns values into JSON.
-type encoder struct{ wholeSeconds bool }
+type encoder struct {
+	wholeSeconds bool
+	// hasBytes is set once it has met any.
+	hasBytes bool
+}
 
-func (e encoder) encode(value ref.Val) (json.RawMessage, error) {
+func (e *encoder) encode(value ref.Val) (json.RawMessage, error) {
 	plain, err := e.plain(value)
 	if err != nil {
 		return nil, err
@@ -81,11 +85,14 @@ func (e encoder) encode(value ref.Val) (json.RawMessage, error) {
 	return json.Marshal(plain)
 }
 
-func (e encoder) plain(value ref.Val) (any, error) {
+func (e *encoder) plain(value ref.Val) (any, error) {
 	switch value := value.(type) {
 	case types.Null, omitted:
 		return nil, nil
-	case types.Bool, types.Int, types.Uint, types.Double, types.String, types.Bytes:
+	case types.Bool, types.Int, types.Uint, types.Double, types.String:
+		return value.Value(), nil
+	case types.Bytes:
+		e.hasBytes = true
 		return value.Value(), nil
 	case types.Timestamp:
 		if e.wholeSeconds {
@@ -112,7 +119,7 @@ func (e encoder) plain(value ref.Val) (any, error) {
 	return nil, fmt.Errorf("a %s has no JSON form", value.Type().TypeName())
 }
 
-func (e encoder) plainMap(value traits.Mapper) (_ any, err error) {
+func (e *encoder) plainMap(value traits.Mapper) (_ any, err error) {
 	fields := map[string]any{}
 	for keys := value.Iterator(); err == nil && keys.HasNext() == types.True; {
 		key := keys.Next()
@@ -127,7 +134,7 @@ func (e encoder) plainMap(value traits.Mapper) (_ any, err error) {
 	return fields, err
 }
 
-func (e encoder) plainList(value traits.Lister) (_ any, err error) {
+func (e *encoder) plainList(value traits.Lister) (_ any, err error) {
 	items := []any{}
 	for each := value.Iterator(); err == nil && each.HasNext() == types.True; {
 		if item := each.Next(); !isOmitted(item) {

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
@@ -125,6 +126,23 @@ func foldStringData(secret *unstructured.Unstructured) error {
 	}
 	delete(secret.Object, "stringData")
 	return nil
+}
+
+// checkWrittenCRD is the API server's own check, and passes any other kind.
+func checkWrittenCRD(object *unstructured.Unstructured) error {
+	if object.GroupVersionKind() != crdKind {
+		return nil
+	}
+	var written apiextensionsv1.CustomResourceDefinition
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &written); err != nil {
+		return err
+	}
+	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(&written)
+	var internal apiextensions.CustomResourceDefinition
+	if err := apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(&written, &internal, nil); err != nil {
+		return err
+	}
+	return firstOf(crdvalidation.ValidateCustomResourceDefinition(context.Background(), &internal))
 }
 
 // establish serves a CRD's kinds at once.

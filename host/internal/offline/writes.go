@@ -148,7 +148,11 @@ func (c *Cluster) commit(w write, old, object *unstructured.Unstructured) (*unst
 		return nil, apierrors.NewConflict(w.kind.resource(), w.name.Name, errors.New("the object has been modified"))
 	}
 	object = w.confine(old, object)
-	if err := c.admit(w.kind, old, object, false); err != nil {
+	err := checkWrittenCRD(object)
+	if err == nil {
+		err = c.admit(w.kind, old, object, false)
+	}
+	if err != nil {
 		return nil, apierrors.NewInvalid(w.kind.GroupKind(), w.name.Name, field.ErrorList{field.Invalid(nil, field.OmitValueType{}, err.Error())})
 	}
 	c.save(w, old, object)

@@ -3,6 +3,9 @@ package graph
 
 import (
 	"encoding/json"
+	"slices"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/stagehost/stagehost/api/abi"
 )
@@ -35,7 +38,7 @@ type Graph struct {
 	Schemas map[string]json.RawMessage `json:"schemas,omitempty"`
 	// AsText are the expressions that work only where bytes are base64 text.
 	AsText []string `json:"asText,omitempty"`
-	// GiveBytes are the expressions that fill a field of bytes.
+	// GiveBytes are the expressions that fill a field which is or holds bytes.
 	GiveBytes []string `json:"giveBytes,omitempty"`
 }
 
@@ -58,6 +61,22 @@ type Node struct {
 type Dimension struct {
 	Name string `json:"name"`
 	List string `json:"list"`
+}
+
+// ReadsSecret reports whether an expression uses a Secret, or an item of a list that is made from one.
+func (g *Graph) ReadsSecret(expression string) bool {
+	uses := func(expression, name string) bool { return slices.Contains(g.Uses[expression], name) }
+	for _, secret := range g.Nodes {
+		if gjson.GetBytes(secret.Template, "kind").Str != "Secret" {
+			continue
+		}
+		isItem := func(d Dimension) bool { return uses(expression, d.Name) && uses(d.List, secret.ID) }
+		hasItem := func(node *Node) bool { return slices.ContainsFunc(node.ForEach, isItem) }
+		if uses(expression, secret.ID) || slices.ContainsFunc(g.Nodes, hasItem) {
+			return true
+		}
+	}
+	return false
 }
 
 // Upgrade makes a stored graph fit to run, and reports whether its format is known. One of format 1 gives what it always

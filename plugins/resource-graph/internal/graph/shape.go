@@ -2,6 +2,7 @@ package graph
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -14,7 +15,8 @@ func (s shape) typeName() string { return s.schema.Get("type").Str }
 func (s shape) isBytes() bool {
 	return s.typeName() == "string" && s.schema.Get("format").Str == "byte"
 }
-func (s shape) items() shape { return shape{s.schema.Get("items")} }
+func (s shape) hasBytes() bool { return strings.Contains(s.schema.Raw, `"format":"byte"`) }
+func (s shape) items() shape   { return shape{s.schema.Get("items")} }
 
 // objectShape is a shape of type object, read one level deep.
 type objectShape struct {

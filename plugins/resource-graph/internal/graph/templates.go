@@ -83,7 +83,7 @@ func (c *compiler) checkResult(u *use, wanted shape) {
 		c.noteBytes(u, "it "+problem)
 	case problem != "":
 		c.noteMistake(u.String(), "it %s", problem)
-	case wanted.isBytes():
+	case wanted.hasBytes():
 		c.result.Graph.GiveBytes = append(c.result.Graph.GiveBytes, u.expression)
 	}
 }

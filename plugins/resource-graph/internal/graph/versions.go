@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,24 @@ type Mapping struct {
 	Carried [][]string `json:"carried,omitempty"`
 	// Schema is the instance's, as cel_check gave it.
 	Schema json.RawMessage `json:"schema,omitempty"`
+	// Defaults is the schema of the spec that it reads, if that has any.
+	Defaults json.RawMessage `json:"defaults,omitempty"`
+}
+
+var specPath = regexp.MustCompile(`\bschema\.spec((?:\.\??\w+)+)(\(?)`)
+
+// ReadsAbsentField reports whether an expression names a field that a spec does not have.
+func ReadsAbsentField(expression string, spec gjson.Result) bool {
+	for _, match := range specPath.FindAllStringSubmatch(expression, -1) {
+		names := strings.Split(strings.ReplaceAll(match[1], "?", ""), ".")[1:]
+		if isMethod := match[2] != ""; isMethod {
+			names = names[:len(names)-1]
+		}
+		if len(names) > 0 && !spec.Get(strings.Join(names, ".")).Exists() {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *compiler) addVersions(stored, status json.RawMessage) error {
@@ -52,6 +71,7 @@ func (c *compiler) addVersions(stored, status json.RawMessage) error {
 			return err
 		}
 		c.warnOfUnused(path+".spec", own, version.ToStored)
+		c.warnOfOtherMarkers(path+".spec", own, stored, version.ToStored)
 		served := newVersion(written.Name, written.Columns, own, status)
 		served.Served = written.Served == nil || *written.Served
 		c.result.CRD.addVersion(served, own)
@@ -71,6 +91,9 @@ func (c *compiler) compileMapping(path string, written, from, to json.RawMessage
 		return Mapping{}, err
 	}
 	mapping := Mapping{Template: written, Schema: inner.result.Graph.Schemas[Instance]}
+	if strings.Contains(string(from), `"default"`) {
+		mapping.Defaults = from
+	}
 	template, source, target := gjson.ParseBytes(written), shape{gjson.ParseBytes(from)}, shape{gjson.ParseBytes(to)}
 	inner.checkValue(path, template, target)
 	mapping.Carried = inner.carried(path, template, source, target)
@@ -114,4 +137,20 @@ func (c *compiler) warnOfUnused(path string, spec json.RawMessage, toStored Mapp
 		}
 		return true
 	})
+}
+
+// warnOfOtherMarkers is for the fields that are copied, which a write holds only to the markers of its own version.
+func (c *compiler) warnOfOtherMarkers(path string, own, stored json.RawMessage, toStored Mapping) {
+	for _, names := range toStored.Carried {
+		markersIn := func(spec json.RawMessage) string {
+			field := gjson.ParseBytes(spec)
+			for _, name := range names {
+				field = field.Get("properties." + gjson.Escape(name))
+			}
+			return field.Get(`{default,enum,minimum,maximum,pattern,minLength,maxLength,minItems,maxItems,x-kubernetes-validations}`).Raw
+		}
+		if markersIn(own) != markersIn(stored) {
+			c.warn(path+"."+strings.Join(names, "."), "its markers are not those of the stored version, and any write in this version goes by these")
+		}
+	}
 }
