@@ -6,34 +6,35 @@ import (
 )
 
 // The host's functions, in module extism:host/user. Each takes a JSON request and returns a [Response].
+// The comments give the types of the request and the result, for abi.schema.json.
 const (
-	ImportRequeue      = "requeue"
-	ImportKubeGet      = "kube_get"
-	ImportKubeList     = "kube_list"
-	ImportKubeApply    = "kube_apply"
-	ImportKubeChildren = "kube_children"
-	ImportKubeCreate   = "kube_create"
-	ImportKubePatch    = "kube_patch"
-	ImportKubeDelete   = "kube_delete"
-	ImportKubeDiscover = "kube_discover"
-	ImportKubeClusters = "kube_clusters"
-	ImportEvent        = "event"
-	ImportStateGet     = "state_get"
-	ImportStateSet     = "state_set"
-	ImportCacheGet     = "cache_get"
-	ImportCacheSet     = "cache_set"
-	ImportHTTPFetch    = "http_fetch"
-	ImportYAMLDecode   = "yaml_decode"
-	ImportGzipDecode   = "gzip_decode"
-	ImportGzipEncode   = "gzip_encode"
-	ImportCELCheck     = "cel_check"
-	ImportCELEval      = "cel_eval"
-	ImportKubeExec     = "kube_exec"
-	ImportTCPOpen      = "tcp_open"
-	ImportTCPWrite     = "tcp_write"
-	ImportTCPRead      = "tcp_read"
-	ImportTCPClose     = "tcp_close"
-	ImportMetric       = "metric"
+	ImportRequeue      = "requeue"       // RequeueRequest -> any
+	ImportKubeGet      = "kube_get"      // ObjectRef -> any
+	ImportKubeList     = "kube_list"     // ListRequest -> ListResult
+	ImportKubeApply    = "kube_apply"    // ApplyRequest -> ApplyResult
+	ImportKubeChildren = "kube_children" // ChildrenRequest -> ListResult
+	ImportKubeCreate   = "kube_create"   // CreateRequest -> any
+	ImportKubePatch    = "kube_patch"    // PatchRequest -> any
+	ImportKubeDelete   = "kube_delete"   // DeleteRequest -> DeleteResult
+	ImportKubeDiscover = "kube_discover" // ObjectRef -> DiscoverResult
+	ImportKubeClusters = "kube_clusters" // ClustersRequest -> ClustersResult
+	ImportEvent        = "event"         // EventRequest -> any
+	ImportStateGet     = "state_get"     // KeyRequest -> any
+	ImportStateSet     = "state_set"     // KeyRequest -> any
+	ImportCacheGet     = "cache_get"     // KeyRequest -> any
+	ImportCacheSet     = "cache_set"     // KeyRequest -> any
+	ImportHTTPFetch    = "http_fetch"    // FetchRequest -> FetchResult
+	ImportYAMLDecode   = "yaml_decode"   // Bytes -> Documents
+	ImportGzipDecode   = "gzip_decode"   // Bytes -> Bytes
+	ImportGzipEncode   = "gzip_encode"   // Bytes -> Bytes
+	ImportCELCheck     = "cel_check"     // CELRequest -> CELChecked
+	ImportCELEval      = "cel_eval"      // CELRequest -> CELEvaluated
+	ImportKubeExec     = "kube_exec"     // ExecRequest -> ExecResult
+	ImportTCPOpen      = "tcp_open"      // TCPOpenRequest -> Connection
+	ImportTCPWrite     = "tcp_write"     // TCPWriteRequest -> any
+	ImportTCPRead      = "tcp_read"      // TCPReadRequest -> TCPReadResult
+	ImportTCPClose     = "tcp_close"     // Connection -> any
+	ImportMetric       = "metric"        // MetricRequest -> any
 )
 
 // Response is what every import returns: a result or an error.
@@ -145,7 +146,7 @@ type ApplyOptions struct {
 	// CheckFirst has the API server try all the writes before any is made, if one would change an existing object.
 	// If any fails, none is made.
 	CheckFirst bool `json:"checkFirst,omitempty"`
-	// Recreate deletes and creates a child whose immutable fields are to change, unless it is retained or holds
+	// Recreate deletes and creates a child that cannot be changed in place, unless it is retained or holds
 	// data. A StatefulSet's Pods and claims outlive it. It needs the delete verb.
 	Recreate bool `json:"recreate,omitempty"`
 	// DropUnknownFields leaves out the fields that the API server does not know, which an apply is refused for.
@@ -166,6 +167,11 @@ const AnnotationWouldLose = "stagehost.dev/would-lose"
 // ApplyResult is the result of kube_apply: the objects as stored, in the order of the request.
 type ApplyResult struct {
 	Objects []json.RawMessage `json:"objects"`
+}
+
+// ChildrenRequest is the request of kube_children.
+type ChildrenRequest struct {
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // CreateRequest is the request of kube_create.

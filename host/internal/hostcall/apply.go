@@ -192,7 +192,7 @@ func summarize(failures []abi.ApplyFailure) string {
 	return strings.Join(parts, "; ")
 }
 
-func (p *Phase) children(ctx context.Context, request abi.ObjectRef) (json.RawMessage, error) {
+func (p *Phase) children(ctx context.Context, request abi.ChildrenRequest) (json.RawMessage, error) {
 	where, err := p.siteOf(request.Cluster)
 	if err != nil {
 		return nil, err
