@@ -110,7 +110,7 @@ linters:
             - {pkg: github.com/stagehost/stagehost/host/internal/health$, desc: imports point down}
         bottom-row:
           files: ["**/internal/{kube,pipeline,rollout,children,children/drift,crd,grant,egress,expression,metrics,lists,sandbox/instrument,offline,install,project,lease,budget}/*.go", "!$test"]
-          allow: [github.com/stagehost/stagehost/host/internal/budget$]
+          allow: [github.com/stagehost/stagehost/host/internal/budget$, github.com/stagehost/stagehost/host/internal/project/quickjs$]
           list-mode: lax
           deny:
             - {pkg: github.com/stagehost/stagehost/host, desc: imports point down}

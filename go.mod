@@ -2,6 +2,8 @@ module github.com/stagehost/stagehost
 
 go 1.26.3
 
+ignore node_modules
+
 tool github.com/stagehost/stagehost/host/cmd/stagehost
 
 require (
@@ -10,6 +12,7 @@ require (
 	github.com/blang/semver/v4 v4.0.0
 	github.com/drone/envsubst/v2 v2.0.0-20210730161058-179042472c46
 	github.com/evanphx/json-patch/v5 v5.9.11
+	github.com/evanw/esbuild v0.28.2
 	github.com/extism/go-pdk v1.1.3
 	github.com/extism/go-sdk v1.7.1
 	github.com/fsnotify/fsnotify v1.10.1

@@ -65,7 +65,7 @@ type Limits struct {
 	// Memory bounds the linear memory, tables and host buffers of one pass. The default is 128Mi.
 	// +optional
 	Memory *resource.Quantity `json:"memory,omitempty"`
-	// Stack bounds the call stack, as estimated from the functions on it. The default is 8Mi.
+	// Stack bounds the call stack, as estimated from the functions on it. The default is 32Mi.
 	// +optional
 	Stack *resource.Quantity `json:"stack,omitempty"`
 	// Timeout bounds the time that one phase runs, not counting time spent in host calls. The default is 10s.

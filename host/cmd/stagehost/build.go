@@ -16,10 +16,10 @@ func buildCommand() *cobra.Command {
 	var output, cacheDir string
 	cmd := &cobra.Command{
 		Use:   "build DIR [-o FILE]",
-		Short: "Build a plugin, and keep its CRD in step with its Go types",
-		Long: `Build a plugin, and keep its CRD in step with its Go types.
+		Short: "Build a plugin in Go, TypeScript or Rust",
+		Long: `Build a plugin in Go, TypeScript or Rust.
 
-If the plugin embeds crd.yaml, that file is written from the types marked
+If a Go plugin embeds crd.yaml, that file is written from the types marked
 +kubebuilder:object:root=true. controller-gen's markers for CRDs all apply.
 Versions of a kind that have different fields need a convert stage.`,
 		Example: "  stagehost build greeter -o plugins/greeter.wasm",
@@ -31,7 +31,9 @@ Versions of a kind that have different fields need a convert stage.`,
 			if info, err := os.Stat(cmp.Or(output, ".")); err == nil && info.IsDir() || os.IsPathSeparator(output[len(output)-1]) {
 				output = filepath.Join(output, filepath.Base(dir)+".wasm")
 			}
-			built, err := (&project.Builder{Dir: dir, Vet: preview.Options{CacheDir: cacheDir}.CheckVersions}).Build(cmd.Context(), output)
+			options := preview.Options{CacheDir: cacheDir}
+			builder := project.Builder{Dir: dir, Describe: options.ShippedCRDs, Vet: options.CheckVersions}
+			built, err := builder.Build(cmd.Context(), output)
 			if built.NewCRD {
 				fmt.Println("Updated", filepath.Join(args[0], "crd.yaml"))
 			}

@@ -86,7 +86,7 @@ func say(format string, args ...any) {
 
 // sayOnce spares the terminal the same stack at every retry.
 func (d *dev) sayOnce(text string) {
-	if first, rest, _ := strings.Cut(text, "\n"); strings.Contains(rest, "goroutine ") {
+	if first, rest, _ := strings.Cut(text, "\n"); strings.Contains(rest, "goroutine ") || strings.Contains(first, ": panic: ") {
 		if _, shown := d.stacks.Swap(first, nil); shown {
 			return
 		}
@@ -97,7 +97,7 @@ func (d *dev) sayOnce(text string) {
 func (d *dev) state(name string) string { return filepath.Join(d.dir, ".stagehost", name) }
 
 func (d *dev) run(ctx context.Context) error {
-	if err := project.Check(d.dir); err != nil {
+	if _, err := project.LanguageOf(d.dir); err != nil {
 		return err
 	}
 	var running sync.WaitGroup

@@ -21,10 +21,11 @@ func newCommand() *cobra.Command {
 		Short: "Make a plugin, with its types, CRD, sample and test",
 		Long: `Make a plugin, with its types, CRD, sample and test. It is named after DIR.
 
-It gets its own copy of the SDK, so it builds anywhere with Go alone.
+It gets its own copy of the SDK, so it builds anywhere with just Go, npm or cargo.
 
 The kind that --extends names is looked up in the modules of --plugins, or else in the cluster.`,
 		Example: `  stagehost new greeter --kind Greeting --group demo.example.com
+  stagehost new greeter --language typescript
   stagehost new website-notes --extends websites.examples.stagehost.dev`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			scaffold.Dir = args[0]
@@ -46,11 +47,16 @@ The kind that --extends names is looked up in the modules of --plugins, or else 
 			if plan.IsGuessed {
 				fmt.Println("That is a guess, since the kind was not found. To look it up, start again with --plugins or --context.")
 			}
-			fmt.Printf("\n  cd %s\n  go test\n  stagehost dev .%s\n", scaffold.Dir, provider)
+			if err := plan.Language.CheckToolchain(cmd.Context()); err != nil {
+				fmt.Println("Note:", err)
+			}
+			fmt.Printf("\n  cd %s\n  %s\n  stagehost dev .%s\n", scaffold.Dir, plan.Language.TestCommand(), provider)
 			return nil
 		},
 	}
 	takes(cmd, 1, 1)
+	cmd.Flags().StringVar((*string)(&scaffold.Language), "language", "go", "go, typescript or rust")
+	_ = cmd.RegisterFlagCompletionFunc("language", cobra.FixedCompletions([]string{"go", "typescript", "rust"}, cobra.ShellCompDirectiveNoFileComp))
 	cmd.Flags().StringVar(&scaffold.Kind, "kind", "", "kind to provide or extend (default from the name of DIR or TYPE)")
 	cmd.Flags().StringVar(&scaffold.Group, "group", "", "API group of the kind to provide (default example.com)")
 	cmd.Flags().StringVar(&scaffold.Extends, "extends", "", "extend this `TYPE` of another plugin, given as plural.group or Kind.group")

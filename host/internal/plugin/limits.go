@@ -51,7 +51,7 @@ func ResolveLimits(l v1alpha1.Limits) (Limits, error) {
 	memory := size("memory", l.Memory, 128<<20)
 	limits := Limits{
 		Sandbox: sandbox.Limits{
-			ModuleSize: size("moduleSize", l.ModuleSize, 64<<20), Memory: memory, Stack: size("stack", l.Stack, 8<<20),
+			ModuleSize: size("moduleSize", l.ModuleSize, 64<<20), Memory: memory, Stack: size("stack", l.Stack, 32<<20),
 			Output: size("output", l.Output, 1<<20), Logs: size("logs", l.Logs, 256<<10), Timeout: duration("timeout", l.Timeout, 10*time.Second),
 		},
 		Calls: hostcall.Limits{

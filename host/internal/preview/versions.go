@@ -12,6 +12,20 @@ import (
 	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
+// ShippedCRDs loads a module, and returns the JSON of each of its CRDs.
+func (o Options) ShippedCRDs(ctx context.Context, wasm []byte) (crds [][]byte, _ error) {
+	engine := o.engine()
+	defer engine.Close()
+	artifact, err := load(ctx, engine, wasm, v1alpha1.Limits{})
+	if err != nil {
+		return nil, err
+	}
+	for _, shipped := range artifact.CRDs {
+		crds = append(crds, shipped.JSON)
+	}
+	return crds, nil
+}
+
 // CheckVersions refuses a module that ships a kind whose versions have different fields, with nothing to convert them. It
 // loads the module only if there is such a kind among crds.
 func (o Options) CheckVersions(ctx context.Context, wasm, crds []byte) error {
@@ -37,7 +51,7 @@ func (o Options) CheckVersions(ctx context.Context, wasm, crds []byte) error {
 		}
 		if artifact.Converter(shipped.GroupKind) == nil {
 			const format = "versions %s and %s of kind %s have different fields and nothing converts them, so a write in one would lose those of the other; " +
-				"give the provider a Convert with an sdk.Spoke for each version but its own"
+				"give the provider a spoke for each version but its own, which in Go is an sdk.Spoke in Convert"
 			return fmt.Errorf(format, a, b, shipped.Kind)
 		}
 	}

@@ -149,6 +149,18 @@ func checkStructure(crd apiextensionsv1.CustomResourceDefinition) error {
 	return nil
 }
 
+func checkShipped(text []byte) error {
+	var shipped apiextensionsv1.CustomResourceDefinition
+	if err := yaml.Unmarshal(text, &shipped); err != nil {
+		return err
+	}
+	shipped.Spec.Conversion = nil // the host fills it in
+	if err := checkDefinition(shipped); err != nil {
+		return fmt.Errorf("a cluster would refuse the CRD of %s: %w", shipped.Spec.Names.Kind, err)
+	}
+	return nil
+}
+
 // checkDefinition is the API server's own check, which knows of defaults that do not fit and rules that cost too much.
 func checkDefinition(generated apiextensionsv1.CustomResourceDefinition) error {
 	var internal apiextensions.CustomResourceDefinition

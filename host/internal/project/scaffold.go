@@ -1,4 +1,4 @@
-// Package project makes and builds the Go source of a plugin.
+// Package project makes and builds the source of a plugin.
 package project
 
 import (
@@ -29,9 +29,10 @@ var (
 	apiVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`)
 )
 
-// Scaffold says what plugin to make. Only Dir is required.
+// Scaffold says what plugin to make. Only Dir and Language are required.
 type Scaffold struct {
-	Dir string
+	Dir      string
+	Language Language
 	// Kind is the one to provide, or with Extends the one to extend.
 	Kind  string
 	Group string
@@ -47,6 +48,7 @@ type Kind struct{ Group, Version, Kind, Plural string }
 // Plan is what a [Scaffold] comes to, and what its templates are given.
 type Plan struct {
 	Name, Kind, Plural, Group, Version string
+	Language                           Language
 	IsExtension                        bool
 	// IsGuessed is set if the kind's version, or the capitals that a plural has lost, could not be looked up.
 	IsGuessed bool
@@ -54,6 +56,9 @@ type Plan struct {
 
 // APIVersion is that of the kind's objects.
 func (p Plan) APIVersion() string { return strings.TrimPrefix(p.Group+"/"+p.Version, "/") }
+
+// Crate is a name that cargo takes, which cannot begin with a digit or be a word of Rust's.
+func (p Plan) Crate() string { return "plugin-" + p.Name }
 
 // Singular is the kind as kubectl takes it.
 func (p Plan) Singular() string { return strings.ToLower(p.Kind) }
@@ -64,6 +69,7 @@ func (s Scaffold) plan() (Plan, error) {
 		return Plan{}, err
 	}
 	p := Plan{Name: strings.Trim(notInName.ReplaceAllString(flect.Dasherize(filepath.Base(dir)), "-"), "-"), Version: "v1", IsExtension: s.Extends != ""}
+	p.Language = s.Language
 	p.Kind, p.Group = cmp.Or(s.Kind, flect.Pascalize(flect.Singularize(p.Name))), cmp.Or(s.Group, "example.com")
 	p.Plural = strings.ToLower(flect.Pluralize(p.Kind))
 	if p.IsExtension {
@@ -72,6 +78,8 @@ func (s Scaffold) plan() (Plan, error) {
 		p.Group, p.Version, p.Kind, p.Plural = extended.Group, extended.Version, extended.Kind, extended.Plural
 	}
 	switch {
+	case !slices.Contains(Languages, p.Language):
+		return p, fmt.Errorf("there is no SDK for %q; --language takes go, typescript or rust", p.Language)
 	case len(content.IsDNS1123Label(p.Name)) > 0:
 		return p, fmt.Errorf("a plugin is named after its directory, and %q has no letter or digit, or more than 63", filepath.Base(dir))
 	case !kindName.MatchString(p.Kind):
@@ -128,18 +136,20 @@ func (s Scaffold) Write() (Plan, error) {
 			return p, err
 		}
 	}
-	if err := writeModule(s.Dir, "example.com/"+p.Name); err != nil {
-		return p, err
+	if p.Language == Go {
+		err = writeModule(s.Dir, "example.com/"+p.Name)
 	}
-	return p, restoreSDK(s.Dir)
+	return p, errors.Join(err, p.Language.restoreSDK(s.Dir))
 }
 
+// files come from the templates of every project, of the role, of the language, and of both.
 func (p Plan) files() (map[string][]byte, error) {
-	own := "templates/provider/*.tmpl"
+	role := "provider"
 	if p.IsExtension {
-		own = "templates/extension/*.tmpl"
+		role = "extension"
 	}
-	set, err := template.ParseFS(templates, "templates/*.tmpl", own)
+	language := "templates/" + string(p.Language)
+	set, err := template.ParseFS(templates, "templates/*.tmpl", "templates/"+role+"/*.tmpl", language+"/*.tmpl", language+"/"+role+"/*.tmpl")
 	if err != nil {
 		return nil, err
 	}
@@ -150,13 +160,17 @@ func (p Plan) files() (map[string][]byte, error) {
 			return nil, err
 		}
 		name := strings.Replace(strings.TrimSuffix(each.Name(), ".tmpl"), "gitignore", ".gitignore", 1)
-		files[name] = text.Bytes()
-		if strings.HasSuffix(name, ".go") {
-			files[name], err = format.Source(text.Bytes())
-			if err != nil {
-				return nil, err
-			}
+		content := text.Bytes()
+		switch filepath.Ext(name) {
+		case ".go":
+			content, err = format.Source(content)
+		case ".ts", ".rs":
+			name = "src/" + name
 		}
+		if err != nil {
+			return nil, err
+		}
+		files[name] = content
 	}
 	return files, nil
 }

@@ -65,23 +65,37 @@ func writeModule(dir, module string) error {
 }
 
 // restoreSDK writes this program's SDK into a project that is set up for a copy and has none.
-func restoreSDK(dir string) error {
-	text, _ := os.ReadFile(filepath.Join(dir, "go.mod")) // go reports what is wrong with it
+func (l Language) restoreSDK(dir string) error {
+	manifest := map[Language]string{Go: "go.mod", TypeScript: npmFile, Rust: cargoFile}[l]
+	text, _ := os.ReadFile(filepath.Join(dir, manifest)) // the language's tools report what is wrong with it
 	target := filepath.Join(dir, sdkDir)
-	if _, err := os.Stat(target); err == nil || !strings.Contains(string(text), "./"+sdkDir) {
+	if exists(target) || !strings.Contains(string(text), "./"+sdkDir) {
 		return nil
 	}
-	err := fs.WalkDir(sdksource.Files, ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || strings.HasSuffix(path, "_test.go") || path == "go.sum" {
+	if l == Go {
+		return errors.Join(copySDK(".", target), writeGoMod(target, sdkModule))
+	}
+	licence, err := fs.ReadFile(sdksource.Files, "LICENSE")
+	return errors.Join(err, copySDK("sdk/"+string(l), target), writeFile(filepath.Join(target, "LICENSE"), licence))
+}
+
+// copySDK leaves out tests, and the SDKs of other languages.
+func copySDK(root, target string) error {
+	return fs.WalkDir(sdksource.Files, root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == root:
 			return err
+		case path == "sdk/typescript" || path == "sdk/rust" || path == "sdk/typescript/test":
+			return fs.SkipDir
+		case entry.IsDir() || strings.HasSuffix(path, "_test.go") || path == "go.sum":
+			return nil
 		}
 		content, err := fs.ReadFile(sdksource.Files, path)
 		if err != nil {
 			return err
 		}
-		return writeFile(filepath.Join(target, path), content)
+		return writeFile(filepath.Join(target, strings.TrimPrefix(path, root+"/")), content)
 	})
-	return errors.Join(err, writeGoMod(target, sdkModule))
 }
 
 func writeFile(path string, content []byte) error {

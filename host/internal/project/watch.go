@@ -24,7 +24,7 @@ func Watch(ctx context.Context, dir string) (<-chan struct{}, error) {
 			switch {
 			case err != nil || !entry.IsDir():
 				return err
-			case path != dir && !isSource(entry.Name()):
+			case path != dir && !isSource(path):
 				return filepath.SkipDir
 			}
 			return watcher.Add(path)
@@ -44,7 +44,7 @@ func Watch(ctx context.Context, dir string) (<-chan struct{}, error) {
 			case <-watcher.Errors: //nolint:errcheck // whatever it is, changes may have been missed
 				quiet = time.After(quietTime)
 			case event := <-watcher.Events:
-				if isSource(filepath.Base(event.Name)) && event.Op != fsnotify.Chmod {
+				if isSource(event.Name) && event.Op != fsnotify.Chmod {
 					quiet = time.After(quietTime)
 				}
 			case <-quiet:

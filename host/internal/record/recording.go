@@ -152,16 +152,22 @@ func targetIn(name string, parsed gjson.Result) string {
 	return describe(parsed.Get("kind"), parsed)
 }
 
-var goFrame = regexp.MustCompile(`(?m)^(\S+?)(?:\([^()\n]*\))?\n\t(\S+:\d+)`)
+// anyFrame matches a function and its place, as Go prints them or as the TypeScript SDK does.
+var anyFrame = regexp.MustCompile(`(?m)^(\S+?)(?:\([^()\n]*\))?\n\t(\S+:\d+)|^    at (\S+) \((\S+:\d+)\)$`)
 
-// stackIn returns the frames of a Go panic in a phase's logs. Their arguments may be anything, secrets too.
+// stackIn returns the frames of a crash in a phase's logs. Their arguments may be anything, secrets too.
 func stackIn(logs []string) (frames []string) {
 	for _, text := range logs {
-		if _, trace, panicked := strings.Cut(text, "\ngoroutine "); panicked {
-			frames = nil
-			for _, frame := range goFrame.FindAllStringSubmatch(trace, -1) {
-				frames = append(frames, frame[1]+" "+frame[2])
-			}
+		_, trace, isGo := strings.Cut(text, "\ngoroutine ")
+		if !isGo && strings.HasPrefix(text, "panic: ") {
+			_, trace, _ = strings.Cut(text, "\n")
+		}
+		if trace == "" {
+			continue
+		}
+		frames = nil
+		for _, frame := range anyFrame.FindAllStringSubmatch(trace, -1) {
+			frames = append(frames, frame[1]+frame[3]+" "+frame[2]+frame[4])
 		}
 	}
 	return frames

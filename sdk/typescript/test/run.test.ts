@@ -1,0 +1,38 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { extension, plugin, Wait, type Phase, type StoredObject } from "../src/index.ts";
+import { runPhase, type TestOptions } from "../src/testing.ts";
+
+const thing = { apiVersion: "a.test/v1", kind: "Thing", metadata: { name: "a", namespace: "here" }, status: { kept: 1, gone: 1 } };
+
+function run(phase: Phase<StoredObject & { status: Record<string, unknown> }>, options?: TestOptions) {
+  const tested = plugin({ name: "p" }, extension({ group: "a.test", kind: "Thing", stage: "normal", name: "n" }, phase));
+  return runPhase(tested, "normal", "n", thing, options);
+}
+
+test("the status is kept though the phase throws, and an outcome survives wrapping", async () => {
+  const result = await run(({ object }) => {
+    object.status.gone = undefined;
+    throw new Error("outer", { cause: new Wait("Soon", "inner") });
+  });
+  assert.deepEqual([result.outcome, result.reason, result.message, result.status], ["wait", "Soon", "outer", { gone: null }]);
+});
+
+test("a mistake in the code is a crash", async () => {
+  await assert.rejects(
+    run(({ object }) => void (object.status.absent as string).trim()),
+    TypeError,
+  );
+});
+
+test("a test can give objects and answers", async () => {
+  const map = (namespace: string) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "m", namespace } });
+  const result = await run(
+    async ({ object, kube }) => {
+      object.status.found = (await kube.list({ apiVersion: "v1", kind: "ConfigMap" })).length;
+      object.status.body = await (await fetch("https://example.com")).text();
+    },
+    { objects: [map("here"), map("there")], answers: { http_fetch: ({ url }) => ({ status: 200, headers: {}, body: btoa(url) }) } },
+  );
+  assert.deepEqual(result.status, { found: 1, body: "https://example.com/" });
+});
