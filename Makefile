@@ -1,4 +1,4 @@
-# Needs only Go and make.
+# Needs only Go and make. What needs npm or Rust is skipped without them, apart from lint-sdks.
 
 GOLANGCI_LINT_VERSION := v2.15.0
 CONTROLLER_GEN_VERSION := v0.22.0
@@ -8,10 +8,10 @@ CONTROLLER_GEN := bin/tools/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-
 GUESTS := $(patsubst %/main.go,%,$(wildcard examples/*/main.go plugins/*/main.go))
 PLUGIN_PACKAGES := ./plugins/capi-operator ./plugins/capi-operator/internal/... ./plugins/resource-graph/... \
 	./plugins/aro ./plugins/aro/api/... ./plugins/aro/internal/...
-GUEST_PACKAGES := ./api/abi/... ./sdk/... ./examples/... $(PLUGIN_PACKAGES) ./host/internal/testenv/puppet/... ./host/internal/testenv/client ./host/bench/guest/...
+GUEST_PACKAGES := ./api/abi/... ./sdk/... ./examples/... $(PLUGIN_PACKAGES) ./host/internal/testenv/puppet/... ./host/internal/testenv/client ./host/internal/testenv/conformance/golang ./host/bench/guest/...
 WASM := GOOS=wasip1 GOARCH=wasm
 
-.PHONY: build cluster demo dist test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint vet generate check-generated clean $(GUESTS)
+.PHONY: build cluster demo dist test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
 
 build: $(GUESTS)
 	go build -o bin/stagehost ./host/cmd/stagehost
@@ -23,7 +23,7 @@ $(GUESTS):
 cluster:
 	@go run ./host/internal/testenv/cmd/build-cluster bin/stagehost-cluster
 
-demo: build cluster
+demo: build cluster npm-packages
 	@go run ./host/demo
 
 DIST ?= dist
@@ -32,8 +32,25 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist:
 	go run ./host/internal/testenv/cmd/build-dist $(DIST) $(VERSION) $(PLATFORMS)
 
-test: cluster
+test: cluster test-sdks
 	go test -count=1 -timeout 45m ./...
+
+HAS_NPM := $(shell command -v npm)
+HAS_RUST := $(shell for target in wasm32-wasip1 wasm32-wasi; do ls -d "$$(rustc --print target-libdir --target $$target 2>/dev/null)" 2>/dev/null; done)
+
+npm-packages: $(if $(HAS_NPM),node_modules/.package-lock.json)
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund --loglevel error
+
+test-sdks: npm-packages
+	$(if $(HAS_NPM),npm test,@echo "Skipping the tests of the TypeScript SDK and its plugins, which need Node.js and npm.")
+	$(if $(HAS_RUST),cargo test --quiet --workspace,@echo "Skipping the tests of the Rust SDK and its plugins, which need: rustup target add wasm32-wasip1")
+
+lint-sdks: npm-packages
+	npm run lint
+	cargo fmt --check
+	cargo clippy --quiet --workspace --all-targets -- -D warnings
+	cargo clippy --quiet --workspace --target $(notdir $(patsubst %/lib,%,$(firstword $(HAS_RUST)))) -- -D warnings
 
 # Every test that needs no cluster and builds no module.
 test-unit:
@@ -67,7 +84,7 @@ test-kubernetes: cluster
 		-run "^($$(cd host/e2e && sed -n 's/^func \(Test[A-Za-z]*\).*/\1/p' $(PIPELINE_TESTS:%=%_test.go) | paste -sd '|' -))$$"
 PIPELINE_TESTS ?= pass admission children reads examples deploy
 
-bench: cluster
+bench: cluster npm-packages
 	go run ./host/bench $(BENCH)
 
 bench-unit:
@@ -95,20 +112,21 @@ lint: $(GOLANGCI_LINT)
 	cd host/controlplane && CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" ../../$(GOLANGCI_LINT) run ./...
 
 generate: $(CONTROLLER_GEN)
+	go run ./host/internal/testenv/cmd/generate-abi
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=api/v1alpha1/crds
 	cp api/v1alpha1/crds/*.yaml host/deploy/chart/files/crds
 	$(CONTROLLER_GEN) crd paths=./plugins/capi-operator/api/kinds output:crd:dir=plugins/capi-operator/crds
 	mkdir -p bin/plugins && go run ./host/cmd/stagehost build plugins/aro -o bin/plugins/aro.wasm
 	mkdir -p bin/examples && go run ./host/cmd/stagehost build examples/postgres -o bin/examples/postgres.wasm
 
-GENERATED := api/v1alpha1 host/deploy/chart/files/crds plugins/*/crds plugins/aro/crd.yaml examples/postgres/crd.yaml
+GENERATED := api/abi/abi.schema.json sdk/typescript/src/abi.ts sdk/rust/src/abi.rs api/v1alpha1 host/deploy/chart/files/crds plugins/*/crds plugins/aro/crd.yaml examples/postgres/crd.yaml
 check-generated: generate
 	go mod tidy -diff
 	cd host/controlplane && go mod tidy -diff
 	@test -z "$$(git status --porcelain -- $(GENERATED))" || { git status --short -- $(GENERATED); echo "Run make generate and commit the result."; exit 1; }
 
 clean:
-	rm -rf bin dist
+	rm -rf bin dist node_modules Cargo.lock
 
 $(GOLANGCI_LINT):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

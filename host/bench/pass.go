@@ -11,8 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/stagehost/stagehost/host/internal/app"
+	"github.com/stagehost/stagehost/host/internal/project"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
+	"github.com/stagehost/stagehost/host/internal/testenv"
 )
 
 // pass runs the host in this process, which is the only way to give it a new instance for each pass.
@@ -25,8 +27,9 @@ func (b *bench) pass() {
 	must(host.Stop())
 
 	var sweeps int
-	side := func(mode sandbox.ResetMode) func() time.Duration {
+	side := func(module []byte, mode sandbox.ResetMode) func() time.Duration {
 		return func() time.Duration {
+			w.drop("bundle00.wasm", module)
 			ctx, cancel := context.WithCancel(b.ctx)
 			var running sync.WaitGroup
 			defer running.Wait()
@@ -44,11 +47,48 @@ func (b *bench) pass() {
 			return (w.passTime(2*count) - before) / count
 		}
 	}
-	results := alternate(5, side(sandbox.ResetDirtyPages), side(sandbox.ResetByNewInstance))
+	sides := []func() time.Duration{side(b.bundle, sandbox.ResetDirtyPages), side(b.bundle, sandbox.ResetByNewInstance)}
+	others := b.otherBundles()
+	for _, other := range others {
+		sides = append(sides, side(other.module, sandbox.ResetDirtyPages))
+	}
+	results := alternate(5, sides...)
 	line("a pass that changes nothing", "%s", results[0])
 	line("the same with a new instance", "%s", results[1])
 	ratio := results[1].over(results[0])
 	target("at least 5x faster", ratio >= 5, "%.1fx", ratio)
+	for i, other := range others {
+		times, size := results[2+i], len(other.module)/1000
+		line(fmt.Sprint("the first in ", other.language), "%s", times)
+		target(fmt.Sprintf("at most %.1fx", other.maxRatio), times.over(results[0]) <= other.maxRatio, "%.2fx", times.over(results[0]))
+		target(fmt.Sprint("under ", other.maxKB, " KB"), size < other.maxKB, "%d KB", size)
+	}
+}
+
+// otherBundle is the bundle plugin in another language than Go, with its targets.
+type otherBundle struct {
+	language project.Language
+	maxRatio float64
+	maxKB    int
+	module   []byte
+}
+
+func (b *bench) otherBundles() (built []otherBundle) {
+	for _, other := range []otherBundle{{language: project.TypeScript, maxRatio: 1.5, maxKB: 1500}, {language: project.Rust, maxRatio: 0.6, maxKB: 400}} {
+		if b.canBuild(other.language) {
+			other.module = get(testenv.Guest{Package: "host/bench/guest/bundle-" + string(other.language)}.Build(b.ctx))
+			built = append(built, other)
+		}
+	}
+	return built
+}
+
+func (b *bench) canBuild(language project.Language) bool {
+	err := testenv.CheckLanguage(b.ctx, language)
+	if err != nil {
+		line(fmt.Sprint("skipped for ", language), "%v", err)
+	}
+	return err == nil
 }
 
 // passTime waits for a number of passes, and returns the time that they took together.

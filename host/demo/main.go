@@ -12,6 +12,7 @@ import (
 	"github.com/go-logr/logr"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/stagehost/stagehost/host/internal/project"
 	"github.com/stagehost/stagehost/host/internal/testenv"
 )
 
@@ -29,6 +30,8 @@ var (
 	deployment = object{"apps/v1", "Deployment", "default", "hello"}
 	service    = object{"v1", "Service", "default", "hello"}
 	ingress    = object{"networking.k8s.io/v1", "Ingress", "default", "shop"}
+	blogPages  = object{"v1", "ConfigMap", "default", "blog"}
+	budget     = object{"policy/v1", "PodDisruptionBudget", "default", "hello"}
 	website    = object{"stagehost.dev/v1alpha1", "Plugin", "", "website"}
 	websites   = object{"stagehost.dev/v1alpha1", "ProviderType", "", "websites.examples.stagehost.dev"}
 )
@@ -104,6 +107,15 @@ func (d *demo) tour() {
 	d.create("website-tls")
 	d.await(ingress, "spec.rules.0.host", "shop.example.com", "")
 	d.await(shop, ready, "True", "status.url")
+
+	d.step("Extend it in other languages too. Each adds a phase to the same pipeline.")
+	if d.build("website-sitemap", project.TypeScript) {
+		d.create("website-sitemap")
+		d.await(blogPages, `data.sitemap\.txt`, "https://blog.example.com/\n", "data.@keys")
+	}
+	if d.build("website-budget", project.Rust) {
+		d.await(budget, "spec.maxUnavailable", "1", `metadata.labels.stagehost\.dev/plugin`)
+	}
 
 	d.step("Ship a version that panics. The host rolls it back by itself.")
 	d.rebuild("website", `version = "1.0.0"`, `version = "1.2.0"`, "site := g.Object", "var site *Website")

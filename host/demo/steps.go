@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/stagehost/stagehost/host/internal/project"
 	"github.com/stagehost/stagehost/host/internal/source"
 	"github.com/stagehost/stagehost/host/internal/testenv"
 )
@@ -68,6 +69,16 @@ func (d *demo) rebuild(example string, edits ...string) {
 		wasm, err := testenv.Guest{Package: "examples/" + example, Edits: edits}.Build(d.ctx)
 		return d.install(example, wasm, err)
 	})
+}
+
+// build installs an example, unless this machine cannot build its language.
+func (d *demo) build(example string, language project.Language) (isBuilt bool) {
+	if err := testenv.CheckLanguage(d.ctx, language); err != nil {
+		fmt.Printf("   Skipped %s: %v\n", example, err)
+		return false
+	}
+	d.rebuild(example)
+	return true
 }
 
 // create creates an example's sample, once its kind is served.

@@ -41,7 +41,7 @@ func BuildProgram(ctx context.Context, pkg, output string, flags ...string) erro
 
 // Guest is a plugin to build.
 type Guest struct {
-	// Package is relative to the repository, such as "examples/website".
+	// Package is relative to the repository, such as "examples/website". The other fields are only for one in Go.
 	Package string
 	// Edits are pairs of old and new text to replace in its main.go, for this build only.
 	Edits []string
@@ -59,6 +59,9 @@ func (g Guest) Build(ctx context.Context) ([]byte, error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	output := filepath.Join(dir, "guest.wasm")
+	if source := filepath.Join(Root(), g.Package); !isGo(source) {
+		return buildProject(ctx, source, output)
+	}
 	args := []string{"-o", output}
 	if !g.AsProgram {
 		args = append(args, "-buildmode=c-shared")
