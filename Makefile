@@ -1,5 +1,9 @@
 # Needs only Go and make. What needs npm or Rust is skipped without them, apart from lint-sdks.
 
+# With the same settings for every build, the host, the tests and the local cluster share their compiled packages.
+export CGO_ENABLED := 0
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
+
 GOLANGCI_LINT_VERSION := v2.15.0
 CONTROLLER_GEN_VERSION := v0.22.0
 GOLANGCI_LINT := bin/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
@@ -74,8 +78,8 @@ soak: cluster
 # concurrency run by default. RACE_E2E=. runs them all.
 RACE_E2E ?= RotationNever|AddonsFollow|EveryCluster|ARecordedPanic|FiftySwaps|RacingParents|KillInMid|EveryReadBecomes|FourStages|AdmissionChanges|BindingByHand|CrashesIsRolledBack
 test-race: cluster
-	go test -count=1 -race -timeout 30m $$(go list ./host/... | grep -v /e2e)
-	go test -count=1 -race -timeout 60m -run '$(RACE_E2E)' ./host/e2e
+	CGO_ENABLED=1 go test -count=1 -race -timeout 30m $$(go list ./host/... | grep -v /e2e)
+	CGO_ENABLED=1 go test -count=1 -race -timeout 60m -run '$(RACE_E2E)' ./host/e2e
 
 # The pipeline's end-to-end tests, on the kube-apiserver at KUBE_APISERVER.
 test-kubernetes: cluster
@@ -103,13 +107,13 @@ vet:
 	go vet ./...
 	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./host/cmd/stagehost
 	$(WASM) go vet $(GUEST_PACKAGES)
-	cd host/controlplane && CGO_ENABLED=0 go vet -trimpath ./...
+	cd host/controlplane && go vet ./...
 
 # The unused linter does not know that go:wasmexport uses a function.
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run ./...
 	$(WASM) $(GOLANGCI_LINT) run --disable unused $(GUEST_PACKAGES)
-	cd host/controlplane && CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" ../../$(GOLANGCI_LINT) run ./...
+	cd host/controlplane && ../../$(GOLANGCI_LINT) run ./...
 
 generate: $(CONTROLLER_GEN)
 	go run ./host/internal/testenv/cmd/generate-abi
