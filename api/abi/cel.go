@@ -28,6 +28,9 @@ type CELVariable struct {
 	Schema json.RawMessage `json:"schema,omitempty"`
 	// List tells cel_check that it is a list of what the other fields describe.
 	List bool `json:"list,omitempty"`
+	// Outline has cel_check know only the fields that this value has, and all within one that it has as a string. The schema
+	// of a whole kind is slow for a guest to read.
+	Outline json.RawMessage `json:"outline,omitempty"`
 	// Value is for cel_eval.
 	Value json.RawMessage `json:"value,omitempty"`
 }

@@ -46,6 +46,9 @@ func install(ctx context.Context, g *definitionGroup) error {
 	} else if !sdk.IsNotFound(err) {
 		return err
 	}
+	if stored == nil {
+		prepareRevisions(ctx, g)
+	}
 	crd, err := holdBackVersions(g, stored, crd)
 	if err != nil {
 		return err

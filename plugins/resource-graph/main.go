@@ -4,9 +4,11 @@ package main
 import (
 	"crypto/sha256"
 	_ "embed"
+	"encoding/json"
 	"fmt"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/plugins/resource-graph/internal/graph"
 	"github.com/stagehost/stagehost/sdk"
 )
 
@@ -37,6 +39,10 @@ var permissions = abi.Permissions{Kube: []abi.KubeRule{
 }}
 
 func init() {
+	// encoding/json studies each type once. Done here, that is in the memory that every pass starts from.
+	_, _ = json.Marshal(append(graph.JSONTypes(), config{}, bindingConfig{}, revision{}, unready{}, sdk.ObjectMeta{},
+		abi.CELChecked{}, abi.DiscoverResult{}, abi.Bytes{}, abi.Condition{}, []sdk.Metadata{}, map[string]json.RawMessage{}))
+
 	sdk.Register(sdk.Plugin{Name: pluginName, Version: "0.2.0", CRDs: []string{definitionCRD}, Permissions: permissions},
 		sdk.Provider[*definition]{
 			APIVersion: "kro.run/v1alpha1", Kind: "ResourceGraphDefinition", Finalizer: finalizer,

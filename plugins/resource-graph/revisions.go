@@ -54,7 +54,8 @@ func (r *revision) ref() abi.ObjectRef {
 func revise(ctx context.Context, g *definitionGroup) error {
 	err := keepHistory(ctx, g)
 	if sdk.ReasonOf(err) == abi.ReasonNoKindMatch {
-		err = createRevisionCRD(ctx, g)
+		g.RequeueAfter(crdPoll)
+		err = cmp.Or(createRevisionCRD(ctx, g), sdk.Wait(reasonAwaiting, "the CRD of %s is not established yet", revisionKind))
 	}
 	if sdk.ReasonOf(err) == abi.ReasonForbidden {
 		return g.State.Set(keyRevision, "no GraphRevision is kept: "+err.Error())
@@ -75,8 +76,14 @@ func createRevisionCRD(ctx context.Context, g *definitionGroup) error {
 	if err := g.Kube.Create(ctx, documents[0]); err != nil && sdk.ReasonOf(err) != abi.ReasonAlreadyExists {
 		return err
 	}
-	g.RequeueAfter(crdPoll)
-	return sdk.Wait(reasonAwaiting, "the CRD of %s is not established yet", revisionKind)
+	return nil
+}
+
+// prepareRevisions makes their CRD ahead of need, since the API server holds each create of a new kind for two seconds.
+func prepareRevisions(ctx context.Context, g *definitionGroup) {
+	if _, err := g.Kube.Discover(ctx, revisionAPIVersion, revisionKind); sdk.ReasonOf(err) == abi.ReasonNoKindMatch {
+		_ = createRevisionCRD(ctx, g) // revise tries again, and reports
+	}
 }
 
 // revisionsOf returns them with the latest last.

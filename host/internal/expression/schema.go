@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -87,10 +88,39 @@ func (r schemaReader) declared(variable abi.CELVariable) (*schema, error) {
 			s = r.asObject(s)
 		}
 	}
+	if len(variable.Outline) > 0 {
+		s = s.within([]gjson.Result{gjson.ParseBytes(variable.Outline)})
+	}
 	if variable.List {
 		s = &schema{Type: "array", Items: s}
 	}
 	return s, nil
+}
+
+// within returns the part of a schema that some values reach. A string may stand for anything.
+func (s *schema) within(values []gjson.Result) *schema {
+	if s == nil || slices.ContainsFunc(values, func(value gjson.Result) bool { return value.Type == gjson.String }) {
+		return s
+	}
+	var inner []gjson.Result
+	byName := map[string][]gjson.Result{}
+	for _, value := range values {
+		if !value.IsObject() && !value.IsArray() {
+			continue
+		}
+		value.ForEach(func(name, field gjson.Result) bool {
+			inner, byName[name.Str] = append(inner, field), append(byName[name.Str], field)
+			return true
+		})
+	}
+	part := *s
+	part.Items, part.Values, part.Properties = s.Items.within(inner), s.Values.within(inner), map[string]*schema{}
+	for name, fields := range byName {
+		if property := s.Properties[name]; property != nil {
+			part.Properties[name] = property.within(fields)
+		}
+	}
+	return &part
 }
 
 // asObject adds what a CRD's schema leaves unsaid.

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/stagehost/stagehost/plugins/resource-graph/internal/simpleschema"
 )
 
 type spec struct {
@@ -64,6 +66,11 @@ type ExternalRef struct {
 		Namespace string          `json:"namespace"`
 		Selector  json.RawMessage `json:"selector"`
 	} `json:"metadata"`
+}
+
+// JSONTypes returns a value of each type that the package encodes or decodes.
+func JSONTypes() []any {
+	return []any{spec{}, kindSpec{}, versionSpec{}, resourceSpec{}, ExternalRef{}, labelSelector{}, CRD{}, Graph{}, []Version{}, simpleschema.Schema{}}
 }
 
 // decode refuses unknown fields, which a newer CRD than ours lets through.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/plugins/resource-graph/internal/template"
 )
 
@@ -19,32 +20,26 @@ const externalRefSchema = `{"type":"object","properties":{"apiVersion":{},"kind"
 func (c *compiler) checkTemplates() error {
 	// The type of an id is the schema of its kind.
 	var ids []*use
+	var variables []abi.CELVariable
 	for _, r := range c.resources {
-		sameKind := func(u *use) bool { return u.resource.isOfKind(r) }
-		if !r.External && !slices.ContainsFunc(ids, sameKind) {
-			ids = append(ids, &use{expression: r.ID, resource: r})
+		if !r.External {
+			variable := r.variable
+			variable.List, variable.Outline = false, r.Template
+			ids, variables = append(ids, &use{expression: r.ID, resource: r}), append(variables, variable)
 		}
 	}
-	if _, err := c.check(KroValues, ids, c.variables); err != nil {
+	if _, err := c.check(KroValues, ids, variables); err != nil {
 		return err
 	}
 	for _, r := range c.resources {
 		wanted := shape{gjson.Parse(externalRefSchema)}
-		if !r.External {
-			id := ids[slices.IndexFunc(ids, func(u *use) bool { return u.resource.isOfKind(r) })]
-			wanted = shape{gjson.ParseBytes(id.checked.Schema)}
-			if id.resource.Collection {
-				wanted = wanted.items()
-			}
+		if i := slices.IndexFunc(ids, func(u *use) bool { return u.resource == r }); i >= 0 {
+			wanted = shape{gjson.ParseBytes(ids[i].checked.Schema)}
 		}
 		c.checkValue(r.path, gjson.ParseBytes(r.Template), wanted)
 		c.checkMetadata(r)
 	}
 	return nil
-}
-
-func (r *resource) isOfKind(other *resource) bool {
-	return r.variable.APIVersion == other.variable.APIVersion && r.variable.Kind == other.variable.Kind
 }
 
 // checkValue goes by the paths of package template.
