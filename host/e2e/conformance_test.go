@@ -72,6 +72,7 @@ func TestTheSDKsConform(t *testing.T) {
 			c.slow = false
 			c.gets(site, condition(c.name, "message"), "site")
 			c.checkAdmission()
+			c.checkServerSideApply()
 			c.checkLifecycle()
 			c.checkOutcomes()
 			c.checkImports()
@@ -141,6 +142,17 @@ func (c conformance) checkAdmission() {
 	}
 }
 
+// The API server converts parts of the object, to find what each manager has set.
+func (c conformance) checkServerSideApply() {
+	old, hub := c.object("v1", "applied"), c.object("v2", "applied")
+	c.applyAs("first", encode(old.with(obj{"spec": obj{"action": "nothing"}})))
+	c.applyAs("second", encode(hub.with(obj{"spec": obj{"items": []obj{{"name": "shared", "size": 2}}}})))
+	c.applyAs("first", encode(old.with(obj{"spec": obj{"action": "nothing"}})))
+	c.has(hub, "spec", `{"do":"nothing","items":[{"name":"shared","size":2}]}`)
+	c.applyAs("first", encode(old.with(obj{"spec": obj{}})))
+	c.has(hub, "spec", `{"items":[{"name":"shared","size":2}]}`)
+}
+
 func (c conformance) checkLifecycle() {
 	first, second := c.configMap(c.name+"-first"), c.configMap(c.name+"-second")
 	probe := c.create(c.object("v2", "parent"), obj{
@@ -204,6 +216,7 @@ func (c conformance) checkPlatform() {
 	}
 	c.untilLogged(`it has a stack\n    at platform (src/platform.ts:`)
 	c.gets(c.does("forget"), reason, "Forbidden")
+	c.gets(c.does("leave"), message, "~before a timer fired")
 	c.gets(c.does("hang"), reason, "PluginCrashed", message, "~a promise that nothing will settle")
 	c.gets(c.does("recurse"), reason, "PluginCrashed", message, "~Maximum call stack size exceeded (at src/platform.ts:")
 }

@@ -381,7 +381,7 @@ spec:
                     - type: integer
                     - type: string
                     description: Stack bounds the call stack, as estimated from the
-                      functions on it. The default is 8Mi.
+                      functions on it. The default is 32Mi.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   state:
@@ -825,7 +825,7 @@ spec:
                         - type: integer
                         - type: string
                         description: Stack bounds the call stack, as estimated from
-                          the functions on it. The default is 8Mi.
+                          the functions on it. The default is 32Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                       state:
@@ -1219,7 +1219,7 @@ spec:
                         - type: integer
                         - type: string
                         description: Stack bounds the call stack, as estimated from
-                          the functions on it. The default is 8Mi.
+                          the functions on it. The default is 32Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                       state:
@@ -1402,7 +1402,7 @@ spec:
                         - type: integer
                         - type: string
                         description: Stack bounds the call stack, as estimated from
-                          the functions on it. The default is 8Mi.
+                          the functions on it. The default is 32Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                       state:
@@ -1706,7 +1706,7 @@ spec:
                         - type: integer
                         - type: string
                         description: Stack bounds the call stack, as estimated from
-                          the functions on it. The default is 8Mi.
+                          the functions on it. The default is 32Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                       state:

@@ -19,5 +19,5 @@ test("the pages get a sitemap", async () => {
 });
 
 test("what is not a URL stops the pass", async () => {
-  assert.equal((await run("shop")).outcome, "stop");
+  assert.equal((await run("shop:8080")).outcome, "stop");
 });

@@ -13,7 +13,7 @@ const addSitemap: Phase<StoredObject> = ({ object, state }) => {
   if (address === undefined) {
     return;
   }
-  if (!URL.canParse(address)) {
+  if (!URL.canParse("sitemap.txt", address)) {
     throw new Stop("InvalidURL", `annotation ${addressAnnotation} is "${address}", which is not a URL`);
   }
   const objects = state.get("website/objects") as KubeObject[];

@@ -27,7 +27,7 @@ func rustTarget(ctx context.Context, dir string) (string, error) {
 			return target, nil
 		}
 	}
-	return "", errors.New("this Rust has no standard library for WASI; run " + addRustTarget + ", or on Debian install libstd-rust-dev-wasm32 and lld")
+	return "", errors.New("this Rust has no standard library for WASI; run " + addRustTarget)
 }
 
 func buildRust(ctx context.Context, dir, output string) error {

@@ -234,6 +234,9 @@ pub struct CelVariable {
     #[serde(skip_serializing_if = "is_default")]
     pub list: bool,
     pub name: String,
+    /// Outline has cel_check know only the fields that this value has, and all within one that it has as a string. The schema of a whole kind is slow for a guest to read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outline: Value,
     /// Schema is an OpenAPI schema, as in a CRD.
     #[serde(skip_serializing_if = "is_default")]
     pub schema: Value,
@@ -466,6 +469,7 @@ pub struct Extends {
 
 /// FailurePolicy says what becomes of a pass, or of a request, when a phase fails.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub enum FailurePolicy {
     #[default]
     #[serde(rename = "fail")]
@@ -620,6 +624,7 @@ pub struct MetricRequest {
 
 /// MetricType says what a value does to its series.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub enum MetricType {
     #[default]
     #[serde(rename = "counter")]
@@ -646,6 +651,7 @@ pub struct ObjectRef {
 
 /// Operation is what a request does to its object.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub enum Operation {
     #[default]
     #[serde(rename = "CREATE")]
@@ -658,6 +664,7 @@ pub enum Operation {
 
 /// Outcome is how a phase ended.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub enum Outcome {
     #[default]
     #[serde(rename = "continue")]
@@ -696,6 +703,7 @@ pub struct PatchRequest {
 
 /// PatchType is the format of a patch.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub enum PatchType {
     #[default]
     #[serde(rename = "merge")]
@@ -751,6 +759,7 @@ pub struct Previous {
 
 /// Propagation is what becomes of the objects that a deleted one owns.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub enum Propagation {
     #[default]
     #[serde(rename = "background")]
@@ -887,6 +896,7 @@ pub struct RunOutput {
 
 /// Stage names one of the four parts of a pass, or one of the three questions that the API server asks.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
 pub enum Stage {
     #[default]
     #[serde(rename = "preflight")]

@@ -43,9 +43,10 @@ fn converted(stored: &Value, seen: &Value, result: Value) -> Value {
     object
 }
 
-/// Adds the fields that the conversion could not see. It leaves out nulls.
+/// Adds the fields that the conversion could not see. It leaves out a null unless that is stored, since it stands for a `None`.
 fn with_unseen(stored: &Value, seen: &Value, result: Value) -> Value {
     let mut fields = match result {
+        Value::Object(fields) if stored.is_null() => return fields.into(), // it has moved here, and its nulls may be the user's
         Value::Object(fields) => fields,
         Value::Null if stored.is_object() => Map::new(),
         Value::Array(items) => return items_with_unseen(stored, seen, items),
@@ -63,7 +64,7 @@ fn with_unseen(stored: &Value, seen: &Value, result: Value) -> Value {
         };
         fields.insert(key.clone(), field);
     }
-    fields.retain(|_, value| !value.is_null());
+    fields.retain(|key, value| !value.is_null() || stored.get(key) == Some(&Value::Null));
     fields.into()
 }
 
@@ -71,7 +72,7 @@ fn items_with_unseen(stored: &Value, seen: &Value, items: Vec<Value>) -> Value {
     let pairs = pair_up(seen.as_array().map_or(&[], Vec::as_slice), &items);
     let carry = |(item, from): (Value, Option<usize>)| match from {
         Some(i) => with_unseen(&stored[i], &seen[i], item),
-        None => with_unseen(&Value::Null, &Value::Null, item),
+        None => item,
     };
     items.into_iter().zip(pairs).map(carry).collect()
 }
@@ -107,13 +108,13 @@ mod tests {
     fn what_a_conversion_cannot_see_is_carried_over() {
         let stored = json!({
             "kind": "K", "metadata": {"name": "a", "uid": "1", "labels": {"l": "1"}},
-            "spec": {"old": {"x": 1}, "hidden": 2}, "status": {"conditions": [1]},
+            "spec": {"old": {"x": 1}, "hidden": 2, "values": {"a": null}}, "status": {"conditions": [1]},
         });
-        let seen = json!({"metadata": {"name": "a", "labels": {"l": "1"}}, "spec": {"old": {"x": 1}}});
-        let result = json!({"metadata": {"name": "b", "labels": {"l": "1"}, "annotations": {"k": "v"}}, "spec": {"new": 1, "none": null}});
+        let seen = json!({"metadata": {"name": "a", "labels": {"l": "1"}}, "spec": {"old": {"x": 1}, "values": {"a": null}}});
+        let result = json!({"metadata": {"name": "b", "labels": {"l": "1"}, "annotations": {"k": "v"}}, "spec": {"new": {"a": null}, "none": null, "values": {"a": null}}});
         let want = json!({
             "kind": "K", "metadata": {"name": "a", "uid": "1", "labels": {"l": "1"}, "annotations": {"k": "v"}},
-            "spec": {"new": 1, "hidden": 2}, "status": {"conditions": [1]},
+            "spec": {"new": {"a": null}, "hidden": 2, "values": {"a": null}}, "status": {"conditions": [1]},
         });
         assert_eq!(converted(&stored, &seen, result), want);
     }

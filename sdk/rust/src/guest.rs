@@ -24,7 +24,7 @@ extern "C" {
     fn bulk_store(block: u64, from: *const u8, length: usize);
 }
 
-thread_local!(static PLUGIN: RefCell<Option<Plugin>> = const { RefCell::new(None) });
+thread_local!(static PLUGIN: RefCell<Option<Plugin>> = RefCell::new(None));
 
 fn to_block(bytes: &[u8]) -> u64 {
     // SAFETY: the host reads just the bytes of the slice.

@@ -14,7 +14,7 @@ fn decode_all<T: DeserializeOwned>(objects: Vec<Value>) -> Result<Vec<T>> {
 
 impl Kube {
     /// Returns a client for a cluster of the fleet. A request that names a cluster itself still goes there.
-    pub fn in_cluster(&self, cluster: &str) -> Self {
+    pub fn for_cluster(&self, cluster: &str) -> Self {
         Self { cluster: cluster.into() }
     }
 

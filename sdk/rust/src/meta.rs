@@ -31,6 +31,13 @@ pub struct Metadata {
     pub finalizers: Vec<String>,
 }
 
+impl Metadata {
+    /// Returns that of a new object.
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
 /// Names an object's owner.
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]

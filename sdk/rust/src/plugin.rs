@@ -106,7 +106,8 @@ impl<T: Object> Provider<T> {
 
     /// Adds a phase that is memoized or optional, or runs on other operations.
     pub fn phase(self, stage: Stage, phase: abi::Phase, run: Phase<T>) -> Self {
-        self.add(stage, phase, erase(run))
+        let run = erase(run, phase.memoize.is_some());
+        self.add(stage, phase, run)
     }
 
     /// Adds a phase that edits an object before it is stored.
@@ -160,7 +161,7 @@ impl Extension {
 
     /// Is [`Extension::new`] with any other setting.
     pub fn with<T: Object>(entry: abi::Extends, run: Phase<T>) -> Self {
-        Self { entry, run: erase(run) }
+        Self { run: erase(run, entry.memoize.is_some()), entry }
     }
 
     /// An anchor is `phase` or `plugin/phase`.

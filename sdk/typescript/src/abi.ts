@@ -148,6 +148,8 @@ export interface CELVariable {
   /** List tells cel_check that it is a list of what the other fields describe. */
   list?: boolean;
   name: string;
+  /** Outline has cel_check know only the fields that this value has, and all within one that it has as a string. The schema of a whole kind is slow for a guest to read. */
+  outline?: unknown;
   /** Schema is an OpenAPI schema, as in a CRD. */
   schema?: unknown;
   /** Value is for cel_eval. */

@@ -13,7 +13,11 @@ function reviveBigInt(_key: string, value: unknown, context?: { source?: string 
   return typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
 }
 
-function replaceBigInt(_key: string, value: unknown): unknown {
+function replace(key: string, value: unknown): unknown {
+  const hasNoJSON = value instanceof Map || value instanceof Set || (typeof value === "number" && !Number.isFinite(value));
+  if (hasNoJSON) {
+    throw new Error(`"${key}" is ${typeof value === "number" ? String(value) : "a Map or a Set"}, which JSON cannot hold`);
+  }
   return typeof value === "bigint" ? JSON.rawJSON(value.toString()) : value;
 }
 
@@ -22,12 +26,17 @@ export function parse(text: string): unknown {
   return longNumber.test(text) ? JSON.parse(text, reviveBigInt) : JSON.parse(text);
 }
 
+/** stringify refuses what JSON.stringify would silently make null or {}. A replacer is slow too. */
 export function stringify(value: unknown): string {
   try {
-    return JSON.stringify(value);
+    const text = JSON.stringify(value);
+    if (!text.includes("null") && !text.includes("{}")) {
+      return text;
+    }
   } catch {
-    return JSON.stringify(value, replaceBigInt);
+    // It may hold a bigint.
   }
+  return JSON.stringify(value, replace);
 }
 
 /** copy returns a value as the host would see it. */

@@ -9,7 +9,11 @@ type Read = StoredObject & Fields;
 export class Kube {
   constructor(private readonly cluster?: string) {}
 
-  /** Returns a client for a cluster of the fleet. */
+  private here<T extends { cluster?: string }>(request: T): T {
+    return request.cluster ? request : { ...request, cluster: this.cluster };
+  }
+
+  /** Returns a client for a cluster of the fleet. A request that names a cluster itself still goes there. */
   in(cluster: string): Kube {
     return new Kube(cluster);
   }
@@ -22,7 +26,7 @@ export class Kube {
   /** Returns an object, or undefined if it does not exist. */
   async get<T = Read>(ref: abi.ObjectRef): Promise<T | undefined> {
     try {
-      return (await send("kube_get", { cluster: this.cluster, ...ref })) as T;
+      return (await send("kube_get", this.here(ref))) as T;
     } catch (error) {
       if (error instanceof HostError && error.reason === "NotFound") {
         return undefined;
@@ -38,7 +42,7 @@ export class Kube {
 
   /** Is list for a request with a limit. After the last page there is no continue. */
   async listPage<T = Read>(request: abi.ListRequest): Promise<{ items: T[]; continue?: string }> {
-    const result = await send("kube_list", { cluster: this.cluster, ...request });
+    const result = await send("kube_list", this.here(request));
     if (request.fieldSelector && !result.fieldSelector) {
       throw new HostError({ reason: "BadRequest", message: "this host is too old to know field selectors; upgrade it" });
     }
@@ -75,12 +79,12 @@ export class Kube {
 
   /** Changes an object at once, by a merge patch unless the options say otherwise. The result needs the get verb. */
   async patch<T = Read>(ref: abi.ObjectRef, patch: unknown, options?: Pick<abi.PatchRequest, "type" | "subresource">): Promise<T> {
-    return (await send("kube_patch", { cluster: this.cluster, ...ref, ...options, patch })) as T;
+    return (await send("kube_patch", { ...this.here(ref), ...options, patch })) as T;
   }
 
   /** Deletes an object, and returns whether it is gone. If it is not, its going brings a pass. */
   async delete(request: abi.DeleteRequest): Promise<boolean> {
-    return (await send("kube_delete", { cluster: this.cluster, ...request })).gone;
+    return (await send("kube_delete", this.here(request))).gone;
   }
 
   /** Looks a kind up. One that is not served fails with reason NoKindMatch. */

@@ -58,20 +58,26 @@ export function plugin(options: PluginOptions, ...parts: Part[]): Plugin {
   };
 }
 
+/** Sparse has each field, and any may be undefined. Server-side apply converts parts of objects. */
+type Sparse<T> = T extends unknown[] ? T : T extends object ? { [Key in keyof Required<T>]: Sparse<T[Key]> | undefined } : T;
+
+/** Converting is what a conversion is given. */
+type Converting<T> = T extends { spec: infer Spec } ? Omit<T, "spec"> & { spec: Sparse<Spec> } : never;
+
 /** Converted is the spec of an object in another version. Its status stays as it is, unless one is given too. */
-type Converted<T> = T extends { spec: infer Spec; status: infer Status } ? { spec: Spec; status?: Status } : never;
+type Converted<T> = T extends { spec: infer Spec; status: infer Status } ? { spec: Sparse<Spec>; status?: Status } : never;
 
 /** Spoke is another version of a provider's kind. */
 export interface Spoke<Hub> {
   readonly kind: Kind<unknown>;
   readonly toHub: (from: never) => Converted<Hub>;
-  readonly fromHub: (from: Hub) => object;
+  readonly fromHub: (from: Converting<Hub>) => object;
 }
 
 /** spoke adds a version. What one version has no place for belongs in an annotation, which the functions may set on their argument. */
 export function spoke<Hub, T>(
   kind: Kind<T>,
-  convert: { toHub: (from: T) => Converted<Hub>; fromHub: (from: Hub) => Converted<T> & object },
+  convert: { toHub: (from: Converting<T>) => Converted<Hub>; fromHub: (from: Converting<Hub>) => Converted<T> & object },
 ): Spoke<Hub> {
   return { kind, ...convert };
 }
@@ -130,7 +136,7 @@ function converterOf<Hub>(hub: string, spokes: Spoke<Hub>[]): Phase<StoredObject
       become(hub, spokeOf(object.apiVersion).toHub(object as never));
     }
     if (object.apiVersion !== wanted) {
-      become(wanted, spokeOf(wanted).fromHub(object as Hub));
+      become(wanted, spokeOf(wanted).fromHub(object as never));
     }
   };
 }

@@ -27,34 +27,52 @@ function isEmpty(value: unknown): boolean {
   return hasFields(value) && Object.values(value).every((field) => field === undefined);
 }
 
-/** run runs one phase, and is rejected only for a bug. */
-export async function run(plugin: Plugin, input: abi.RunInput): Promise<abi.RunOutput> {
+/** Running is a phase that has been started. */
+export interface Running {
+  /** It is rejected only for a bug. */
+  ended: Promise<void>;
+  /** Returns the output, with what has been done to the object until now. */
+  output: () => abi.RunOutput;
+}
+
+export function start(plugin: Plugin, input: abi.RunInput): Running {
   const handler = handlerOf(plugin, input);
   const object = input.object as Fields;
-  const hadStatus = "status" in object;
   const before = copy(input.stage === "mutate" ? object : (object.status ?? {}));
-  object.status ??= {};
+  // The types promise these, though a new object has no status, and the API server may ask about one with no spec.
+  const filledIn = (input.request ? ["spec", "status"] : ["status"]).filter((key) => !hasFields(object[key]));
+  for (const key of filledIn) {
+    object[key] = {};
+  }
 
   const output: abi.RunOutput = {};
-  try {
-    await handler.run(newContext(input, output));
-  } catch (thrown) {
-    Object.assign(output, outputOf(thrown));
-  }
+  const run = async (): Promise<void> => {
+    try {
+      await handler.run(newContext(input, output));
+    } catch (thrown) {
+      Object.assign(output, outputOf(thrown));
+    }
+  };
+  const finish = (): abi.RunOutput => {
+    for (const key of filledIn.filter((key) => isEmpty(object[key]))) {
+      object[key] = undefined;
+    }
+    return { ...output, ...changesOf(input.stage, before, object) };
+  };
+  return { ended: run(), output: finish };
+}
 
-  if (!hadStatus && isEmpty(object.status)) {
-    delete object.status;
-  }
-  switch (input.stage) {
+function changesOf(stage: abi.Stage, before: unknown, object: Fields): abi.RunOutput {
+  switch (stage) {
     case "mutate":
-      return { ...output, patch: jsonPatch(before, copy(object)) };
+      return { patch: jsonPatch(before, copy(object)) };
     case "convert":
-      return { ...output, object };
+      return { object };
     case "validate":
-      return output;
+      return {};
     default: {
       const status = mergePatch(before, copy(object.status ?? {}));
-      return isEmpty(status) ? output : { ...output, status };
+      return isEmpty(status) ? {} : { status };
     }
   }
 }

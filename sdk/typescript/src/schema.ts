@@ -6,7 +6,7 @@ import { hasFields, type Fields } from "./object.ts";
 const advice = 'say it with .meta({ "x-kubernetes-validations": [{ rule }] }), or in a mutate or validate phase';
 
 /** The API server checks these itself, and cannot read all of zod's patterns for them. */
-const knownFormats = new Set(["date", "date-time", "email", "hostname", "ipv4", "ipv6", "uri", "uuid"]);
+const knownFormats = new Set(["date", "date-time", "email", "hostname", "ipv4", "ipv6", "uuid"]);
 
 /** structuralSchema returns the schema of a field such as spec. */
 export function structuralSchema(path: string, schema: $ZodType): Fields {
@@ -16,25 +16,30 @@ export function structuralSchema(path: string, schema: $ZodType): Fields {
     cycles: "throw",
     override({ zodSchema, path: inner }) {
       const place = [path, ...inner.filter((step) => step !== "properties")].join(".");
-      if (runsCode(zodSchema)) {
-        throw new Error(`${place}: a CRD cannot run code such as refine, trim, catch or transform; ${advice}`);
-      }
-      if (limitsKeys(zodSchema)) {
-        throw new Error(`${place}: a CRD has no rules for the keys of a record; ${advice}`);
+      const problem = problemOf(zodSchema);
+      if (problem) {
+        throw new Error(`${place}: a CRD has no place for ${problem}; ${advice}`);
       }
     },
   });
   return structural(path, converted);
 }
 
-function runsCode({ _zod: { def } }: $ZodType): boolean {
-  const checks = (def.checks ?? []).map((check) => check._zod.def.check);
-  return ["pipe", "transform", "catch"].includes(def.type) || checks.includes("custom") || checks.includes("overwrite");
-}
-
-function limitsKeys({ _zod: { def } }: $ZodTypes): boolean {
+/** problemOf names what the JSON Schema of a type would silently leave out. */
+function problemOf({ _zod: { def } }: $ZodTypes): string | undefined {
+  const rules = [def, ...(def.checks ?? []).map((check) => check._zod.def)] as unknown as Fields[];
   const key = def.type === "record" ? def.keyType._zod.def : undefined;
-  return key !== undefined && (key.type !== "string" || "format" in key || Boolean(key.checks?.length));
+  const problems = {
+    "code such as refine, trim, catch or transform":
+      ["pipe", "transform", "catch"].includes(def.type) || rules.some(({ check }) => check === "custom" || check === "overwrite"),
+    "rules for the keys of a record": key !== undefined && (key.type !== "string" || "format" in key || Boolean(key.checks?.length)),
+    "a tuple": def.type === "tuple",
+    "the type of a catchall": def.type === "object" && !["unknown", "any", "never"].includes(def.catchall?._zod.def.type ?? "never"),
+    "the flags of a regular expression": rules.some(({ format, pattern }) => format === "regex" && /[ims]/.test((pattern as RegExp).flags)),
+    "the protocol or hostname of a URL": rules.some(({ protocol, hostname }) => protocol ?? hostname),
+    "rules within a union": def.type === "union" && def.options.some((option) => option._zod.def.checks?.length),
+  };
+  return Object.entries(problems).find(([, isThere]) => isThere)?.[0];
 }
 
 function structural(path: string, schema: Fields): Fields {
@@ -69,7 +74,7 @@ function untyped(path: string, schema: Fields): Fields {
   if (choices === undefined) {
     return { ...rest, "x-kubernetes-preserve-unknown-fields": true };
   }
-  const types = choices.map((choice) => choice.type);
+  const types = choices.map((choice) => (choice.enum ? "enum" : choice.type));
   if (types.sort().join() === "integer,string") {
     return { ...rest, "x-kubernetes-int-or-string": true };
   }

@@ -11,7 +11,7 @@ import { connect, HostError } from "./host.ts";
 import { copy, parse, stringify } from "./json.ts";
 import type { Fields, KubeObject } from "./object.ts";
 import type { Plugin } from "./plugin.ts";
-import { run } from "./run.ts";
+import { start } from "./run.ts";
 
 /** Answers stand in for the host's imports. One that throws a HostError fails its call. */
 export type Answers = { [Name in keyof abi.Imports]?: (request: abi.Imports[Name]["request"]) => abi.Imports[Name]["result"] };
@@ -97,7 +97,9 @@ export async function runPhase<T extends KubeObject>(
   const realFetch = globalThis.fetch;
   globalThis.fetch = fetch;
   try {
-    return Object.assign(result, await run(plugin, { provider: "", cluster: "", request, ...input, stage, phase, object: result.object }));
+    const running = start(plugin, { provider: "", cluster: "", request, ...input, stage, phase, object: result.object });
+    await running.ended;
+    return Object.assign(result, running.output());
   } finally {
     globalThis.fetch = realFetch;
   }

@@ -36,3 +36,24 @@ test("a test can give objects and answers", async () => {
   );
   assert.deepEqual(result.status, { found: 1, body: "https://example.com/" });
 });
+
+test("a client for another cluster goes there with the object's own ref", async () => {
+  const clusters: unknown[] = [];
+  await run(
+    async ({ kube, ref }) => {
+      await kube.in("edge").delete(ref);
+    },
+    {
+      answers: { kube_delete: ({ cluster }) => ({ gone: clusters.push(cluster) > 0 }) },
+    },
+  );
+  assert.deepEqual(clusters, ["edge"]);
+});
+
+test("what JSON cannot hold is not applied", async () => {
+  for (const data of [Number.NaN, new Map()]) {
+    const result = await run(({ kube }) => kube.apply({ ...thing, data }));
+    assert.deepEqual([result.outcome, result.applied], ["retry", []]);
+    assert.match(result.message ?? "", /^"data" is /);
+  }
+});

@@ -27,6 +27,12 @@ test("what a CRD cannot check is refused by its path", () => {
     z.number().catch(0),
     z.union([z.string(), z.boolean()]),
     z.record(z.string().min(2), z.string()),
+    z.union([z.int().min(1), z.string()]),
+    z.union([z.int(), z.literal("auto")]),
+    z.tuple([z.int(), z.string()]),
+    z.object({}).catchall(z.string()),
+    z.string().regex(/x/i),
+    z.httpUrl(),
   ]) {
     assert.throws(() => structuralSchema("spec", z.object({ field })), /^Error: spec\.field: /);
   }

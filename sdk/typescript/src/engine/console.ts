@@ -1,6 +1,12 @@
-import { stringify } from "../json.ts";
 import { native, type logLevels } from "./native.ts";
 import { describeError, withSourceLines } from "./stack.ts";
+
+function showable(_key: string, value: unknown): unknown {
+  if (value instanceof Map || value instanceof Set) {
+    return [...value];
+  }
+  return typeof value === "bigint" ? value.toString() : value;
+}
 
 function show(value: unknown): string {
   if (value instanceof Error) {
@@ -10,7 +16,7 @@ function show(value: unknown): string {
     return String(value); // eslint-disable-line @typescript-eslint/no-base-to-string -- it is no object
   }
   try {
-    return stringify(value instanceof Map || value instanceof Set ? [...value] : value);
+    return JSON.stringify(value, showable);
   } catch {
     return "[an object that contains itself]";
   }

@@ -42,25 +42,29 @@ native.trackRejections((promise, reason, isHandled) => {
   }
 });
 
-/** settle runs jobs and timers until a promise has its value. Timers that are left are dropped. */
-export function settle<T>(promise: Promise<T>): { value: T; unhandled: unknown[] } {
-  const endings: (() => T)[] = [];
+/** Leftovers are the work that was started and not awaited. */
+export interface Leftovers {
+  rejections: unknown[];
+  timers: number;
+}
+
+/** settle runs jobs and timers until a promise is settled, and throws if that is rejected. */
+export function settle(promise: Promise<void>): Leftovers {
+  const endings: { isRejected: boolean; thrown?: unknown }[] = [];
   promise.then(
-    (value) => endings.push(() => value),
-    (thrown: unknown) =>
-      endings.push(() => {
-        throw thrown;
-      }),
+    () => endings.push({ isRejected: false }),
+    (thrown: unknown) => endings.push({ isRejected: true, thrown }),
   );
-  for (;;) {
-    native.runJobs();
-    const [end] = endings;
-    if (end) {
-      const reasons = [...unhandled.values()];
-      unhandled.clear();
-      timers.clear();
-      return { value: end(), unhandled: reasons };
-    }
+  native.runJobs();
+  while (!endings[0]) {
     fireNextTimer();
+    native.runJobs();
   }
+  if (endings[0].isRejected) {
+    throw endings[0].thrown;
+  }
+  const leftovers = { rejections: [...unhandled.values()], timers: timers.size };
+  unhandled.clear();
+  timers.clear();
+  return leftovers;
 }

@@ -4,17 +4,21 @@ import { connect } from "../host.ts";
 import { parse, stringify } from "../json.ts";
 import { outputOf } from "../outcome.ts";
 import type { Plugin } from "../plugin.ts";
-import { run } from "../run.ts";
+import { start } from "../run.ts";
 import { forgetRandom } from "./crypto.ts";
 import { settle } from "./loop.ts";
 import { native } from "./native.ts";
 import { crash, withSourceLines } from "./stack.ts";
 
 function runPhase(plugin: Plugin): abi.RunOutput {
-  const { value: output, unhandled } = settle(run(plugin, parse(native.input()) as abi.RunInput));
-  // A write that failed and was not awaited must not look like success.
-  if (unhandled.length > 0 && !output.outcome) {
-    Object.assign(output, outputOf(unhandled[0]));
+  const running = start(plugin, parse(native.input()) as abi.RunInput);
+  const { rejections, timers } = settle(running.ended);
+  const output = running.output();
+  // Work that has failed or not finished must not look like success, after which the host prunes.
+  if (!output.outcome && rejections.length > 0) {
+    Object.assign(output, outputOf(rejections[0]));
+  } else if (!output.outcome && timers > 0) {
+    Object.assign(output, outputOf("the phase has returned before a timer fired; await it, or call clearTimeout"));
   }
   output.message &&= withSourceLines(output.message);
   return output;

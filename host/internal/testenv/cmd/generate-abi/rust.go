@@ -42,7 +42,7 @@ func rust(d document) []byte {
 }
 
 func appendRustEnum(text []byte, name string, s *schema) []byte {
-	text = append(text, "#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]\n"...)
+	text = append(text, "#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]\n#[non_exhaustive]\n"...)
 	text = fmt.Appendf(text, "pub enum %s {\n    #[default]\n", rustName(name))
 	for _, value := range s.Enum {
 		text = fmt.Appendf(text, "    #[serde(rename = %q)]\n    %s,\n", value, capitalised(value))

@@ -20,7 +20,7 @@ var crd string
 type probe struct {
 	sdk.Metadata
 	Spec struct {
-		Do    string `json:"do"`
+		Do    string `json:"do,omitempty"`
 		Items []item `json:"items,omitempty"`
 	} `json:"spec"`
 	Status struct {
@@ -32,7 +32,7 @@ type probe struct {
 type probeV1 struct {
 	sdk.Metadata
 	Spec struct {
-		Action string `json:"action"`
+		Action string `json:"action,omitempty"`
 		Items  []item `json:"items,omitempty"`
 	} `json:"spec"`
 	Status struct {

@@ -19,6 +19,7 @@ struct Probe<S: Default = Spec> {
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 struct Spec {
+    #[serde(skip_serializing_if = "String::is_empty")]
     r#do: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     items: Vec<Item>,
@@ -27,6 +28,7 @@ struct Spec {
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 struct SpecV1 {
+    #[serde(skip_serializing_if = "String::is_empty")]
     action: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     items: Vec<Item>,

@@ -16,6 +16,9 @@ export async function usePlatform({ object: { spec, status }, kube }: ProbeConte
     case "forget":
       void kube.create({ ...configMap("a", "b"), kind: "Secret" });
       break;
+    case "leave":
+      setTimeout(() => undefined, 1);
+      break;
     case "hang":
       await new Promise(() => undefined);
       break;
