@@ -86,6 +86,7 @@ func TestDroppingAFieldThatObjectsHoldNeedsApproval(t *testing.T) {
 	e.kill()
 	e.start()
 	e.cli(0, "approve", "things", "--dry-run").says(loss)
+	e.cli(0, "approve", "things", "--dry-run", "-o", "json").says(`"approved": false`, `"`+loss)
 	e.has(p, "spec.rollout.approved", "")
 	e.allKeepTheirSize(things)
 	e.cli(0, "approve", "things").says(loss, "Approved.")

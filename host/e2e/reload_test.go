@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/testenv/puppet"
 )
@@ -206,6 +208,9 @@ func TestRemovingAProviderLeavesItsObjects(t *testing.T) {
 	e.isAbsent(plugin("things"))
 	e.delete(b)
 	if output, ok := release("--dry-run"); !ok || strings.Count(output, "would be released") != 2 {
+		t.Error(output)
+	}
+	if output, ok := release("b", "--dry-run", "-o", "json"); !ok || gjson.Get(output, "@ugly").Raw != `{"objects":["Thing `+e.ns+`/b"],"released":false}` {
 		t.Error(output)
 	}
 	e.has(b, finalizers, hostFinalizer)

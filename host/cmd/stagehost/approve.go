@@ -10,6 +10,7 @@ import (
 
 func approveCommand() *cobra.Command {
 	var c connection
+	var output format
 	var approval plugincontroller.Approval
 	cmd := &cobra.Command{
 		Use:   "approve NAME",
@@ -26,21 +27,37 @@ put the old version back.`,
 				return err
 			}
 			approval.Plugin = args[0]
+			report := approvalReport{Plugin: approval.Plugin, Approved: !approval.DryRun}
 			err = approval.Run(cmd.Context(), sess, func(version string, losses []string) {
-				fmt.Println(plain("Version " + version + " of plugin " + approval.Plugin + " would:"))
-				for _, loss := range losses {
-					fmt.Println(plain("  " + loss))
-				}
+				report.Version, report.Losses = version, losses
 			})
-			if err == nil && !approval.DryRun {
-				fmt.Println("Approved.")
+			if err != nil {
+				return err
 			}
-			return err
+			return output.print(report, report.print)
 		},
 	}
 	takes(cmd, 1, 1)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	c.addFlags(cmd, "")
 	cmd.Flags().BoolVar(&approval.DryRun, "dry-run", false, "list what would be approved, and change nothing")
+	output.addFlag(cmd, "text", formatJSON)
 	return cmd
+}
+
+type approvalReport struct {
+	Plugin   string   `json:"plugin"`
+	Version  string   `json:"version"`
+	Losses   []string `json:"losses"`
+	Approved bool     `json:"approved"`
+}
+
+func (r approvalReport) print() {
+	fmt.Println(plain("Version " + r.Version + " of plugin " + r.Plugin + " would:"))
+	for _, loss := range r.Losses {
+		fmt.Println(plain("  " + loss))
+	}
+	if r.Approved {
+		fmt.Println("Approved.")
+	}
 }

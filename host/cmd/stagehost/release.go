@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/stagehost/stagehost/host/internal/controller/providertype"
@@ -8,6 +11,7 @@ import (
 
 func releaseCommand() *cobra.Command {
 	var c connection
+	var output format
 	var release providertype.Release
 	cmd := &cobra.Command{
 		Use:   "release TYPE [NAME...]",
@@ -22,20 +26,16 @@ made outside the cluster stays, and so do children that have no owner reference.
 			if err != nil {
 				return err
 			}
-			cmd.SetOut(cmd.OutOrStdout()) // cobra prints to standard error otherwise
 			release.Type, release.Names, release.Namespace = args[0], args[1:], c.overrides.Context.Namespace
-			verb, none := "released", true
-			if release.DryRun {
-				verb = "would be released"
-			}
+			report := releaseReport{Objects: []string{}, Released: !release.DryRun}
 			err = release.Run(cmd.Context(), sess, func(object string) {
-				cmd.Println(object, verb)
-				none = false
+				report.Objects = append(report.Objects, object)
 			})
-			if none && err == nil {
-				cmd.Println("No object holds the finalizer.")
+			if err != nil && len(report.Objects) == 0 {
+				return err
 			}
-			return err
+			// Those that were released before a failure are reported too.
+			return errors.Join(err, output.print(report, report.print))
 		},
 	}
 	takes(cmd, 1, 0)
@@ -43,5 +43,24 @@ made outside the cluster stays, and so do children that have no owner reference.
 	c.addFlags(cmd, "release objects in this namespace only (default all)")
 	cmd.Flags().BoolVar(&release.DryRun, "dry-run", false, "list the objects, and change nothing")
 	cmd.Flags().BoolVar(&release.Force, "force", false, "go ahead though the ProviderType says that it is served")
+	output.addFlag(cmd, "text", formatJSON)
 	return cmd
+}
+
+type releaseReport struct {
+	Objects  []string `json:"objects"`
+	Released bool     `json:"released"`
+}
+
+func (r releaseReport) print() {
+	verb := "would be released"
+	if r.Released {
+		verb = "released"
+	}
+	for _, object := range r.Objects {
+		fmt.Println(object, verb)
+	}
+	if len(r.Objects) == 0 {
+		fmt.Println("No object holds the finalizer.")
+	}
 }
