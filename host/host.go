@@ -41,6 +41,8 @@ const userAgent = "stagehost"
 type Options struct {
 	// PluginDir holds the NAME.wasm files to run. The host follows changes to it, and trusts what it holds.
 	PluginDir string
+	// PluginFiles are modules from elsewhere that run as if they were in PluginDir, unless it has a file of the same name.
+	PluginFiles []string
 	// Sources is what the host demands of the modules that it pulls for Plugins.
 	Sources SourcePolicy
 	// CacheDir keeps compiled code and last good modules across restarts. The host runs the code that it finds
@@ -163,10 +165,22 @@ func New(options Options) (*Host, error) {
 }
 
 func (o Options) directory(log logr.Logger) (*source.Directory, error) {
+	if o.PluginDir == "" && len(o.PluginFiles) > 0 {
+		return nil, errors.New("plugin files need a plugin directory too, which may be empty")
+	}
 	if o.PluginDir == "" {
 		return nil, nil
 	}
-	return source.NewDirectory(o.PluginDir, log)
+	directory, err := source.NewDirectory(o.PluginDir, log)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range o.PluginFiles {
+		if err := directory.Include(path); err != nil {
+			return nil, err
+		}
+	}
+	return directory, nil
 }
 
 // Ready is a check for the manager's readiness probe. It passes once the host has read its Plugins, on a standby too,

@@ -47,6 +47,7 @@ An optional NAME.yaml beside it holds a Plugin object with config, limits and na
 	addCacheDirFlag(cmd, &f.host.CacheDir)
 	flags := cmd.Flags()
 	flags.StringVar(&f.host.PluginDir, "plugins", "", "directory of NAME.wasm files")
+	flags.StringArrayVar(&f.host.PluginFiles, "plugin-file", nil, "a module from elsewhere to run as if it were in --plugins; may be repeated")
 	flags.IntVar(&f.host.Workers, "workers", 4, "objects of each type to reconcile at once")
 	f.memory.addFlags(cmd)
 	flags.IntVar(&f.host.CompileConcurrency, "compile-concurrency", 2, "modules to compile at once")
@@ -68,6 +69,7 @@ An optional NAME.yaml beside it holds a Plugin object with config, limits and na
 	f.replica.addFlags(cmd)
 	f.telemetry.addFlags(cmd)
 	_ = cmd.MarkFlagDirname("plugins")
+	_ = cmd.MarkFlagFilename("plugin-file", "wasm")
 	_ = cmd.RegisterFlagCompletionFunc("fleet", cobra.FixedCompletions([]string{string(fleet.ClusterAPI), string(fleet.Secrets)}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,6 +64,8 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 // Directory is a plugin directory.
 type Directory struct {
 	path string
+	// more has the paths of modules that count as if they were in it, by name.
+	more map[string]string
 	log  logr.Logger
 
 	known    map[string]scanned
@@ -80,7 +83,24 @@ func NewDirectory(path string, log logr.Logger) (*Directory, error) {
 	if _, err := os.ReadDir(path); err != nil {
 		return nil, fmt.Errorf("the plugin directory cannot be read: %w", err)
 	}
-	return &Directory{path: path, log: log}, nil
+	return &Directory{path: path, more: map[string]string{}, log: log}, nil
+}
+
+// Include has a module from elsewhere count as one of the directory's, while that has no file of the same name.
+// Call it before Watch.
+func (d *Directory) Include(path string) error {
+	name := filepath.Base(path)
+	if filepath.Ext(name) != ".wasm" {
+		return fmt.Errorf("plugin file %s does not end in .wasm", path)
+	}
+	if other, exists := d.more[name]; exists && other != path {
+		return fmt.Errorf("plugin files %s and %s have the same name", other, path)
+	}
+	if _, err := readAtMost(path, 1); err != nil {
+		return fmt.Errorf("a plugin file cannot be read: %w", err)
+	}
+	d.more[name] = path
+	return nil
 }
 
 // Watch reports the directory's modules at once, and then after every change, until ctx ends.
@@ -143,10 +163,14 @@ func (d *Directory) scan(touched map[string]bool) (files []File, changed bool, e
 	if err != nil {
 		return nil, false, err
 	}
+	paths := maps.Clone(d.more)
+	for _, entry := range entries {
+		paths[entry.Name()] = filepath.Join(d.path, entry.Name())
+	}
 	found := map[string]scanned{}
 	sidecars := map[string]*Sidecar{}
-	for _, entry := range entries {
-		name, path := entry.Name(), filepath.Join(d.path, entry.Name())
+	for _, name := range slices.Sorted(maps.Keys(paths)) {
+		path := paths[name]
 		extension := strings.ToLower(filepath.Ext(name))
 		// Editors, rsync and Kubernetes volumes keep their own files under a leading dot or hash.
 		if strings.ContainsAny(name[:1], ".#") || extension != ".wasm" && extension != ".yaml" && extension != ".yml" {
