@@ -23,12 +23,16 @@ type ExplanationSpec struct {
 	// Cluster is one of the fleet, or empty for the host's own.
 	// +optional
 	Cluster string `json:"cluster,omitempty"`
+	// Group is the API group of the object.
 	// +optional
 	Group string `json:"group,omitempty"`
-	Kind  string `json:"kind"`
+	// Kind is the kind of the object.
+	Kind string `json:"kind"`
+	// Namespace is the namespace of the object, if it has one.
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
+	// Name is the name of the object.
+	Name string `json:"name"`
 }
 
 // ExplanationStatus is the host's answer.

@@ -2,15 +2,19 @@ package v1alpha1
 
 // Grants is what a plugin may do. A plugin gets only what it both asks for and is granted.
 type Grants struct {
+	// Kube are the requests that the plugin may make of the API server.
 	// +optional
 	// +listType=atomic
 	Kube []KubeGrant `json:"kube,omitempty"`
+	// HTTP are the origins that the plugin may send requests to.
 	// +optional
 	// +listType=atomic
 	HTTP []HTTPGrant `json:"http,omitempty"`
+	// TCP are the addresses that the plugin may connect to.
 	// +optional
 	// +listType=atomic
 	TCP []TCPGrant `json:"tcp,omitempty"`
+	// State are the keys of other plugins' state that the plugin may use.
 	// +optional
 	// +listType=atomic
 	State []StateGrant `json:"state,omitempty"`
@@ -23,12 +27,16 @@ type Grants struct {
 
 // KubeGrant allows verbs on resources, by default only in the reconciled object's namespace.
 type KubeGrant struct {
+	// APIGroups are as in an RBAC rule. The core group is "".
 	// +kubebuilder:validation:MinItems=1
 	APIGroups []string `json:"apiGroups"`
+	// Resources are plural names, as in an RBAC rule.
 	// +kubebuilder:validation:MinItems=1
 	Resources []string `json:"resources"`
+	// ResourceNames narrow the grant to objects with these names.
 	// +optional
 	ResourceNames []string `json:"resourceNames,omitempty"`
+	// Verbs are get, list, apply, adopt, create, patch, delete or *.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:Enum=get;list;apply;adopt;create;patch;delete;"*"
 	Verbs []string `json:"verbs"`
@@ -53,6 +61,7 @@ type HTTPGrant struct {
 	// Origin is scheme://host[:port], or * for every origin with a public address. A label of the host may be * or hold {namespace}.
 	// +kubebuilder:validation:Pattern=`^(\*|https?://[^/?#@]+/?)$`
 	Origin string `json:"origin"`
+	// Optional marks, in status.requested, what the plugin can load without. A grant ignores it.
 	// +optional
 	Optional bool `json:"optional,omitempty"`
 }
@@ -62,6 +71,7 @@ type TCPGrant struct {
 	// Address is host:port, or * for every public address. A label of the host may be * or hold {namespace}.
 	// +kubebuilder:validation:Pattern=`^(\*|[^/?#@]+:[0-9]{1,5})$`
 	Address string `json:"address"`
+	// Optional marks, in status.requested, what the plugin can load without. A grant ignores it.
 	// +optional
 	Optional bool `json:"optional,omitempty"`
 }
@@ -71,8 +81,10 @@ type StateGrant struct {
 	// Key is "plugin/key".
 	// +kubebuilder:validation:Pattern=`^[^/]+/.+$`
 	Key string `json:"key"`
+	// Write lets the plugin set the key as well as read it.
 	// +optional
 	Write bool `json:"write,omitempty"`
+	// Optional marks, in status.requested, what the plugin can load without. A grant ignores it.
 	// +optional
 	Optional bool `json:"optional,omitempty"`
 }

@@ -172,14 +172,17 @@ type HTTPSettings struct {
 
 // SecretReference names a Secret.
 type SecretReference struct {
+	// Namespace is the namespace of the Secret.
 	// +kubebuilder:validation:MinLength=1
 	Namespace string `json:"namespace"`
+	// Name is the name of the Secret.
 	// +kubebuilder:validation:MinLength=1
 	Name string `json:"name"`
 }
 
 // PluginStatus is what the host knows of a plugin.
 type PluginStatus struct {
+	// ObservedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// File is the name of the module in the plugin directory.

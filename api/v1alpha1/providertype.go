@@ -50,6 +50,7 @@ type ProviderTypeSpec struct {
 //
 // +kubebuilder:validation:XValidation:rule="self.plugin == oldSelf.plugin && self.provider == oldSelf.provider && self.kind == oldSelf.kind && self.apiVersion == oldSelf.apiVersion",message="only config may change"
 type Binding struct {
+	// Plugin is the name of the plugin that provides the kind.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Plugin string `json:"plugin"`
@@ -57,9 +58,11 @@ type Binding struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Provider string `json:"provider"`
+	// APIVersion is the group and version of the bound kind.
 	// +kubebuilder:validation:Pattern=`^([a-z0-9.-]+/)?[a-z0-9]+$`
 	// +kubebuilder:validation:MaxLength=317
 	APIVersion string `json:"apiVersion"`
+	// Kind is the bound kind.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind"`
@@ -71,10 +74,13 @@ type Binding struct {
 
 // ProviderTypeStatus is the host's record of a type. Members, Plugins and ChildKinds outlive the plugins they came from.
 type ProviderTypeStatus struct {
+	// ObservedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// APIVersion is the group and version in which objects are reconciled.
 	// +optional
 	APIVersion string `json:"apiVersion,omitempty"`
+	// Kind is the kind of the objects.
 	// +optional
 	Kind string `json:"kind,omitempty"`
 	// Plugin provides the type.
@@ -109,6 +115,7 @@ type ProviderTypeStatus struct {
 	// +optional
 	// +listType=atomic
 	ConditionOwners []ConditionOwner `json:"conditionOwners,omitempty"`
+	// Conditions say whether the type is served, and if not, why.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -35,6 +35,7 @@ type OCISource struct {
 
 // HTTPSSource is a module on a web server. If it must be signed, its bundle is at the same path plus .sigstore.json.
 type HTTPSSource struct {
+	// URL is where the module is downloaded from.
 	// +kubebuilder:validation:Pattern=`^https://[^/@#]+/[^#]*$`
 	// +kubebuilder:validation:MaxLength=2048
 	URL string `json:"url"`
@@ -71,8 +72,10 @@ type SignerIdentity struct {
 
 // ServiceAccountReference names a ServiceAccount.
 type ServiceAccountReference struct {
+	// Namespace is the namespace of the ServiceAccount.
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Namespace string `json:"namespace"`
+	// Name is the name of the ServiceAccount.
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
 }

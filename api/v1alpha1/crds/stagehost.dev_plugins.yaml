@@ -77,10 +77,14 @@ spec:
                   module with a source gets nothing.
                 properties:
                   http:
+                    description: HTTP are the origins that the plugin may send requests
+                      to.
                     items:
                       description: HTTPGrant allows http_fetch to reach an origin.
                       properties:
                         optional:
+                          description: Optional marks, in status.requested, what the
+                            plugin can load without. A grant ignores it.
                           type: boolean
                         origin:
                           description: Origin is scheme://host[:port], or * for every
@@ -143,11 +147,15 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   kube:
+                    description: Kube are the requests that the plugin may make of
+                      the API server.
                     items:
                       description: KubeGrant allows verbs on resources, by default
                         only in the reconciled object's namespace.
                       properties:
                         apiGroups:
+                          description: APIGroups are as in an RBAC rule. The core
+                            group is "".
                           items:
                             type: string
                           minItems: 1
@@ -170,10 +178,13 @@ spec:
                             plugin can load without. A grant ignores it.
                           type: boolean
                         resourceNames:
+                          description: ResourceNames narrow the grant to objects with
+                            these names.
                           items:
                             type: string
                           type: array
                         resources:
+                          description: Resources are plural names, as in an RBAC rule.
                           items:
                             type: string
                           minItems: 1
@@ -186,6 +197,8 @@ spec:
                           - namespace
                           type: string
                         verbs:
+                          description: Verbs are get, list, apply, adopt, create,
+                            patch, delete or *.
                           items:
                             enum:
                             - get
@@ -207,6 +220,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   state:
+                    description: State are the keys of other plugins' state that the
+                      plugin may use.
                     items:
                       description: StateGrant allows access to another plugin's state.
                         Writing to it borrows that plugin's rights.
@@ -216,8 +231,12 @@ spec:
                           pattern: ^[^/]+/.+$
                           type: string
                         optional:
+                          description: Optional marks, in status.requested, what the
+                            plugin can load without. A grant ignores it.
                           type: boolean
                         write:
+                          description: Write lets the plugin set the key as well as
+                            read it.
                           type: boolean
                       required:
                       - key
@@ -225,6 +244,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   tcp:
+                    description: TCP are the addresses that the plugin may connect
+                      to.
                     items:
                       description: TCPGrant allows tcp_open to reach an address.
                       properties:
@@ -234,6 +255,8 @@ spec:
                           pattern: ^(\*|[^/?#@]+:[0-9]{1,5})$
                           type: string
                         optional:
+                          description: Optional marks, in status.requested, what the
+                            plugin can load without. A grant ignores it.
                           type: boolean
                       required:
                       - address
@@ -253,9 +276,11 @@ spec:
                       tls.key. The plugin cannot read it through this.
                     properties:
                       name:
+                        description: Name is the name of the Secret.
                         minLength: 1
                         type: string
                       namespace:
+                        description: Namespace is the namespace of the Secret.
                         minLength: 1
                         type: string
                     required:
@@ -508,9 +533,11 @@ spec:
                   cluster, within its grants. Without it that is the host.
                 properties:
                   name:
+                    description: Name is the name of the ServiceAccount.
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                   namespace:
+                    description: Namespace is the namespace of the ServiceAccount.
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                 required:
@@ -534,6 +561,7 @@ spec:
                         pattern: ^sha256:[0-9a-f]{64}$
                         type: string
                       url:
+                        description: URL is where the module is downloaded from.
                         maxLength: 2048
                         pattern: ^https://[^/@#]+/[^#]*$
                         type: string
@@ -559,9 +587,11 @@ spec:
                         description: PullSecret is of type kubernetes.io/dockerconfigjson.
                         properties:
                           name:
+                            description: Name is the name of the Secret.
                             minLength: 1
                             type: string
                           namespace:
+                            description: Namespace is the namespace of the Secret.
                             minLength: 1
                             type: string
                         required:
@@ -912,6 +942,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
                 format: int64
                 type: integer
               requestCrash:
@@ -925,10 +957,14 @@ spec:
                   form of spec.grants.
                 properties:
                   http:
+                    description: HTTP are the origins that the plugin may send requests
+                      to.
                     items:
                       description: HTTPGrant allows http_fetch to reach an origin.
                       properties:
                         optional:
+                          description: Optional marks, in status.requested, what the
+                            plugin can load without. A grant ignores it.
                           type: boolean
                         origin:
                           description: Origin is scheme://host[:port], or * for every
@@ -991,11 +1027,15 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   kube:
+                    description: Kube are the requests that the plugin may make of
+                      the API server.
                     items:
                       description: KubeGrant allows verbs on resources, by default
                         only in the reconciled object's namespace.
                       properties:
                         apiGroups:
+                          description: APIGroups are as in an RBAC rule. The core
+                            group is "".
                           items:
                             type: string
                           minItems: 1
@@ -1018,10 +1058,13 @@ spec:
                             plugin can load without. A grant ignores it.
                           type: boolean
                         resourceNames:
+                          description: ResourceNames narrow the grant to objects with
+                            these names.
                           items:
                             type: string
                           type: array
                         resources:
+                          description: Resources are plural names, as in an RBAC rule.
                           items:
                             type: string
                           minItems: 1
@@ -1034,6 +1077,8 @@ spec:
                           - namespace
                           type: string
                         verbs:
+                          description: Verbs are get, list, apply, adopt, create,
+                            patch, delete or *.
                           items:
                             enum:
                             - get
@@ -1055,6 +1100,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   state:
+                    description: State are the keys of other plugins' state that the
+                      plugin may use.
                     items:
                       description: StateGrant allows access to another plugin's state.
                         Writing to it borrows that plugin's rights.
@@ -1064,8 +1111,12 @@ spec:
                           pattern: ^[^/]+/.+$
                           type: string
                         optional:
+                          description: Optional marks, in status.requested, what the
+                            plugin can load without. A grant ignores it.
                           type: boolean
                         write:
+                          description: Write lets the plugin set the key as well as
+                            read it.
                           type: boolean
                       required:
                       - key
@@ -1073,6 +1124,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   tcp:
+                    description: TCP are the addresses that the plugin may connect
+                      to.
                     items:
                       description: TCPGrant allows tcp_open to reach an address.
                       properties:
@@ -1082,6 +1135,8 @@ spec:
                           pattern: ^(\*|[^/?#@]+:[0-9]{1,5})$
                           type: string
                         optional:
+                          description: Optional marks, in status.requested, what the
+                            plugin can load without. A grant ignores it.
                           type: boolean
                       required:
                       - address

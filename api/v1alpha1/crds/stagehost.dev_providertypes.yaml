@@ -70,6 +70,8 @@ spec:
                   no kind.
                 properties:
                   apiVersion:
+                    description: APIVersion is the group and version of the bound
+                      kind.
                     maxLength: 317
                     pattern: ^([a-z0-9.-]+/)?[a-z0-9]+$
                     type: string
@@ -79,10 +81,13 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   kind:
+                    description: Kind is the bound kind.
                     maxLength: 63
                     minLength: 1
                     type: string
                   plugin:
+                    description: Plugin is the name of the plugin that provides the
+                      kind.
                     maxLength: 63
                     minLength: 1
                     type: string
@@ -122,6 +127,8 @@ spec:
               Plugins and ChildKinds outlive the plugins they came from.
             properties:
               apiVersion:
+                description: APIVersion is the group and version in which objects
+                  are reconciled.
                 type: string
               childKinds:
                 description: ChildKinds says where to look for children. An entry
@@ -172,6 +179,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
+                description: Conditions say whether the type is served, and if not,
+                  why.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -238,6 +247,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               kind:
+                description: Kind is the kind of the objects.
                 type: string
               members:
                 description: |-
@@ -275,6 +285,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
                 format: int64
                 type: integer
               pipeline:

@@ -13,14 +13,14 @@ import (
 )
 
 var (
-	pluginReady  = prometheus.NewDesc("stagehost_plugin_ready", "Whether the wanted version of a plugin serves here.", []string{"plugin", "reason"}, nil)
-	pluginPulled = prometheus.NewDesc("stagehost_plugin_pulled", "Whether the last look at a plugin's source went well.", []string{"plugin", "reason"}, nil)
+	pluginReady  = prometheus.NewDesc("stagehost_plugin_ready", "Whether the wanted version of a plugin serves here. Only a leader has it.", []string{"plugin", "reason"}, nil)
+	pluginPulled = prometheus.NewDesc("stagehost_plugin_pulled", "Whether the last look at a plugin's source went well. Only a leader has it.", []string{"plugin", "reason"}, nil)
 	pluginInfo   = prometheus.NewDesc("stagehost_plugin_info", "The version of a plugin that serves here.", []string{"plugin", "version", "digest"}, nil)
 	objectCount  = prometheus.NewDesc("stagehost_objects", "Objects, by the outcome of their last pass.", []string{"type", "outcome"}, nil)
 	guestMemory  = prometheus.NewDesc("stagehost_guest_memory_bytes", "Guest memory of the running passes.", nil, nil)
-	memoryBudget = prometheus.NewDesc("stagehost_guest_memory_budget_bytes", "The bound on that.", nil, nil)
+	memoryBudget = prometheus.NewDesc("stagehost_guest_memory_budget_bytes", "The bound on guest memory.", nil, nil)
 	cacheMemory  = prometheus.NewDesc("stagehost_cache_bytes", "Cached objects, replies of the fleet, snapshots and idle instances.", nil, nil)
-	cacheBudget  = prometheus.NewDesc("stagehost_cache_budget_bytes", "The bound on those.", nil, nil)
+	cacheBudget  = prometheus.NewDesc("stagehost_cache_budget_bytes", "The bound on cached bytes.", nil, nil)
 	moduleCount  = prometheus.NewDesc("stagehost_modules_compiled", "Modules whose machine code is in memory.", nil, nil)
 )
 

@@ -47,12 +47,16 @@ spec:
                   own.
                 type: string
               group:
+                description: Group is the API group of the object.
                 type: string
               kind:
+                description: Kind is the kind of the object.
                 type: string
               name:
+                description: Name is the name of the object.
                 type: string
               namespace:
+                description: Namespace is the namespace of the object, if it has one.
                 type: string
             required:
             - kind
