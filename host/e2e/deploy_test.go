@@ -42,33 +42,42 @@ func (e *env) applyAll(manifests string) {
 	}
 }
 
-// startAsDeployed runs the host with the arguments and the account of its Pods.
-func (e *env) startAsDeployed(workload ref) {
+// accountOf returns a kubeconfig for the ServiceAccount of a workload's Pods.
+func (e *env) accountOf(workload ref) []byte {
 	e.Helper()
-	pod := e.get(workload).Get("spec.template.spec")
-	token, err := e.cluster.Clientset.CoreV1().ServiceAccounts(workload.namespace).CreateToken(e.Context(), pod.Get("serviceAccountName").Str, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	account := e.get(workload).Get("spec.template.spec.serviceAccountName").Str
+	token, err := e.cluster.Clientset.CoreV1().ServiceAccounts(workload.namespace).CreateToken(e.Context(), account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	e.must(err)
 	config, err := clientcmd.LoadFromFile(e.cluster.Kubeconfig)
 	e.must(err)
 	config.AuthInfos[config.CurrentContext].Token, config.Contexts[config.CurrentContext].Namespace = token.Status.Token, workload.namespace
 	text, err := clientcmd.Write(*config)
 	e.must(err)
+	return text
+}
 
+// startAsDeployed runs the host with the arguments and the account of its Pods.
+func (e *env) startAsDeployed(workload ref) {
+	e.Helper()
+	pod := e.get(workload).Get("spec.template.spec")
 	var args, mounts []string
 	for name, key := range e.get(e.configMap("stagehost-keys").in(workload.namespace)).Get("data").Map() {
 		mounts = append(mounts, pod.Get(`containers.0.volumeMounts.#(name=="keys").mountPath`).Str+"/"+name, e.saved(name, []byte(key.Str)))
 	}
 	for _, arg := range pod.Get("containers.0.args").Array() {
-		args = append(args, strings.NewReplacer(mounts...).Replace(arg.Str))
+		if !strings.HasPrefix(arg.Str, "--plugin-file=/bundled/") { // which only the image has
+			args = append(args, strings.NewReplacer(mounts...).Replace(arg.Str))
+		}
 	}
 	args = slices.Concat(args, e.runArgs()[1:], []string{
-		"--kubeconfig", e.saved("kubeconfig", text), "--log-format=text", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--leader-election-lease-duration=5m",
+		"--kubeconfig", e.saved("kubeconfig", e.accountOf(workload)), "--log-format=text", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--leader-election-lease-duration=5m",
 	})
 	if slices.Contains(args, "--webhook-service=stagehost-webhook") { // no Service works here
 		e.webhookAddress = cmp.Or(e.webhookAddress, e.freeAddress())
 		args = append(args, "--webhook-service=", "--webhook-bind-address="+e.webhookAddress, "--webhook-url=https://"+e.webhookAddress,
 			"--leader-election-namespace="+workload.namespace)
 	}
+	var err error
 	e.host, err = testenv.Start(shared.host, args...)
 	e.must(err)
 	e.hosts = append(e.hosts, e.host)
@@ -247,7 +256,7 @@ func (e *env) everyValue() obj {
 		"image": "stagehost:next", "imagePullSecrets": []obj{{"name": "login"}}, "replicas": 3, "crds": false, "webhooks": false, "fleet": "secrets", "fsGroup": nil,
 		"shards":         []obj{{"name": "a", "selector": "shard=a"}, {"name": "rest", "selector": "shard notin (a)"}},
 		"allowedSources": []string{"registry.test/team"}, "requireSignatures": true, "trustedKeys": []string{registry.NewKey().PEM},
-		"args": []string{"--workers=8"}, "env": []obj{{"name": "GOMEMLIMIT", "value": "2GiB"}}, "resources": obj{"limits": obj{"memory": "4Gi"}},
+		"bundledPlugins": []string{"resource-graph"}, "args": []string{"--workers=8"}, "env": []obj{{"name": "GOMEMLIMIT", "value": "2GiB"}}, "resources": obj{"limits": obj{"memory": "4Gi"}},
 		"cache": obj{"size": "5Gi", "persistent": true, "storageClass": "fast"}, "priorityClassName": "high",
 		"monitoring":     obj{"podMonitor": true, "rules": true, "dashboard": true, "labels": obj{"release": "1"}},
 		"podAnnotations": obj{"a": "1"}, "nodeSelector": obj{"b": "2"}, "tolerations": []obj{{"operator": "Exists"}},
@@ -284,6 +293,7 @@ func TestEveryValueOfTheChartGivesValidManifests(t *testing.T) {
 	}
 	rest := ref{"apps/v1", "StatefulSet", "default", "stagehost-rest"}
 	e.has(rest, "spec.replicas", "3", "spec.template.spec.securityContext.fsGroup", "", "spec.template.spec.containers.0.resources.requests.cpu", "100m")
+	e.has(rest, "spec.template.spec.containers.0.args", "~--plugin-file=/bundled/resource-graph.wasm")
 	e.startAsDeployed(rest)
 	e.has(ref{"coordination.k8s.io/v1", "Lease", "default", "stagehost-rest"})
 	e.neverForbidden()

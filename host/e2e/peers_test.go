@@ -170,7 +170,7 @@ func TestTheOperatingPage(t *testing.T) {
 		e.must(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	offline := strings.NewReplacer("registry.example.com", address, "stagehost push ", "stagehost push --plain-http ", "cosign sign --key cosign.key ", "cosign sign --allow-http-registry"+cosignOffline,
-		"bin/examples/", "", "docker build", ": docker build", "docker push", ": docker push")
+		"bin/examples/", "", "skopeo copy", ": skopeo copy")
 	page, _, _ := strings.Cut(e.file(testenv.Root(), "docs", "operating.md"), "\n## Roles")
 	for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
 		if block[1] != "sh" || strings.HasPrefix(block[2], "helm") {

@@ -1,6 +1,9 @@
-# The image to run. None is published, so build one from the Dockerfile.
+# The image to run. None is published, so make one with: make image
 image: ""
 imagePullSecrets: []
+
+# Which of the plugins in the image's /bundled to run, such as resource-graph. Each needs its roles from stagehost rbac.
+bundledPlugins: []
 
 # Of the host, or of each shard. One leads, and the rest stand by.
 replicas: 2

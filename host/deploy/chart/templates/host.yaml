@@ -56,10 +56,13 @@ spec:
       {{- end }}
       containers:
         - name: stagehost
-          image: {{ required "image must be set; none is published, so build one from the Dockerfile" $values.image | toJson }}
+          image: {{ required "image must be set; none is published, so make one with: make image" $values.image | toJson }}
           args:
             - run
             - --plugins=/plugins
+            {{- range $values.bundledPlugins }}
+            - --plugin-file=/bundled/{{ . }}.wasm
+            {{- end }}
             - --cache-dir=/var/cache/stagehost
             - --leader-elect
             - --log-format=json

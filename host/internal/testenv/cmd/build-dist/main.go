@@ -1,20 +1,15 @@
-// Command build-dist writes the release archives and their checksums.
+// Command build-dist makes what a release publishes: the archives with their checksums, or the image.
 package main
 
 import (
 	"archive/tar"
-	"bytes"
-	"compress/gzip"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -22,103 +17,104 @@ import (
 	"github.com/stagehost/stagehost/host/internal/testenv"
 )
 
-// kept are the files of the repository that an archive holds, at the same paths.
-var kept = []string{
-	"LICENSE", "README.md", "docs/*.md", "plugins/*/README.md", "plugins/*/sample.yaml", "examples/*/README.md", "examples/*/*.yaml",
-	"host/deploy/chart/*.*", "host/deploy/chart/*/*.*", "host/deploy/chart/*/*/*.*",
+// release is what to make, and where.
+type release struct {
+	dir, version string
+	platforms    []platform
+	// work is a directory that is removed afterwards.
+	work string
 }
 
-// contents gives the file on disk for each path in an archive.
-type contents map[string]string
+type platform struct{ system, architecture string }
+
+// fixedTime is that of every file, so that the same source gives the same bytes.
+var fixedTime = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func main() {
-	if len(os.Args) < 4 {
-		fmt.Fprintln(os.Stderr, "usage: build-dist DIR VERSION OS/ARCH...")
-		os.Exit(2)
-	}
-	if err := run(context.Background(), os.Args[1], os.Args[2], os.Args[3:]); err != nil {
+	if err := run(context.Background(), os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, dir, version string, platforms []string) error {
+func run(ctx context.Context, args []string) error {
+	if len(args) < 4 || args[0] != "archives" && args[0] != "image" {
+		return errors.New("usage: build-dist archives|image DIR VERSION OS/ARCH [OS/ARCH ...]")
+	}
+	r := release{dir: args[1], version: args[2]}
+	for _, name := range args[3:] {
+		system, architecture, _ := strings.Cut(name, "/")
+		r.platforms = append(r.platforms, platform{system, architecture})
+	}
+	if err := os.MkdirAll(r.dir, 0o755); err != nil {
+		return err
+	}
 	work, err := os.MkdirTemp("", "stagehost-dist-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
-	common, err := portableContents(ctx, work)
-	if err := errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
-		return err
+	r.work = work
+	if args[0] == "image" {
+		return r.writeImage(ctx)
 	}
-	var checksums []byte
-	for _, platform := range platforms {
-		system, architecture, _ := strings.Cut(platform, "/")
-		files := maps.Clone(common)
-		files["stagehost"] = filepath.Join(work, "stagehost")
-		err := testenv.GoBuild(ctx, testenv.Root(), []string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + architecture},
-			"-trimpath", "-ldflags", "-s -w -X main.version="+version, "-o", files["stagehost"], "./host/cmd/stagehost")
-		if err == nil && system == runtime.GOOS && architecture == runtime.GOARCH {
-			files["stagehost-cluster"], err = testenv.ClusterBinary(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		name := strings.Join([]string{"stagehost", version, system, architecture}, "-")
-		archive, err := pack(name, files)
-		if err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(dir, name+".tar.gz"), archive, 0o644); err != nil {
-			return err
-		}
-		fmt.Println(filepath.Join(dir, name+".tar.gz"))
-		checksums = fmt.Appendf(checksums, "%x  %s.tar.gz\n", sha256.Sum256(archive), name)
-	}
-	return os.WriteFile(filepath.Join(dir, "checksums.txt"), checksums, 0o644)
+	return r.writeArchives(ctx)
 }
 
-func portableContents(ctx context.Context, work string) (contents, error) {
-	files, repository := contents{}, os.DirFS(testenv.Root())
-	for _, pattern := range kept {
-		names, _ := fs.Glob(repository, pattern)
-		for _, name := range names {
-			files[name] = filepath.Join(testenv.Root(), name)
-		}
+func (r release) buildHost(ctx context.Context, p platform) (entry, error) {
+	output := filepath.Join(r.work, "stagehost")
+	variables := []string{"CGO_ENABLED=0", "GOOS=" + p.system, "GOARCH=" + p.architecture}
+	err := testenv.GoBuild(ctx, testenv.Root(), variables, "-trimpath", "-ldflags", "-s -w -X main.version="+r.version, "-o", output, "./host/cmd/stagehost")
+	if err != nil {
+		return entry{}, err
 	}
-	plugins, _ := fs.Glob(repository, "plugins/*/main.go")
-	for _, main := range append(plugins, "examples/website/main.go") {
-		pkg := path.Dir(main)
-		files[pkg+".wasm"] = filepath.Join(work, pkg+".wasm")
-		if err := testenv.GoBuild(ctx, testenv.Root(), []string{"GOOS=wasip1", "GOARCH=wasm"}, "-trimpath", "-buildmode=c-shared", "-o", files[pkg+".wasm"], "./"+pkg); err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
+	return readEntry(output, 0o755)
 }
 
-// pack gives the same bytes for the same files.
-func pack(top string, files contents) ([]byte, error) {
-	var out bytes.Buffer
-	zipped := gzip.NewWriter(&out)
-	archive := tar.NewWriter(zipped)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		data, err := os.ReadFile(files[name])
-		if err != nil {
-			return nil, err
-		}
-		header := &tar.Header{Name: path.Join(top, name), Size: int64(len(data)), Mode: 0o644, ModTime: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
-		if strings.HasPrefix(name, "stagehost") {
-			header.Mode = 0o755
-		}
+func (r release) buildPlugin(ctx context.Context, pkg string) (entry, error) {
+	output := filepath.Join(r.work, "plugin.wasm")
+	err := testenv.GoBuild(ctx, testenv.Root(), []string{"GOOS=wasip1", "GOARCH=wasm"}, "-trimpath", "-buildmode=c-shared", "-o", output, "./"+pkg)
+	if err != nil {
+		return entry{}, err
+	}
+	return readEntry(output, 0o644)
+}
+
+// bundledPlugins returns their packages, such as "plugins/aro".
+func bundledPlugins() (packages []string) {
+	mains, _ := filepath.Glob(filepath.Join(testenv.Root(), "plugins", "*", "main.go"))
+	for _, main := range mains {
+		packages = append(packages, "plugins/"+filepath.Base(filepath.Dir(main)))
+	}
+	return packages
+}
+
+// entry is a file, or a directory if its path ends in a slash.
+type entry struct {
+	data  []byte
+	mode  int64
+	owner int
+}
+
+func readEntry(path string, mode int64) (entry, error) {
+	data, err := os.ReadFile(path)
+	return entry{data: data, mode: mode}, err
+}
+
+// tree has entries by path.
+type tree map[string]entry
+
+func (t tree) writeTar(to io.Writer, prefix string) error {
+	archive := tar.NewWriter(to)
+	for _, path := range slices.Sorted(maps.Keys(t)) {
+		e := t[path]
+		header := &tar.Header{Name: prefix + path, Size: int64(len(e.data)), Mode: e.mode, Uid: e.owner, Gid: e.owner, ModTime: fixedTime}
 		if err := archive.WriteHeader(header); err != nil {
-			return nil, err
+			return err
 		}
-		if _, err := archive.Write(data); err != nil {
-			return nil, err
+		if _, err := archive.Write(e.data); err != nil {
+			return err
 		}
 	}
-	err := errors.Join(archive.Close(), zipped.Close())
-	return out.Bytes(), err
+	return archive.Close()
 }
