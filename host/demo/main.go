@@ -22,6 +22,15 @@ const (
 	message = `status.conditions.#(type=="Ready").message`
 )
 
+const whatNext = `Now write a plugin of your own, in any directory outside this one:
+
+   export PATH="$PWD/bin:$PATH"
+   cd "$(mktemp -d)"
+   stagehost new greeter
+   stagehost dev greeter
+
+   docs/tutorial.md goes on from there, and docs/concepts.md explains what you have just seen.`
+
 var (
 	hello      = object{"examples.stagehost.dev/v1", "Website", "default", "hello"}
 	shop       = object{"examples.stagehost.dev/v1", "Website", "default", "shop"}
@@ -127,5 +136,5 @@ func (d *demo) tour() {
 	for _, gone := range []object{hello, configMap, deployment, service} {
 		d.awaitGone(gone)
 	}
-	d.step("Done. To try it by hand, see the README.")
+	d.step("Done. " + whatNext)
 }
