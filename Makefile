@@ -15,11 +15,14 @@ PLUGIN_PACKAGES := ./plugins/capi-operator ./plugins/capi-operator/internal/... 
 GUEST_PACKAGES := ./api/abi/... ./sdk/... ./examples/... $(PLUGIN_PACKAGES) ./host/internal/testenv/puppet/... ./host/internal/testenv/client ./host/internal/testenv/conformance/golang ./host/bench/guest/...
 WASM := GOOS=wasip1 GOARCH=wasm
 
-.PHONY: build cluster demo dist test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
+.PHONY: build host cluster demo dist image test-image test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
 
-build: $(GUESTS)
-	go build -o bin/stagehost ./host/cmd/stagehost
+build: host $(GUESTS)
 	go build -o bin/fake-arm ./plugins/aro/cmd/fake-arm
+
+host:
+	@echo "Building bin/stagehost. The first time takes a few minutes."
+	@go build -o bin/stagehost ./host/cmd/stagehost
 
 $(GUESTS):
 	$(WASM) go build -buildmode=c-shared -o bin/$@.wasm ./$@
@@ -27,17 +30,26 @@ $(GUESTS):
 cluster:
 	@go run ./host/internal/testenv/cmd/build-cluster bin/stagehost-cluster
 
-demo: build cluster npm-packages
+demo: host examples/website examples/website-tls examples/bare-pdk cluster npm-packages
 	@go run ./host/demo
 
 DIST ?= dist
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist:
-	go run ./host/internal/testenv/cmd/build-dist $(DIST) $(VERSION) $(PLATFORMS)
+	go run ./host/internal/testenv/cmd/build-dist archives $(DIST) $(VERSION) $(PLATFORMS)
 
-test: cluster test-sdks
-	go test -count=1 -timeout 45m ./...
+image:
+	go run ./host/internal/testenv/cmd/build-dist image $(DIST) $(VERSION) $(filter linux/%,$(PLATFORMS))
+
+# Needs root, to become the image's user, and the programs that CONTRIBUTING.md lists.
+test-image: image cluster
+	@test -n "$(STAGEHOST_PEERS)" || { echo "Set STAGEHOST_PEERS as CONTRIBUTING.md says."; exit 1; }
+	STAGEHOST_IMAGE=$(abspath $(DIST))/stagehost-image.tar go test -count=1 -run '^TestTheImage' ./host/e2e
+
+# Without STAGEHOST, sdktest would build the host with go tool, which ignores GOFLAGS and so compiles everything again.
+test: host cluster test-sdks
+	STAGEHOST=$(abspath bin/stagehost) go test -count=1 -timeout 45m ./...
 
 HAS_NPM := $(shell command -v npm)
 HAS_RUST := $(shell for target in wasm32-wasip1 wasm32-wasi; do ls -d "$$(rustc --print target-libdir --target $$target 2>/dev/null)" 2>/dev/null; done)
@@ -103,11 +115,11 @@ fuzz:
 		done; \
 	done
 
+# The sandbox is the only part of the host that differs on macOS. make lint covers host/controlplane.
 vet:
 	go vet ./...
-	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./host/cmd/stagehost
+	GOOS=darwin GOARCH=arm64 go build ./host/internal/sandbox
 	$(WASM) go vet $(GUEST_PACKAGES)
-	cd host/controlplane && go vet ./...
 
 # The unused linter does not know that go:wasmexport uses a function.
 lint: $(GOLANGCI_LINT)
@@ -120,10 +132,12 @@ generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=api/v1alpha1/crds
 	cp api/v1alpha1/crds/*.yaml host/deploy/chart/files/crds
 	$(CONTROLLER_GEN) crd paths=./plugins/capi-operator/api/kinds output:crd:dir=plugins/capi-operator/crds
-	mkdir -p bin/plugins && go run ./host/cmd/stagehost build plugins/aro -o bin/plugins/aro.wasm
-	mkdir -p bin/examples && go run ./host/cmd/stagehost build examples/postgres -o bin/examples/postgres.wasm
+	$(MAKE) host
+	bin/stagehost build plugins/aro -o bin/plugins/
+	bin/stagehost build examples/postgres -o bin/examples/
+	go run ./host/internal/testenv/cmd/generate-reference bin/stagehost
 
-GENERATED := api/abi/abi.schema.json sdk/typescript/src/abi.ts sdk/rust/src/abi.rs api/v1alpha1 host/deploy/chart/files/crds plugins/*/crds plugins/aro/crd.yaml examples/postgres/crd.yaml
+GENERATED := docs/reference api/abi/abi.schema.json sdk/typescript/src/abi.ts sdk/rust/src/abi.rs api/v1alpha1 host/deploy/chart/files/crds plugins/*/crds plugins/aro/crd.yaml examples/postgres/crd.yaml
 check-generated: generate
 	go mod tidy -diff
 	cd host/controlplane && go mod tidy -diff
