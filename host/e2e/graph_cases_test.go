@@ -15,7 +15,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/source"
 )
 
-// kroCases names a directory of kro's own tests and examples. docs/architecture.md describes it.
+// kroCases names a directory of kro's own tests and examples. CONTRIBUTING.md describes it.
 const kroCases = "STAGEHOST_KRO_CASES"
 
 func TestKroCases(t *testing.T) {

@@ -1,11 +1,8 @@
 package e2e
 
 import (
-	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -15,107 +12,9 @@ import (
 	"github.com/stagehost/stagehost/host/internal/testenv"
 )
 
-var (
-	codeBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
-	times     = regexp.MustCompile(`\d\d:\d\d:\d\d |[\d.]+(µs|ms|s) \|`)
-)
-
-// reader does as a page says, in a directory outside the repository.
-type reader struct {
-	*env
-	dir       string
-	variables []string
-	dev       *testenv.Process
-	// seen is how much of dev's output came before the last edit, and printed what the last command printed.
-	seen    int
-	printed string
-}
-
-func newReader(t *testing.T) *reader {
-	t.Parallel()
-	r := &reader{env: &env{T: t}, dir: t.TempDir()}
-	cluster, err := testenv.ClusterBinary(t.Context())
-	r.must(err)
-	goCache, err := exec.CommandContext(t.Context(), "go", "env", "GOCACHE").Output()
-	r.must(err)
-	r.variables = append(os.Environ(), "KUBECONFIG=/nonexistent", "XDG_CACHE_HOME="+t.TempDir(), "GOCACHE="+strings.TrimSpace(string(goCache)),
-		"PATH="+strings.Join([]string{filepath.Dir(shared.host), filepath.Dir(cluster), os.Getenv("PATH")}, ":"))
-	return r
-}
-
-func (r *reader) run(line string) {
-	r.Helper()
-	cmd := exec.CommandContext(context.WithoutCancel(r.Context()), "sh", "-c", "exec "+line)
-	cmd.Dir, cmd.Env = r.dir, r.variables
-	switch verb, rest, _ := strings.Cut(line, " "); {
-	case verb == "cd":
-		r.dir = filepath.Join(r.dir, rest)
-	case verb == "export":
-		r.variables = append(r.variables, strings.ReplaceAll(rest, "$PWD", r.dir))
-	case strings.HasPrefix(line, "stagehost dev"):
-		var err error
-		r.dev, err = testenv.StartCommand(cmd)
-		r.seen, r.printed = 0, ""
-		r.must(err)
-		r.Cleanup(func() {
-			if err := r.dev.Stop(); err != nil || r.Failed() {
-				r.Errorf("dev ended with %v, after:\n%s", err, r.dev.Output())
-			}
-		})
-	default:
-		output, err := cmd.CombinedOutput()
-		r.printed = string(output)
-		r.must(unless((err != nil) == strings.Contains(line, "# exits with 1"), "%s: %v\n%s", line, err, output))
-	}
-}
-
-// edit takes hunks of one line of context, or one line removed, and then lines added.
-func (r *reader) edit(diff string) {
-	r.Helper()
-	r.seen = len(r.dev.Output())
-	for _, hunk := range strings.Split(diff, "--- ")[1:] {
-		name, lines, _ := strings.Cut(hunk, "\n")
-		var before, after string
-		for line := range strings.Lines(lines) {
-			if line[0] != '+' {
-				before += line[1:]
-			}
-			if line[0] != '-' {
-				after += line[1:]
-			}
-		}
-		text := r.file(r.dir, name)
-		r.must(unless(strings.Contains(text, before), "%s does not have %q", name, before))
-		r.must(os.WriteFile(filepath.Join(r.dir, name), []byte(strings.Replace(text, before, after, 1)), 0o600))
-	}
-}
-
-func (r *reader) sees(text string) {
-	r.Helper()
-	r.until(func() error {
-		if r.dev.Exited() {
-			r.FailNow()
-		}
-		shown := times.ReplaceAllString(r.printed+r.dev.Output()[r.seen:], "")
-		return unless(strings.Contains(shown, times.ReplaceAllString(strings.TrimSuffix(text, "\n"), "")), "%q is not in:\n%s", text, shown)
-	})
-}
-
 func TestTutorial(t *testing.T) {
 	r := newReader(t)
-	r.slow = true
-	for _, block := range codeBlock.FindAllStringSubmatch(r.file(testenv.Root(), "docs", "tutorial.md"), -1) {
-		switch language, text := block[1], block[2]; language {
-		case "sh":
-			for line := range strings.Lines(text) {
-				r.run(strings.TrimSpace(line))
-			}
-		case "diff":
-			r.edit(text)
-		default:
-			r.sees(text)
-		}
-	}
+	r.follow(r.page("docs/tutorial.md"))
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(r.dir, ".stagehost", "cluster", "kubeconfig"))
 	r.must(err)
 	r.cluster = &testenv.Cluster{}

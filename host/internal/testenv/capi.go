@@ -8,7 +8,7 @@ import (
 )
 
 // CAPIReleases is the environment variable that names a directory of real Cluster API releases.
-// docs/architecture.md describes it.
+// CONTRIBUTING.md describes it.
 const CAPIReleases = "STAGEHOST_CAPI_RELEASES"
 
 // ReleaseConfigMap holds a Cluster API release as its users store one.
