@@ -21,10 +21,22 @@ impl Spoke {
 
 fn step<A: Object, B: Object>(convert: fn(A) -> Result<B>) -> Step {
     Box::new(move |stored| {
-        let from: A = decode(stored)?;
+        // Server-side apply leaves a null where it has taken out every field, and serde takes no null for a struct.
+        let from: A = decode(stored).or_else(|_| decode(&without_nulls(stored)))?;
         let seen = to_value(&from)?;
         Ok(converted(stored, &seen, to_value(convert(from)?)?))
     })
+}
+
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            let present = fields.iter().filter(|(_, field)| !field.is_null());
+            Value::Object(present.map(|(key, field)| (key.clone(), without_nulls(field))).collect())
+        }
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        other => other.clone(),
+    }
 }
 
 /// `seen` is the stored object as the type of its version sees it.
