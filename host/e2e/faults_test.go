@@ -25,7 +25,7 @@ func (e *env) tiny(name, kind string, m wasm.Module) []byte {
 
 func TestFailingPhasesNameTheirCure(t *testing.T) {
 	e := newEnv(t)
-	e.settings("things", obj{"limits": obj{"timeout": "2s", "memory": "32Mi", "hostCalls": 500, "state": "1Ki", "watches": 5}})
+	e.settings("things", obj{"limits": obj{"timeout": "2s", "memory": "32Mi", "stack": "1Mi", "hostCalls": 500, "state": "1Ki", "watches": 5}})
 	e.serve(e.provider())
 	var everyKind steps
 	for kind := range strings.FieldsSeq("Pod Node Service Secret ConfigMap Event Namespace") {

@@ -120,13 +120,18 @@ func (e *env) sample(example string) {
 // get returns a value that does not exist if the object does not.
 func (e *env) get(r ref) gjson.Result {
 	e.Helper()
+	object, err := e.tryGet(r)
+	e.must(err)
+	return object
+}
+
+func (e *env) tryGet(r ref) (gjson.Result, error) {
 	object := r.empty()
 	err := e.cluster.Client.Get(e.Context(), client.ObjectKeyFromObject(object), object)
 	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return gjson.Result{}
+		return gjson.Result{}, nil
 	}
-	e.must(err)
-	return gjson.ParseBytes(encode(object))
+	return gjson.ParseBytes(encode(object)), err
 }
 
 func (e *env) list(r ref) []gjson.Result {
@@ -180,7 +185,10 @@ func (e *env) poke(r ref) {
 // matches checks pairs of a gjson path and its value. A value that begins with ~ need only be contained.
 func (e *env) matches(r ref, pairs ...string) error {
 	e.Helper()
-	object := e.get(r)
+	object, err := e.tryGet(r)
+	if err != nil {
+		return err // a read fails until a host that has just started serves conversion
+	}
 	if !object.Exists() {
 		return fmt.Errorf("%s does not exist", r)
 	}

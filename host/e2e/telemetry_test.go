@@ -112,13 +112,13 @@ func TestMetricsTracesLogsAndProbes(t *testing.T) {
 		e.until(func() error { return unless(strings.Contains(metrics(), series), "there is no %s", series) })
 	}
 	dashboard, alerts := e.chartQueries()
-	text, documented := metrics(), e.file(testenv.Root(), "docs", "operating.md")
+	text, documented := metrics(), e.file(testenv.Root(), "docs", "reference", "metrics.md")
 	for _, name := range regexp.MustCompile(`\b(stagehost|workqueue|leader|rest)_\w+`).FindAllString(fmt.Sprint(dashboard, alerts), -1) {
 		if !strings.Contains(text, "\n"+name) {
 			t.Errorf("the chart queries %s, which the host does not have", name)
 		}
 	}
-	for _, match := range regexp.MustCompile(`# TYPE stagehost_(\w+)`).FindAllStringSubmatch(text, -1) {
+	for _, match := range regexp.MustCompile(`# TYPE (stagehost_\w+)`).FindAllStringSubmatch(text, -1) {
 		if !strings.Contains(documented, "`"+match[1]+"`") {
 			t.Errorf("metric %s is not documented", match[1])
 		}
