@@ -69,7 +69,7 @@ func TestDiffShowsEveryWriteAndStoresNone(t *testing.T) {
 	e.has(e.configMap("a-pruned"))
 
 	e.cli(2, "diff", e.saved("bad.wasm", []byte("text"))).says("bad.wasm does not load")
-	e.cacheDir = t.TempDir()
+	e.ownCache()
 	e.cli(2, "diff", candidate).says("plugin extra is in the same pipeline", "--plugins")
 	e.cli(1, "diff", candidate, "--plugins", e.dir, "-n", "default").says("Objects: 0. Changes: 1.")
 }

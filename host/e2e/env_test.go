@@ -71,6 +71,13 @@ func newEnvOn(t *testing.T, cluster func(*testing.T) *testenv.Cluster) *env {
 	return e
 }
 
+// ownCache gives the test a cache directory that shares only compiled code.
+func (e *env) ownCache() {
+	e.Helper()
+	e.cacheDir = e.TempDir()
+	e.must(shareCompiled(e.cacheDir))
+}
+
 func (e *env) close() {
 	if e.host != nil {
 		e.stop()

@@ -113,7 +113,7 @@ func TestForegroundDeletionRunsTheDeletePhases(t *testing.T) {
 
 func TestALostCacheDoesNotEndProbation(t *testing.T) {
 	e := newEnv(t)
-	e.cacheDir = t.TempDir()
+	e.ownCache()
 	e.probation("1h")
 	e.serve(e.tagged("v1", apply(e.configMap("old").with(nil))))
 	a := e.scripted("a", nil)

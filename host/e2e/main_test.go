@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -55,6 +56,9 @@ func runAll(m *testing.M) (code int, err error) {
 		_ = os.RemoveAll(shared.dir)
 	}()
 	shared.host, shared.guests = filepath.Join(shared.dir, "stagehost"), map[string]func() ([]byte, error){}
+	if err := shareCompiled(filepath.Join(shared.dir, "cache")); err != nil {
+		return 0, err
+	}
 	var flags []string
 	if underRace() {
 		flags = append(flags, "-race")
@@ -68,6 +72,12 @@ func runAll(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	return m.Run(), nil
+}
+
+// shareCompiled has a cache directory keep its machine code where later runs find it too. An entry is named after the code.
+func shareCompiled(cacheDir string) error {
+	kept := filepath.Join(testenv.Root(), "bin", "e2e-compiled")
+	return errors.Join(os.MkdirAll(kept, 0o700), os.MkdirAll(cacheDir, 0o700), os.Symlink(kept, filepath.Join(cacheDir, "compiled")))
 }
 
 func underRace() bool {

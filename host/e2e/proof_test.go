@@ -80,7 +80,7 @@ func TestACrashOnAnErrorIsRolledBack(t *testing.T) {
 
 func TestARollbackOutlastsTheCacheAndTheStatus(t *testing.T) {
 	e := newEnv(t)
-	e.cacheDir = t.TempDir()
+	e.ownCache()
 	v1, things := e.tagged("v1", apply(e.configMap("$NAME").with(nil))), plugin("things")
 	objects := e.proven(v1, 2, nil)
 	e.drop(e.tagged("v2", do(puppet.Panic)))
@@ -104,7 +104,7 @@ func TestARollbackOutlastsTheCacheAndTheStatus(t *testing.T) {
 
 func TestCrashesWithNothingToCompareWithAreNoProof(t *testing.T) {
 	e := newEnv(t)
-	e.cacheDir = t.TempDir()
+	e.ownCache()
 	e.probation("0s")
 	e.proven(e.tagged("v1"), 2, obj{"spec": obj{"fatal": true}})
 	e.settles(e.scripted("healthy", nil), ready, "True")

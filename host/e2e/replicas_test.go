@@ -144,7 +144,7 @@ func TestAStandbyFinishesTheWorkOfAKilledLeader(t *testing.T) {
 	e.gets(plugin("things"), ready, "True")
 
 	probes := e.freeAddress()
-	e.ownPulls()
+	e.ownCache()
 	standby := e.replica("Module is compiled", append(e.elected("10s"), "--health-probe-bind-address", probes)...)
 	e.until(func() error {
 		return unless(e.statusOf(probes, "/readyz") == http.StatusOK, "the standby is not ready")

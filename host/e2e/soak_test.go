@@ -128,7 +128,8 @@ func TestSoak(t *testing.T) {
 	s := &soak{env: newEnv(t), random: rand.New(rand.NewPCG(*soakSeed, 14))}
 	s.slow = true
 	t.Log("the seed is", *soakSeed)
-	s.spent, s.cacheDir = true, t.TempDir()
+	s.spent = true
+	s.ownCache()
 	s.probation("1s")
 	s.drop(s.extension("passwords", abi.Extends{Name: "generate"}).granted(rule("apply", "secrets")).
 		version("v1", script{"generate": {generated(s.secret("$NAME"))}}))

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -41,14 +40,6 @@ func (e *env) works(tag string) {
 	e.Helper()
 	e.pokes++
 	e.gets(e.configMap(e.scripted(fmt.Sprint("new", e.pokes), nil).name), "data.k", tag)
-}
-
-// ownPulls gives the test a cache directory that shares only compiled code.
-func (e *env) ownPulls() {
-	e.Helper()
-	compiled := filepath.Join(e.cacheDir, "compiled")
-	e.cacheDir = e.TempDir()
-	e.must(errors.Join(os.MkdirAll(compiled, 0o700), os.Symlink(compiled, filepath.Join(e.cacheDir, "compiled"))))
 }
 
 func TestABadUpdateIsRefusedWhileTheOldVersionServes(t *testing.T) {
@@ -111,7 +102,7 @@ func TestABadUpdateIsRefusedWhileTheOldVersionServes(t *testing.T) {
 
 func TestARegistryOutageWithARestartInItStopsNothing(t *testing.T) {
 	e := newEnv(t)
-	e.ownPulls()
+	e.ownCache()
 	server, key := registry.Start(t, false), registry.NewKey()
 	tag, things := server.Host+"/things:stable", plugin("things")
 	e.must(server.Sign(e.Context(), e.upload(server, e.stamped("v1"), tag), key))
@@ -178,7 +169,7 @@ func TestAModuleOnAWebServer(t *testing.T) {
 	// With an empty cache, the last good version comes back when its source does.
 	e.patch(things, from("/v2.wasm", nil))
 	e.stop()
-	e.ownPulls()
+	e.ownCache()
 	server.Down.Store(true)
 	e.start()
 	e.gets(things, reason, "PullFailed", serving, "")
