@@ -14,8 +14,10 @@ PLUGIN_PACKAGES := ./plugins/capi-operator ./plugins/capi-operator/internal/... 
 	./plugins/aro ./plugins/aro/api/... ./plugins/aro/internal/...
 GUEST_PACKAGES := ./api/abi/... ./sdk/... ./examples/... $(PLUGIN_PACKAGES) ./host/internal/testenv/puppet/... ./host/internal/testenv/client ./host/internal/testenv/conformance/golang ./host/bench/guest/...
 WASM := GOOS=wasip1 GOARCH=wasm
+# make lint runs go vet's checks. Within go test they would go through every dependency once more.
+GO_TEST := go test -vet=off
 
-.PHONY: build host cluster demo dist image test-image test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
+.PHONY: build host cluster demo dist image test-image test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint compile vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
 
 build: host $(GUESTS)
 	go build -o bin/fake-arm ./plugins/aro/cmd/fake-arm
@@ -45,11 +47,11 @@ image:
 # Needs root, to become the image's user, and the programs that CONTRIBUTING.md lists.
 test-image: image cluster
 	@test -n "$(STAGEHOST_PEERS)" || { echo "Set STAGEHOST_PEERS as CONTRIBUTING.md says."; exit 1; }
-	STAGEHOST_IMAGE=$(abspath $(DIST))/stagehost-image.tar go test -count=1 -run '^TestTheImage' ./host/e2e
+	STAGEHOST_IMAGE=$(abspath $(DIST))/stagehost-image.tar $(GO_TEST) -count=1 -run '^TestTheImage' ./host/e2e
 
 # Without STAGEHOST, sdktest would build the host with go tool, which ignores GOFLAGS and so compiles everything again.
 test: host cluster test-sdks
-	STAGEHOST=$(abspath bin/stagehost) go test -count=1 -timeout 45m ./...
+	STAGEHOST=$(abspath bin/stagehost) $(GO_TEST) -count=1 -timeout 45m ./...
 
 HAS_NPM := $(shell command -v npm)
 HAS_RUST := $(shell for target in wasm32-wasip1 wasm32-wasi; do ls -d "$$(rustc --print target-libdir --target $$target 2>/dev/null)" 2>/dev/null; done)
@@ -70,13 +72,13 @@ lint-sdks: npm-packages
 
 # Every test that needs no cluster and builds no module.
 test-unit:
-	go test -short $$(go list ./... | grep -v /host/e2e)
+	$(GO_TEST) -short $$(go list ./... | grep -v /host/e2e)
 
 # The packages that only decide. Each must have 80% of its statements covered by its own tests.
 PURE := $(addprefix ./host/internal/,children children/drift crd grant pipeline plan rollout shard)
 cover:
 	@mkdir -p bin
-	@go test -short -coverprofile bin/cover.out $(PURE) > bin/cover.txt; status=$$?; cat bin/cover.txt; exit $$status
+	@$(GO_TEST) -short -coverprofile bin/cover.out $(PURE) > bin/cover.txt; status=$$?; cat bin/cover.txt; exit $$status
 	@awk '{ if ($$5 + 0 < 80) { print $$2 " is below 80%"; failed = 1 } } END { exit failed }' bin/cover.txt
 	@echo "To see what is not covered: go tool cover -html bin/cover.out"
 
@@ -84,19 +86,21 @@ cover:
 SOAK_ROUNDS ?= 10
 SOAK_SEED ?= $(shell date +%s)
 soak: cluster
-	go test -count=1 -timeout 0 -run '^TestSoak$$' -v ./host/e2e -soak-rounds $(SOAK_ROUNDS) -soak-seed $(SOAK_SEED)
+	$(GO_TEST) -count=1 -timeout 0 -run '^TestSoak$$' -v ./host/e2e -soak-rounds $(SOAK_ROUNDS) -soak-seed $(SOAK_SEED)
 
-# Loading a module is ten times slower under the detector, so of the end-to-end tests only those with the most
-# concurrency run by default. RACE_E2E=. runs them all.
-RACE_E2E ?= RotationNever|AddonsFollow|EveryCluster|ARecordedPanic|FiftySwaps|RacingParents|KillInMid|EveryReadBecomes|FourStages|AdmissionChanges|BindingByHand|CrashesIsRolledBack
+# Loading a module is ten times slower under the detector, so by default only the tests with the most concurrency run.
+# RACE_PACKAGES=./host/internal/... RACE_SKIP= RACE_E2E=. runs them all.
+RACE_PACKAGES ?= $(addprefix ./host/internal/,budget clusters fetch hostcall kube/... lease metrics record sandbox source tcp webhook/...)
+RACE_SKIP ?= Attacks|CacheIsBounded|CacheHeals|CapOnMemory|GoGuest|FuzzLoad
+RACE_E2E ?= RotationNever|EveryCluster|FiftySwaps|RacingParents|KillInMid|FourStages|AdmissionChanges|CrashesIsRolledBack
 test-race: cluster
-	CGO_ENABLED=1 go test -count=1 -race -timeout 30m $$(go list ./host/... | grep -v /e2e)
-	CGO_ENABLED=1 go test -count=1 -race -timeout 60m -run '$(RACE_E2E)' ./host/e2e
+	CGO_ENABLED=1 $(GO_TEST) -count=1 -race -timeout 30m -skip '$(RACE_SKIP)' $(RACE_PACKAGES)
+	CGO_ENABLED=1 $(GO_TEST) -count=1 -race -timeout 60m -run '$(RACE_E2E)' ./host/e2e
 
 # The pipeline's end-to-end tests, on the kube-apiserver at KUBE_APISERVER.
 test-kubernetes: cluster
 	@test -x "$(KUBE_APISERVER)" || { echo "Set KUBE_APISERVER to the path of a kube-apiserver."; exit 1; }
-	STAGEHOST_KUBE_APISERVER=$(abspath $(KUBE_APISERVER)) go test -count=1 -timeout 30m ./host/e2e \
+	STAGEHOST_KUBE_APISERVER=$(abspath $(KUBE_APISERVER)) $(GO_TEST) -count=1 -timeout 30m ./host/e2e \
 		-run "^($$(cd host/e2e && sed -n 's/^func \(Test[A-Za-z]*\).*/\1/p' $(PIPELINE_TESTS:%=%_test.go) | paste -sd '|' -))$$"
 PIPELINE_TESTS ?= pass admission children reads examples deploy
 
@@ -115,10 +119,14 @@ fuzz:
 		done; \
 	done
 
-# The sandbox is the only part of the host that differs on macOS. make lint covers host/controlplane.
+# The sandbox is the only part of the host that differs on macOS.
+compile:
+	go build ./...
+	GOOS=darwin GOARCH=arm64 go build ./host/internal/sandbox
+	$(WASM) go build $(GUEST_PACKAGES)
+
 vet:
 	go vet ./...
-	GOOS=darwin GOARCH=arm64 go build ./host/internal/sandbox
 	$(WASM) go vet $(GUEST_PACKAGES)
 
 # The unused linter does not know that go:wasmexport uses a function.
