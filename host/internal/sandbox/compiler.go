@@ -64,7 +64,7 @@ func runCompiler(ctx context.Context, wasm []byte, dir string, memory int64) err
 	cmd := exec.CommandContext(ctx, program)
 	cmd.Args = []string{compilerName, dir, strconv.Itoa(len(wasm)), strconv.FormatInt(memory, 10)}
 	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
+	cmd.Stdout, cmd.Stderr = &stderr, &stderr // with no Stdout it would need /dev/null
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()
