@@ -3,7 +3,9 @@ package sdk
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -73,7 +75,13 @@ type applyRequest struct {
 
 // ApplyWith is [Kube.Apply] with options.
 func (k Kube) ApplyWith(_ context.Context, options abi.ApplyOptions, objects ...any) error {
-	result, err := ask(k.host, kubeApplyImport, applyRequest{k.cluster, objects, !slices.ContainsFunc(objects, isPointer), options})
+	request, err := json.Marshal(applyRequest{k.cluster, objects, !slices.ContainsFunc(objects, isPointer), options})
+	if err != nil {
+		// The host refuses this, and so keeps the phase's children even if the error is ignored.
+		_, _ = askJSON(k.host, kubeApplyImport, []byte(`{"objects":"unencodable"}`))
+		return fmt.Errorf("encoding the request of %s: %w", kubeApplyImport.name, err)
+	}
+	result, err := askJSON(k.host, kubeApplyImport, request)
 	if err != nil {
 		return err
 	}

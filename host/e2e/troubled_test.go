@@ -395,4 +395,10 @@ func TestAnApplyWithAMisspeltListIsRefusedAndPrunesNothing(t *testing.T) {
 	}})
 	e.settles(a, "status.saved", `{"items":"Invalid","none":{"objects":[]},"one":"Invalid"}`)
 	e.has(child)
+
+	// The SDKs send this for objects that they cannot encode.
+	e.rescript(a, script{"make": {saving("text", "error.reason", call(abi.ImportKubeApply, obj{"objects": "unencodable"}))}})
+	e.settles(a, "status.saved.text", "BadRequest")
+	e.poke(a)
+	e.has(child)
 }

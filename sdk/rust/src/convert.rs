@@ -47,7 +47,9 @@ fn converted(stored: &Value, seen: &Value, result: Value) -> Value {
             let of = |key: &str| object["metadata"][key].as_object().cloned().unwrap_or_default();
             serde_json::json!({"labels": of("labels"), "annotations": of("annotations")})
         };
-        metadata = merged(&metadata, &editable(seen), &editable(&result));
+        // Metadata with no name was not carried over, so what it lacks has not been removed.
+        let before = if result["metadata"]["name"].is_null() { &Value::Null } else { seen };
+        metadata = merged(&metadata, &editable(before), &editable(&result));
     }
     let mut object = with_unseen(stored, seen, result);
     object["metadata"] = metadata;
@@ -129,5 +131,12 @@ mod tests {
             "spec": {"new": {"a": null}, "hidden": 2, "values": {"a": null}}, "status": {"conditions": [1]},
         });
         assert_eq!(converted(&stored, &seen, result), want);
+    }
+
+    #[test]
+    fn new_metadata_removes_no_label() {
+        let stored = json!({"kind": "K", "metadata": {"name": "a", "labels": {"l": "1"}}});
+        let result = converted(&stored, &stored, json!({"metadata": {"annotations": {"k": "v"}}}));
+        assert_eq!(result["metadata"], json!({"name": "a", "labels": {"l": "1"}, "annotations": {"k": "v"}}));
     }
 }

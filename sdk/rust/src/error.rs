@@ -6,6 +6,7 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 
 /// Ends a pass. `?` makes one of any other error, and the pass is then retried with backoff.
 #[derive(Clone, Debug)]
+#[must_use = "a phase ends with an outcome only if it returns it"]
 pub struct Error {
     outcome: Outcome,
     reason: String,

@@ -61,7 +61,8 @@ impl Kube {
     pub fn apply_with<T: Serialize>(&self, objects: &[T], mut request: abi::ApplyRequest) -> Result<Vec<Value>> {
         request.cluster = self.cluster_or(&request.cluster);
         for object in objects {
-            request.objects.push(to_value(object)?);
+            // An error could be ignored, and the host, which has seen no apply fail, would then prune the child.
+            request.objects.push(to_value(object).expect("an object to apply cannot be written as JSON"));
         }
         Ok(abi::kube_apply(&request)?.objects)
     }

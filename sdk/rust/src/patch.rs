@@ -1,3 +1,4 @@
+use crate::merge::merged;
 use serde_json::{json, Map, Value};
 
 /// Returns the merge patch for what a phase has changed. A value that did not change is included only if it is not stored
@@ -6,7 +7,8 @@ pub(crate) fn status_patch(stored: &Value, before: &Value, after: &Value) -> Opt
     let fields = match after {
         Value::Object(fields) => fields,
         Value::Null => return (!before.is_null()).then_some(Value::Null),
-        _ => return (after != before || stored.is_null()).then(|| after.clone()),
+        _ if stored.is_null() => return Some(after.clone()),
+        _ => return (after != before).then(|| merged(stored, before, after)),
     };
     let removed = before.as_object().into_iter().flat_map(Map::keys).filter(|&key| !fields.contains_key(key));
     let patch: Map<_, _> = fields
@@ -50,6 +52,13 @@ mod tests {
         let after = json!({"same": 1, "changed": 2, "zero": 0, "none": null, "new": {}});
         assert_eq!(status_patch(&stored, &before, &after), Some(json!({"changed": 2, "removed": null, "zero": 0, "new": {}})));
         assert_eq!(status_patch(&stored, &stored, &stored), None);
+    }
+
+    #[test]
+    fn the_items_of_a_status_list_keep_what_the_type_lacks() {
+        let (stored, before) = (json!({"peers": [{"name": "a", "hidden": 1}]}), json!({"peers": [{"name": "a"}]}));
+        let patch = status_patch(&stored, &before, &json!({"peers": [{"name": "b"}, {"name": "a"}]}));
+        assert_eq!(patch, Some(json!({"peers": [{"name": "b"}, {"name": "a", "hidden": 1}]})));
     }
 
     #[test]

@@ -5,6 +5,18 @@ import type { Fields, KubeObject, StoredObject } from "./object.ts";
 type Written = KubeObject & Fields;
 type Read = StoredObject & Fields;
 
+async function sendApply(request: abi.ApplyRequest): Promise<abi.ApplyResult> {
+  try {
+    return await send("kube_apply", request);
+  } catch (error) {
+    if (!(error instanceof HostError)) {
+      // The host refuses this, and so keeps the phase's children even if the error is caught.
+      await send("kube_apply", { objects: "unencodable" as never }).catch(() => undefined);
+    }
+    throw error;
+  }
+}
+
 /** Kube reaches the API server under the plugin's grants. When the answer to a read changes, the object gets a pass. */
 export class Kube {
   constructor(private readonly cluster?: string) {}
@@ -51,12 +63,12 @@ export class Kube {
 
   /** Makes objects children. The host keeps them as given, and prunes them once a complete pass no longer applies them. */
   async apply(objects: Written | KubeObject | readonly (Written | KubeObject)[], options?: abi.ApplyOptions): Promise<void> {
-    await send("kube_apply", { cluster: this.cluster, objects: [objects].flat(), noResult: true, ...options });
+    await sendApply({ cluster: this.cluster, objects: [objects].flat(), noResult: true, ...options });
   }
 
   /** Is apply, and returns the objects as stored. Any change to them, their status included, then brings a pass. */
   async applyAndGet<T = Read>(objects: readonly (Written | KubeObject)[], options?: abi.ApplyOptions): Promise<T[]> {
-    return ((await send("kube_apply", { cluster: this.cluster, objects: [...objects], ...options })).objects ?? []) as T[];
+    return ((await sendApply({ cluster: this.cluster, objects: [...objects], ...options })).objects ?? []) as T[];
   }
 
   /** Is apply for the list of objects in a state key. They do not pass through the plugin. */
@@ -64,7 +76,7 @@ export class Kube {
     if (!key) {
       throw new RangeError("the state key to apply is empty");
     }
-    await send("kube_apply", { cluster: this.cluster, objectsFrom: key, ...options });
+    await sendApply({ cluster: this.cluster, objectsFrom: key, ...options });
   }
 
   /** Returns the metadata of this plugin's children of the object. */

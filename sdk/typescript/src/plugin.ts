@@ -2,7 +2,7 @@ import type * as abi from "./abi.ts";
 import type { Context } from "./context.ts";
 import { stringify } from "./json.ts";
 import type { Kind } from "./kind.ts";
-import { groupOf, type StoredObject } from "./object.ts";
+import { groupOf, hasFields, type StoredObject } from "./object.ts";
 import { Stop } from "./outcome.ts";
 
 /** Phase returns to go on, and throws Wait, Stop or Skip for those outcomes. Another error is retried with backoff. */
@@ -126,7 +126,10 @@ function converterOf<Hub>(hub: string, spokes: Spoke<Hub>[]): Phase<StoredObject
     return found;
   };
   return ({ object, request }) => {
-    const become = (apiVersion: string, converted: { status?: unknown }): void => {
+    const become = (apiVersion: string, converted: unknown): void => {
+      if (!hasFields(converted) || !("spec" in converted)) {
+        throw new TypeError(`the conversion to ${apiVersion} must return { spec }, and cannot be async`);
+      }
       const { conditions, observedGeneration } = (object.status ?? {}) as Record<string, unknown>;
       const status = converted.status ? { conditions, observedGeneration, ...converted.status } : object.status;
       Object.assign(object, converted, { apiVersion, status });

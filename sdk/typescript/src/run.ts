@@ -48,7 +48,12 @@ export function start(plugin: Plugin, input: abi.RunInput): Running {
   const output: abi.RunOutput = {};
   const run = async (): Promise<void> => {
     try {
-      await handler.run(newContext(input, output));
+      // The types forbid it, but a returned outcome must not count as success, which would prune.
+      const run: (...context: Parameters<Handler["run"]>) => unknown = handler.run;
+      const returned = await run(newContext(input, output));
+      if (returned instanceof Error) {
+        throw returned;
+      }
     } catch (thrown) {
       Object.assign(output, outputOf(thrown));
     }

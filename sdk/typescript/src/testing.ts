@@ -58,6 +58,9 @@ function usualAnswers(result: Result<KubeObject>, objects: KubeObject[]): Answer
     },
     kube_apply(request) {
       const applied = (request.objectsFrom ? result.state[request.objectsFrom] : request.objects) as Result<unknown>["applied"];
+      if (!Array.isArray(applied)) {
+        throw new HostError({ reason: "BadRequest", message: "the objects to apply are no list" });
+      }
       result.applied.push(...applied);
       return { objects: applied };
     },

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { extension, plugin, Wait, type Phase, type StoredObject } from "../src/index.ts";
+import * as z from "zod";
+import { extension, kind, plugin, provider, spoke, Wait, type Phase, type StoredObject } from "../src/index.ts";
 import { runPhase, type TestOptions } from "../src/testing.ts";
 
 const thing = { apiVersion: "a.test/v1", kind: "Thing", metadata: { name: "a", namespace: "here" }, status: { kept: 1, gone: 1 } };
@@ -55,5 +56,31 @@ test("what JSON cannot hold is not applied", async () => {
     const result = await run(({ kube }) => kube.apply({ ...thing, data }));
     assert.deepEqual([result.outcome, result.applied], ["retry", []]);
     assert.match(result.message ?? "", /^"data" is /);
+  }
+});
+
+test("the host hears of an apply that cannot be encoded", async () => {
+  const heard: unknown[] = [];
+  await run(({ kube }) => kube.apply({ ...thing, data: Number.NaN }).catch(() => undefined), {
+    answers: { kube_apply: (request) => ({ objects: [heard.push(request)] }) },
+  });
+  assert.deepEqual(heard, [{ objects: "unencodable" }]);
+});
+
+test("an outcome that is returned counts as thrown", async () => {
+  const result = await run(() => new Wait("Soon", "not yet") as never);
+  assert.deepEqual([result.outcome, result.reason], ["wait", "Soon"]);
+});
+
+test("a conversion that returns no spec is a crash", async () => {
+  const version = (name: string) =>
+    kind({ apiVersion: `a.test/${name}`, kind: "Thing", plural: "things", spec: z.object({ text: z.string() }) });
+  for (const converted of [{ text: "bare" }, Promise.resolve({ spec: {} }), undefined]) {
+    const convert = () => converted as never;
+    const tested = plugin(
+      { name: "p" },
+      provider(version("v2"), { convert: [spoke(version("v1"), { toHub: convert, fromHub: convert })] }),
+    );
+    await assert.rejects(runPhase(tested, "convert", "convert", thing), /must return \{ spec \}/);
   }
 });
