@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -183,6 +184,9 @@ func List[T any](ctx context.Context, sess *session.Session, kind string) (all [
 
 // SameJSON reports whether two values would be stored alike.
 func SameJSON(a, b any) bool {
+	if reflect.DeepEqual(a, b) { // the usual case, and far quicker to tell
+		return true
+	}
 	x, errA := json.Marshal(a)
 	y, errB := json.Marshal(b)
 	return errA == nil && errB == nil && jsonpatch.Equal(x, y)
