@@ -23,6 +23,7 @@ func (e *env) example(name string) {
 
 func TestWebsiteAndItsExtension(t *testing.T) {
 	e := newEnv(t)
+	e.spent = true // other tests install the same CRD
 	e.example("website")
 	e.sample("website")
 	site, service := ref{examples, "Website", e.ns, "hello"}, ref{"v1", "Service", e.ns, "hello"}

@@ -92,12 +92,15 @@ func TestAChangeThatThePluginCannotSeeCausesNoPass(t *testing.T) {
 	e.poke(a) // which finds the child settled
 	passes := len(e.passes("a"))
 
-	e.label(child, "by", "another")
-	e.annotate(child, "note", "another's")
 	e.gets(marker, "data.k", "1")
-	e.label(marker, "by", "another") // the same watch brings this after those
-	e.settles(seeing, "status.saved.label", "another")
-	if got := len(e.passes("a")) - passes; got != 0 {
+	for i := range 6 {
+		other := fmt.Sprint("other", i)
+		e.label(child, "by", other)
+		e.annotate(child, "note", other)
+		e.label(marker, "by", other) // the same watch brings this after those
+		e.settles(seeing, "status.saved.label", other)
+	}
+	if got := len(e.passes("a")) - passes; got > 2 { // those of the poke may have been logged late
 		t.Errorf("%d passes", got)
 	}
 

@@ -247,7 +247,7 @@ func TestAListByFieldWakesOnlyForWhatItPicks(t *testing.T) {
 	}})
 	e.settles(a, "status.saved.maps", `["one"]`, "status.saved.secrets", `["two"]`, "status.saved.bad", "~is not a path")
 
-	before := len(e.passes("a"))
+	before := len(e.untilPasses("a", 1)) // a pass is logged after its status is written
 	e.label(e.configMap("two"), "k", "v")
 	e.patch(e.configMap("two"), obj{"data": obj{"other": "x"}})
 	e.patch(e.configMap("two"), obj{"data": obj{"owner": "a"}})

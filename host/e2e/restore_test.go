@@ -158,7 +158,7 @@ var firstRelease = sync.OnceValues(func() (testenv.Release, error) {
 // newEnvOfFirstRelease starts that host, until e.program is cleared.
 func newEnvOfFirstRelease(t *testing.T) (*env, testenv.Release) {
 	t.Helper()
-	e := newEnv(t)
+	e := newEnvOn(t, startCluster) // a used one may have CRDs that are newer than the release
 	release, err := firstRelease()
 	if errors.Is(err, testenv.ErrNoHistory) {
 		t.Skip(err)
