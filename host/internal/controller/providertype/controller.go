@@ -109,17 +109,21 @@ func (c *Controller) Open(resource kube.Resource) {
 				c.loop.Enqueue(key)
 			}
 		}
-		if current != nil && (old == nil || !slices.Equal(old.Status.Finalizers, current.Status.Finalizers)) {
-			c.WakeGuarded()
+		// A kind's webhooks name the finalizers of all its types.
+		changed, known := keyOf(current)
+		if known && (old == nil || !slices.Equal(old.Status.Finalizers, current.Status.Finalizers)) {
+			c.wakeGuarded(func(key plugin.TypeKey) bool { return key.GroupKind == changed.GroupKind })
 		}
 	})
 }
 
 // WakeGuarded queues the types that have phases for the API server. It does not block.
-func (c *Controller) WakeGuarded() {
+func (c *Controller) WakeGuarded() { c.wakeGuarded(func(plugin.TypeKey) bool { return true }) }
+
+func (c *Controller) wakeGuarded(picks func(plugin.TypeKey) bool) {
 	for _, record := range c.records.All() {
 		isGuarded := slices.ContainsFunc(record.Status.Pipeline, func(phase v1alpha1.PipelinePhase) bool { return pipeline.IsReview(abi.Stage(phase.Stage)) })
-		if key, known := keyOf(record); known && isGuarded {
+		if key, known := keyOf(record); known && isGuarded && picks(key) {
 			c.loop.Enqueue(key)
 		}
 	}
