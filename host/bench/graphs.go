@@ -97,6 +97,8 @@ func (b *bench) definitions() {
 			defer w.close()
 			w.drop("resource-graph.wasm", plugin)
 			host := w.startHost("Plugin is ready")
+			// A cluster's first definition brings the CRD of the revisions, whose first creates the API server holds.
+			w.createUntil(definitions, bundleDefinition, 1, "Ready")
 			took := w.createUntil(definitions, benchDefinition, size.count, "Ready")
 			resident = b.residentMiB(host)
 			return took

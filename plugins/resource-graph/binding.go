@@ -49,26 +49,29 @@ func bindingOf(compiled *graph.Compiled) (sdk.Object, error) {
 }
 
 // isAsVersion01 is true of a definition that has served in format 1. It notes that on the definition before the binding is replaced.
-func isAsVersion01(ctx context.Context, g *definitionGroup) (bool, error) {
+func isAsVersion01(ctx context.Context, g *definitionGroup, children []sdk.Metadata) (bool, error) {
 	if value, isSet := g.Object.Annotations[annotationCompatible]; isSet {
 		return value == version01, nil
 	}
-	children, err := g.Kube.Children(ctx)
-	isFormat1 := func(child sdk.Metadata) bool {
-		return child.Kind == "ProviderType" && child.Annotations[annotationFormat] == ""
-	}
-	if err != nil || !slices.ContainsFunc(children, isFormat1) {
-		return false, err
+	isFormat1 := func(child sdk.Metadata) bool { return isBinding(child) && child.Annotations[annotationFormat] == "" }
+	if !slices.ContainsFunc(children, isFormat1) {
+		return false, nil
 	}
 	return true, annotate(ctx, g, annotationCompatible, version01)
 }
+
+func isBinding(child sdk.Metadata) bool { return child.Kind == "ProviderType" }
 
 func bind(ctx context.Context, g *definitionGroup) error {
 	var binding json.RawMessage
 	if _, err := g.State.Get(keyBinding, &binding); err != nil {
 		return err
 	}
-	isOld, err := isAsVersion01(ctx, g)
+	children, err := g.Kube.Children(ctx)
+	if err != nil {
+		return err
+	}
+	isOld, err := isAsVersion01(ctx, g, children)
 	if err != nil {
 		return err
 	}
@@ -80,6 +83,9 @@ func bind(ctx context.Context, g *definitionGroup) error {
 	}
 	metadata, ready := gjson.GetBytes(binding, "metadata"), conditionOf(binding, "Ready")
 	switch name := metadata.Get("name").Str; {
+	case !ready.Exists() && !slices.ContainsFunc(children, isBinding):
+		g.RequeueAfter(crdPoll)
+		return cmp.Or(g.State.Set(keyJustMade, true), sdk.Wait(reasonAwaiting, "ProviderType %s does not serve this graph yet", name))
 	case ready.Get("observedGeneration").Int() != metadata.Get("generation").Int():
 		return sdk.Wait(reasonAwaiting, "ProviderType %s does not serve this graph yet", name)
 	case ready.Get("status").Str != "True":
@@ -127,7 +133,7 @@ func retire(ctx context.Context, g *definitionGroup) error {
 	}
 	isBound := false
 	for _, child := range children {
-		isBound = isBound || child.Kind == "ProviderType"
+		isBound = isBound || isBinding(child)
 		if child.Kind != "CustomResourceDefinition" || !c.AllowCRDDeletion {
 			continue
 		}

@@ -26,6 +26,8 @@ const (
 	keyUnserved = "unserved"
 	// keyApproval is set to a message if one is needed.
 	keyApproval = "approval"
+	// keyJustMade is set if the pass waits for a CRD or a binding that it has itself created.
+	keyJustMade = "justMade"
 )
 
 const (

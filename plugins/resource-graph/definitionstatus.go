@@ -35,8 +35,17 @@ const serving = 3
 
 func reportDefinition(_ context.Context, g *definitionGroup) error {
 	g.OmitHostStatus()
-	g.RemoveCondition("Stalled")
 	status, ended := &g.Object.Status, g.Previous
+	var isJustMade bool
+	if _, err := g.State.Get(keyJustMade, &isJustMade); err != nil {
+		return err
+	}
+	// The next pass is a moment away. As with kro, a new definition's first status is then its last.
+	if isJustMade && status.State == "" {
+		status.TopologicalOrder, status.Resources = nil, nil
+		return nil
+	}
+	g.RemoveCondition("Stalled")
 	// After an extension's phase or the host's own step has failed, there is no telling which of ours ran.
 	passed := slices.IndexFunc(steps, func(s step) bool { return slices.Contains(s.phases, ended.Phase) })
 	if ended.Outcome == abi.OutcomeContinue {

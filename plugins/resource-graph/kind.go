@@ -73,7 +73,7 @@ func install(ctx context.Context, g *definitionGroup) error {
 	}
 	if conditionOf(crd, "Established").Get("status").Str != "True" || isMended {
 		g.RequeueAfter(crdPoll)
-		return sdk.Wait("NotEstablished", "CRD %s is not established yet", name)
+		return cmp.Or(g.State.Set(keyJustMade, stored == nil), sdk.Wait("NotEstablished", "CRD %s is not established yet", name))
 	}
 	return noteLosses(g, name, approval, annotationOf(crd, abi.AnnotationWouldLose))
 }
