@@ -36,9 +36,9 @@ type KubeGrant struct {
 	// ResourceNames narrow the grant to objects with these names.
 	// +optional
 	ResourceNames []string `json:"resourceNames,omitempty"`
-	// Verbs are get, list, apply, adopt, create, patch, delete or *.
+	// Verbs are get, list, apply, adopt, create, patch, delete or *. An imported operator also has update and deletecollection.
 	// +kubebuilder:validation:MinItems=1
-	// +kubebuilder:validation:items:Enum=get;list;apply;adopt;create;patch;delete;"*"
+	// +kubebuilder:validation:items:Enum=get;list;apply;adopt;create;patch;delete;update;deletecollection;"*"
 	Verbs []string `json:"verbs"`
 	// Namespaces are where the grant holds, in place of the reconciled object's namespace.
 	// +optional
@@ -98,8 +98,9 @@ type KindGrant struct {
 	Kind string `json:"kind"`
 	// Verbs: provide the kind, extend its pipeline, replace one of its phases, be bound to it, install its CRD,
 	// provide it in every cluster of the fleet, and mutate, validate or convert its objects for the API server.
+	// An imported operator needs operate too, which gives its kube verbs the meaning that they have in RBAC.
 	// +kubebuilder:validation:MinItems=1
-	// +kubebuilder:validation:items:Enum=provide;extend;replace;bind;install;fleet;mutate;validate;convert;"*"
+	// +kubebuilder:validation:items:Enum=provide;extend;replace;bind;install;fleet;mutate;validate;convert;operate;"*"
 	Verbs []string `json:"verbs"`
 	// KubeSystem has mutate and validate hold in namespace kube-system too.
 	// +optional

@@ -69,6 +69,7 @@ func printInspection(found *preview.Inspection) {
 	printList("Extends", extensions)
 	printList("Installs CRDs", found.CRDs)
 	printList("May", describePermissions(found))
+	printList("Is an imported operator", describeOperator(found.Operator))
 	if found.ClusterAdmin {
 		fmt.Println("\nThese permissions amount to cluster admin. Narrow them in spec.grants of its Plugin, or trust it that far.")
 	}
@@ -194,4 +195,19 @@ func describeRule(rule v1alpha1.KubeGrant) string {
 		where += " of clusters " + strings.Join(rule.Clusters, ", ")
 	}
 	return fmt.Sprintf("%s: %s in %s", strings.Join(rule.Verbs, ", "), what, where)
+}
+
+func describeOperator(operator *preview.ImportedOperator) (lines []string) {
+	switch {
+	case operator == nil:
+		return nil
+	case operator.KeepsMemory:
+		lines = []string{"keeps its memory between reconciles, and runs one at a time"}
+	default:
+		lines = []string{"starts each reconcile from the memory that start-up left"}
+	}
+	for _, finding := range operator.Findings {
+		lines = append(lines, fmt.Sprintf("accepted %s: %s", finding.Type, finding.What))
+	}
+	return lines
 }

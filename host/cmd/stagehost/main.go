@@ -51,7 +51,7 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	add("Write a plugin:", newCommand(), devCommand(), buildCommand())
+	add("Write a plugin:", newCommand(), devCommand(), buildCommand(), importCommand())
 	add("See what it would do:", inspectCommand(), renderCommand(), diffCommand())
 	add("Share it:", pushCommand(), pullCommand())
 	add("Run plugins:", runCommand(), installCommand(), rbacCommand(), approveCommand(), releaseCommand())

@@ -32,7 +32,7 @@ func NewRecorder(ctx context.Context, config *rest.Config) (*Recorder, error) {
 	queue := func() eventrecord.EventRecorder {
 		rate := eventrecord.WithCorrelatorOptions(eventrecord.CorrelatorOptions{BurstSize: 50, QPS: 0.1})
 		broadcaster := eventrecord.NewBroadcaster(eventrecord.WithContext(ctx), rate)
-		broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: client.Events("")})
+		broadcaster.StartRecordingToSink(extrasSink{&coreclient.EventSinkImpl{Interface: client.Events("")}})
 		return broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: kube.FieldManager})
 	}
 	return &Recorder{host: queue(), plugins: queue()}, nil
@@ -50,6 +50,10 @@ type eventLog struct {
 
 func (e *eventLog) Event(_ runtime.Object, eventType, reason, message string) {
 	e.log.Info(fmt.Sprintf("%s Event %s: %s", eventType, reason, message))
+}
+
+func (e *eventLog) AnnotatedEventf(object runtime.Object, _ map[string]string, eventType, reason, format string, args ...any) {
+	e.Event(object, eventType, reason, fmt.Sprintf(format, args...))
 }
 
 // Object is what an Event is about. Its kind must be set.

@@ -19,8 +19,8 @@ type Right struct {
 
 // Rights returns what the plugin both asks for and is granted there. Some may imply others.
 func (s Set) Rights() (rights []Right) {
-	granted := rightsOf(s.granted.Kube)
-	for _, asked := range rightsOf(s.asked.Kube) {
+	granted := rightsOf(s.granted.Kube, slices.Concat(kubeVerbs, OperatorVerbs))
+	for _, asked := range rightsOf(s.asked.Kube, kubeVerbs) {
 		if slices.Contains(granted, asked) {
 			rights = append(rights, asked)
 			continue
@@ -45,13 +45,13 @@ func (s Set) HasKind(verb, group, kind string) bool {
 	return allowsKind(s.granted.Kinds, verb, group, kind)
 }
 
-func rightsOf(rules []v1alpha1.KubeGrant) (rights []Right) {
+func rightsOf(rules []v1alpha1.KubeGrant, allVerbs []string) (rights []Right) {
 	for _, rule := range rules {
 		if len(rule.Clusters) > 0 {
 			continue
 		}
 		if slices.Contains(rule.Verbs, wildcard) {
-			rule.Verbs = kubeVerbs
+			rule.Verbs = allVerbs
 		}
 		if rule.Scope == abi.ScopeCluster {
 			rule.Namespaces = []string{wildcard}

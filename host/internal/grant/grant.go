@@ -122,6 +122,7 @@ const (
 	Bind    = "bind"
 	Install = "install"
 	Fleet   = "fleet"
+	Operate = "operate"
 )
 
 // Binding checks that a kindless entry of the plugin may serve a kind. The verbs of the stages mutate, validate and
@@ -157,11 +158,11 @@ func coversGroup(groups []string, group string) bool {
 }
 
 // FromPermissions checks a description's permissions, and returns them in the form of grants.
-func FromPermissions(permissions abi.Permissions) (v1alpha1.Grants, error) {
+func FromPermissions(permissions abi.Permissions, moreVerbs ...string) (v1alpha1.Grants, error) {
 	var grants v1alpha1.Grants
 	budget := maxCombinations
 	for i, rule := range permissions.Kube {
-		if err := validateKube(v1alpha1.KubeGrant(rule), &budget); err != nil {
+		if err := validateKube(v1alpha1.KubeGrant(rule), moreVerbs, &budget); err != nil {
 			return grants, fmt.Errorf("permissions.kube[%d]: %w", i, err)
 		}
 		grants.Kube = append(grants.Kube, v1alpha1.KubeGrant(rule))

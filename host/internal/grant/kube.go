@@ -22,6 +22,15 @@ const (
 	Delete = "delete"
 )
 
+// The verbs that only an imported operator has, and that mean what they do in RBAC. A wildcard that a plugin asks for leaves them out.
+const (
+	Update           = "update"
+	DeleteCollection = "deletecollection"
+)
+
+// OperatorVerbs are those.
+var OperatorVerbs = []string{Update, DeleteCollection}
+
 var kubeVerbs = []string{Get, List, Apply, Adopt, Create, Patch, Delete}
 
 // maxCombinations bounds the work of comparing what a module asks for with what it is granted.
@@ -180,7 +189,7 @@ func orElse(values []string, fallback string) []string {
 	return values
 }
 
-func validateKube(rule v1alpha1.KubeGrant, budget *int) error {
+func validateKube(rule v1alpha1.KubeGrant, moreVerbs []string, budget *int) error {
 	switch {
 	case len(rule.APIGroups) == 0:
 		return errors.New(`apiGroups is empty; the core group is ""`)
@@ -190,7 +199,7 @@ func validateKube(rule v1alpha1.KubeGrant, budget *int) error {
 		return fmt.Errorf(`scope is %q, not "cluster" or "namespace"`, rule.Scope)
 	}
 	for _, verb := range rule.Verbs {
-		if !slices.Contains(kubeVerbs, verb) && verb != wildcard {
+		if !slices.Contains(kubeVerbs, verb) && !slices.Contains(moreVerbs, verb) && verb != wildcard {
 			return fmt.Errorf("verb %q is not one of %s; reads are watched by themselves, and apply covers update", verb, strings.Join(kubeVerbs, ", "))
 		}
 	}

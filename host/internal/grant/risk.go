@@ -17,7 +17,7 @@ type Risk struct {
 
 var (
 	reads  = []string{Get, List}
-	writes = []string{Apply, Create, Patch}
+	writes = []string{Apply, Create, Patch, Update}
 )
 
 // escalation is a known way up. Resources are "plural.group". One that is namespaced gives the cluster if it holds
@@ -79,7 +79,9 @@ func allowsAny(rule v1alpha1.KubeGrant, resources string, verbs []string) bool {
 func (s Set) ReachesSecrets() bool {
 	reaches := func(g v1alpha1.Grants) bool {
 		return len(g.HTTP)+len(g.TCP)+len(g.State) > 0 ||
-			slices.ContainsFunc(g.Kube, func(rule v1alpha1.KubeGrant) bool { return allowsAny(rule, "secrets. pods/exec.", kubeVerbs) })
+			slices.ContainsFunc(g.Kube, func(rule v1alpha1.KubeGrant) bool {
+				return allowsAny(rule, "secrets. pods/exec.", slices.Concat(kubeVerbs, OperatorVerbs))
+			})
 	}
 	return reaches(s.asked) && reaches(s.granted)
 }

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -24,6 +25,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/fetch"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/operator/informer"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/tcp"
 )
@@ -51,6 +53,8 @@ type Plugin struct {
 	Dialer   egress.Dialer
 	// StandIn is nil except under sdktest.
 	StandIn StandIn
+	// Informers is nil unless it is an imported operator.
+	Informers *informer.Set
 }
 
 // StandIn answers an http_fetch or a kube_exec that the grants allow, in place of the server.
@@ -71,6 +75,8 @@ type Pass struct {
 	// Superseded is as in [childset.Application].
 	Superseded func(childset.Author) bool
 	Event      func(eventType, reason, message string)
+	// OperatorEvent is nil where an imported operator's Events are dropped.
+	OperatorEvent func(*corev1.Event)
 	// DryRun holds back Events, the cache, metrics and all that GetOnly does. The session must hold back its own writes.
 	DryRun bool
 	// GetOnly holds back connections, commands, and all HTTP but GET.

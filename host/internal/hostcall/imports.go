@@ -8,6 +8,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/operator/wire"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 )
 
@@ -51,6 +52,12 @@ var imports = map[string]Import{
 	abi.ImportGzipEncode:   {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).gzipEncode)},
 	abi.ImportCELCheck:     {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).celCheck)},
 	abi.ImportCELEval:      {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).celEval)},
+
+	wire.ImportRead:    {grant.List, Reads, runs, unrepeatable, MaskAll, forOperators((*Phase).operatorRead)},
+	wire.ImportGet:     {grant.Get, Reads, runs, unrepeatable, MaskAll, forOperators((*Phase).operatorGet)},
+	wire.ImportWrite:   {grant.Create, Writes, serverChecks, unrepeatable, MaskAll, forOperators((*Phase).operatorWrite)},
+	wire.ImportEvent:   {grant.Create, Local, heldBack, omitted, KeepNothing, forOperators((*Phase).operatorEvent)},
+	wire.ImportMetrics: {noGrant, Local, heldBack, unrepeatable, KeepNothing, forOperators((*Phase).operatorMetrics)},
 }
 
 const (
@@ -88,6 +95,8 @@ func whyBarred(name string, stage abi.Stage) string {
 		return "a conversion depends on nothing but its object"
 	case pipeline.IsAdmission(stage) && name == abi.ImportKubeChildren:
 		return "the object may not exist yet"
+	case name == wire.ImportWrite && stage != abi.StageNormal:
+		return "an imported operator can write only in a reconcile, and not in a webhook or an event handler"
 	case effect >= Streams && pipeline.IsAdmission(stage), effect >= Writes && stage == abi.StagePreflight, effect == Applies && stage == abi.StageStatus:
 		return "move the call to a normal phase"
 	}

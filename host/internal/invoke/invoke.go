@@ -73,6 +73,8 @@ type Request struct {
 type Result struct {
 	Phase  pipeline.PhaseResult
 	Report v1alpha1.PhaseReport
+	// Raw is the output as the guest wrote it.
+	Raw []byte
 	// Fault is set if the guest crashed, timed out or broke a limit.
 	Fault *sandbox.Fault
 }
@@ -88,7 +90,7 @@ func (i *Invoker) Run(ctx context.Context, request Request) Result {
 	i.Tape.Begin(step.Stage, step.Plugin, step.Name, object)
 
 	run, err := i.call(ctx, request, host, object)
-	result := Result{Phase: pipeline.PhaseResult{
+	result := Result{Raw: run.raw, Phase: pipeline.PhaseResult{
 		Output: run.output, Requeue: host.calls.Requeue, ApplyFailed: host.calls.ApplyFailed, Discard: host.calls.DiscardState,
 	}}
 	if err != nil {
@@ -240,7 +242,7 @@ func (i *Invoker) runGuest(ctx context.Context, version *plugin.Version, host *g
 	}
 	instance := i.instances[name]
 	if instance == nil {
-		instance, err = version.Module.Instance(ctx, i.limitsOf(version))
+		instance, err = i.borrow(ctx, version)
 		if err != nil {
 			return nil, err
 		}
@@ -259,4 +261,12 @@ func (i *Invoker) runGuest(ctx context.Context, version *plugin.Version, host *g
 		delete(i.instances, name) // the status stage gets a new one
 	}
 	return output, err
+}
+
+// borrow gives a review no kept memory, since the pass that holds that may be waiting for the review.
+func (i *Invoker) borrow(ctx context.Context, version *plugin.Version) (*sandbox.Instance, error) {
+	if version.Operator != nil && version.Operator.KeepsMemory && i.Review == nil && !i.Calls.DryRun && i.Player == nil {
+		return version.Module.KeptInstance(ctx, i.limitsOf(version))
+	}
+	return version.Module.Instance(ctx, i.limitsOf(version))
 }

@@ -35,6 +35,16 @@ type Discovered struct {
 	APIService *string
 }
 
+// ByPlural looks a resource up by its name.
+func (d Discovered) ByPlural(plural string) (_ Resource, found bool) {
+	for _, resource := range d.Kinds {
+		if resource.Plural == plural {
+			return resource, true
+		}
+	}
+	return Resource{}, false
+}
+
 // NewDiscovery returns one whose requests end with ctx.
 func NewDiscovery(ctx context.Context, connection *Connection) *Discovery {
 	return &Discovery{ctx: ctx, connection: connection, versions: map[schema.GroupVersion]Discovered{}}

@@ -80,3 +80,20 @@ func (o *Object) withoutManagedFields(metadata gjson.Result) []byte {
 	})
 	return append(out, '}')
 }
+
+// parseVerbatim keeps the managedFields in the body, and gives metadata alone a body too.
+func parseVerbatim(resource Resource, raw gjson.Result) (*Object, error) {
+	o, err := parseObject(resource, raw, func(*Object) bool { return false })
+	if err != nil {
+		return nil, err
+	}
+	body := fmt.Appendf(make([]byte, 0, len(raw.Raw)+64), `{"apiVersion":%q,"kind":%q`, o.APIVersion, o.Kind)
+	raw.ForEach(func(key, value gjson.Result) bool {
+		if key.Str != "apiVersion" && key.Str != "kind" {
+			body = appendField(append(body, ','), key, value)
+		}
+		return true
+	})
+	o.Body = append(body, '}')
+	return o, nil
+}

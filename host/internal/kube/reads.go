@@ -51,6 +51,9 @@ type Collection struct {
 }
 
 func (of Collection) parse(raw gjson.Result) (*Object, error) {
+	if of.Scope.Verbatim {
+		return parseVerbatim(of.Resource, raw)
+	}
 	if of.MetadataOnly { // an aggregated API may send all the same
 		return parseObject(of.Resource, raw, func(*Object) bool { return false })
 	}
@@ -61,6 +64,9 @@ func (c Client) collection(of Collection, metadataType string) *rest.Request {
 	request := c.request(http.MethodGet, of.Resource, types.NamespacedName{Namespace: of.Scope.Namespace})
 	if of.Scope.Name != "" {
 		request.Param("fieldSelector", "metadata.name="+of.Scope.Name)
+	}
+	if of.Scope.Fields != "" {
+		request.Param("fieldSelector", of.Scope.Fields)
 	}
 	if of.Scope.Labels != "" {
 		request.Param("labelSelector", of.Scope.Labels)

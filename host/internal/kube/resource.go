@@ -56,6 +56,11 @@ type Scope struct {
 	Labels string
 	// OnDemand has the watch keep the bodies of children and of what is read, and of the rest only some metadata.
 	OnDemand bool
+	// Verbatim has it keep every object as the API server sent it, and learn of none in any other way, as an informer does.
+	// Fields, a field selector, and MetadataOnly are only for such a watch.
+	Verbatim     bool
+	Fields       string
+	MetadataOnly bool
 }
 
 // Ref names an object, and the watch to read it through.

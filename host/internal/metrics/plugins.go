@@ -15,6 +15,7 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/operator/wire"
 )
 
 // pluginHelp tells a plugin's metric from any other.
@@ -54,6 +55,9 @@ type series struct {
 	object Object
 	labels prometheus.Labels
 	value  float64
+	// count and buckets are for a histogram or a summary, whose sum is the value.
+	count   uint64
+	buckets []wire.Bucket
 }
 
 type family struct {
@@ -199,12 +203,11 @@ func (*PluginSeries) Describe(chan<- *prometheus.Desc) {}
 
 // Collect is part of [prometheus.Collector].
 func (s *PluginSeries) Collect(into chan<- prometheus.Metric) {
-	valueTypes := map[abi.MetricType]prometheus.ValueType{abi.MetricCounter: prometheus.CounterValue, abi.MetricGauge: prometheus.GaugeValue}
 	s.mu.Lock()
 	all := make([]prometheus.Metric, 0, len(s.series))
 	for key, stored := range s.series {
 		description := prometheus.NewDesc(key.name, pluginHelp, nil, stored.labels)
-		if metric, err := prometheus.NewConstMetric(description, valueTypes[s.names[key.name].metricType], stored.value); err == nil {
+		if metric, err := metricOf(description, s.names[key.name].metricType, stored); err == nil {
 			all = append(all, metric)
 		}
 	}

@@ -47,7 +47,7 @@ func keyOf(object *unstructured.Unstructured) key {
 // New returns a cluster with the built-in kinds and no object.
 func New() *Cluster {
 	c := &Cluster{kinds: map[schema.GroupVersionKind]*Kind{}, objects: map[key]*unstructured.Unstructured{}, deletions: map[key]int{}, deleted: map[types.UID]bool{}}
-	for _, kind := range builtInKinds() {
+	for _, kind := range BuiltInKinds() {
 		c.Serve(kind)
 	}
 	return c

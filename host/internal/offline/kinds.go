@@ -31,8 +31,8 @@ func (k *Kind) resource() schema.GroupResource {
 
 var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 
-// builtInKinds reads them off client-go's typed clients, the only place outside a server that has their plurals and scopes.
-var builtInKinds = sync.OnceValue(func() []Kind {
+// BuiltInKinds reads them off client-go's typed clients, the only place outside a server that has their plurals and scopes.
+var BuiltInKinds = sync.OnceValue(func() []Kind {
 	kinds := []Kind{
 		{GroupVersionKind: crdKind, Plural: "customresourcedefinitions", HasStatus: true},
 		{GroupVersionKind: schema.GroupVersionKind{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService"}, Plural: "apiservices", HasStatus: true},

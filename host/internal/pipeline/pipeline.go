@@ -75,3 +75,9 @@ func (p *Pipeline) IsDisabled(id PhaseID) bool {
 		return slices.ContainsFunc(p.Steps[stage], func(step Step) bool { return step.PhaseID == id && step.Disabled })
 	})
 }
+
+// Only returns a pipeline of one phase, or of none if this one lacks it.
+func (p *Pipeline) Only(stage abi.Stage, id PhaseID) *Pipeline {
+	steps := slices.DeleteFunc(slices.Clone(p.Steps[stage]), func(step Step) bool { return step.PhaseID != id })
+	return &Pipeline{Steps: map[abi.Stage][]Step{stage: steps}}
+}

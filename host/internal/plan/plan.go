@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,6 +18,8 @@ import (
 	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
+
+const maxImportedWorkers = 64
 
 // Plan is how a type is served at one moment. A pass keeps the plan that it began with. Once it is in use it must not be
 // changed, and is safe for concurrent use.
@@ -79,6 +82,19 @@ func (p *Plan) WithoutKinds() *Plan {
 
 // EntryIn returns a version's provides entry for the type, or nil.
 func (p *Plan) EntryIn(v *plugin.Version) *abi.Provides { return v.Entry(p.Key, p.Binding != nil) }
+
+// IsImported reports whether any version of the provider that serves has an imported controller for the type.
+func (p *Plan) IsImported() bool { return p.ImportedWorkers() > 0 }
+
+// ImportedWorkers is the fewest reconciles at once that those ask for, or zero. An operator may count on there being only one.
+func (p *Plan) ImportedWorkers() (workers int) {
+	for _, v := range p.Serving[p.Provider].Versions() {
+		if c := v.ControllerOf(p.Key); c != nil {
+			workers = min(cmp.Or(workers, maxImportedWorkers), c.Workers)
+		}
+	}
+	return workers
+}
 
 // APIVersionOf is the version of the kind that an entry is given.
 func (p *Plan) APIVersionOf(entry *abi.Provides) string {

@@ -21,6 +21,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/lists"
+	"github.com/stagehost/stagehost/host/internal/operator/wire"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 	"github.com/stagehost/stagehost/host/internal/source"
@@ -48,13 +49,19 @@ func parseDescription(data []byte) (*Description, error) {
 	case version.Int() > abi.Version:
 		return nil, fmt.Errorf("it needs ABI version %d, and this host has version %d; upgrade Stagehost, or build it with an older SDK", version.Int(), abi.Version)
 	}
-	var raw abi.Description
+	var raw struct {
+		abi.Description
+		Operator *wire.Operator `json:"operator"`
+	}
 	if err := json.Unmarshal(data, &raw); err != nil {
 		return nil, fmt.Errorf("the output of %s is not the JSON of docs/abi.md: %w", abi.ExportDescribe, err)
 	}
-	d := &Description{Name: raw.Name, Version: pipeline.Shorten(raw.Version, 128), Provides: raw.Provides, Extends: raw.Extends}
-	if err := d.check(raw); err != nil {
+	d := &Description{Name: raw.Name, Version: pipeline.Shorten(raw.Version, 128), Provides: raw.Provides, Extends: raw.Extends, Operator: raw.Operator}
+	if err := d.check(raw.Description); err != nil {
 		return nil, fmt.Errorf("its description is wrong: %w", err)
+	}
+	if d.Operator != nil {
+		return d, d.Operator.Check()
 	}
 	return d, nil
 }
@@ -70,7 +77,11 @@ func (d *Description) check(raw abi.Description) (err error) {
 	case max(len(raw.Provides), len(raw.Extends), len(raw.Permissions.HTTP), len(raw.Permissions.TCP), len(raw.Permissions.State)) > maxEntries:
 		return fmt.Errorf("a list has more than %d entries", maxEntries)
 	}
-	d.Asked, err = grant.FromPermissions(raw.Permissions)
+	var moreVerbs []string
+	if d.Operator != nil {
+		moreVerbs = grant.OperatorVerbs
+	}
+	d.Asked, err = grant.FromPermissions(raw.Permissions, moreVerbs...)
 	if err != nil {
 		return err
 	}
@@ -88,6 +99,9 @@ func (d *Description) check(raw abi.Description) (err error) {
 		if err := d.checkExtends(i); err != nil {
 			return fmt.Errorf("extends[%d]: %w", i, err)
 		}
+	}
+	if d.Operator != nil {
+		return d.checkOperator()
 	}
 	return nil
 }

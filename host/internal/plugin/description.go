@@ -13,6 +13,7 @@ import (
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
 	"github.com/stagehost/stagehost/host/internal/crd"
+	"github.com/stagehost/stagehost/host/internal/operator/wire"
 )
 
 // Description is the checked output of stagehost_describe.
@@ -25,6 +26,8 @@ type Description struct {
 	Reviews []ReviewPhase
 	// Asked is what the plugin needs granted.
 	Asked v1alpha1.Grants
+	// Operator is set if stagehost import has built it.
+	Operator *wire.Operator
 }
 
 // TypeKey identifies a provider type.

@@ -34,7 +34,7 @@ func (d *Description) Reaches() (all []KindReach) {
 		if has(grant.Provide) || has(grant.Bind) || has(string(abi.StageMutate)) || has(string(abi.StageConvert)) {
 			reach.Verbs = append(reach.Verbs, grant.Patch)
 		}
-		reach.OnlyOnWrite = !slices.ContainsFunc(asked.Verbs, func(verb string) bool { return !pipeline.IsReview(abi.Stage(verb)) })
+		reach.OnlyOnWrite = !slices.ContainsFunc(asked.Verbs, func(verb string) bool { return verb != grant.Operate && !pipeline.IsReview(abi.Stage(verb)) })
 		resource, _ := d.ResourceOf(kind)
 		if kind.Kind == "*" {
 			reach.Kind = "*"

@@ -14,6 +14,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/operator/informer"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
@@ -159,11 +160,15 @@ func NewVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.Pl
 	if err != nil {
 		return nil, fmt.Errorf("spec.http.%w", err)
 	}
+	var informers *informer.Set
+	if artifact.Operator != nil {
+		informers = &informer.Set{}
+	}
 	return &Version{
 		Artifact: artifact, Revision: revision, Granted: spec.Grants, Limits: limits.Sandbox, Key: RolloutKey(&revision), Rights: rights,
 		Caller: &hostcall.Plugin{
 			Name: artifact.Name, Grants: grants, Limits: limits.Calls, Cache: hostcall.NewCache(limits.Cache), HTTP: client,
-			Dialer: network.Dialer, StandIn: network.StandIn,
+			Dialer: network.Dialer, StandIn: network.StandIn, Informers: informers,
 			Identity: kube.IdentityOf(path.Join(spec.ServiceAccount.Namespace, spec.ServiceAccount.Name)),
 		},
 	}, nil

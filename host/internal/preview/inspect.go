@@ -27,6 +27,8 @@ type Inspection struct {
 	Risks       []RuleRisk      `json:"risks,omitempty"`
 	// Kinds is what it may do to the kinds that it provides or extends, and does not ship.
 	Kinds []plugin.KindReach `json:"kinds,omitempty"`
+	// Operator is set if stagehost import has built it.
+	Operator *ImportedOperator `json:"operator,omitempty"`
 	// ClusterAdmin is set if any of the risks is that.
 	ClusterAdmin bool `json:"clusterAdmin"`
 }
@@ -50,6 +52,9 @@ func Inspect(ctx context.Context, options Options, path string) (*Inspection, er
 		Name: m.Name, Version: m.Version, Digest: m.Module.Digest(), Size: m.Module.Size(), Provides: m.Provides, Extends: m.Extends, Permissions: m.Asked,
 	}
 	found.Kinds = m.Reaches()
+	if m.Operator != nil {
+		found.Operator = &ImportedOperator{KeepsMemory: m.Operator.KeepsMemory, Findings: m.Operator.Findings}
+	}
 	found.ClusterAdmin = slices.ContainsFunc(found.Kinds, plugin.KindReach.IsClusterAdmin)
 	for _, crd := range m.CRDs {
 		found.CRDs = append(found.CRDs, crd.Name)

@@ -35,6 +35,7 @@ var verbs = map[string][]string{
 	grant.Get: {"get", "list", "watch"}, grant.List: {"get", "list", "watch"},
 	grant.Apply: {"get", "list", "watch", "create", "patch", "delete"}, grant.Adopt: {"get", "patch"},
 	grant.Create: {"create"}, grant.Patch: {"get", "patch"}, grant.Delete: {"get", "list", "watch", "delete"},
+	grant.Update: {"get", "update"}, grant.DeleteCollection: {"list", "deletecollection"},
 }
 
 // For returns the objects to apply, and what their reader should know.
@@ -182,7 +183,7 @@ func (r rules) addRight(right grant.Right, homes []string) {
 	r.addIn(namespaces, t, verbs[right.Verb]...)
 
 	// Without these the API server refuses any role that holds more than its writer does.
-	if !slices.Contains([]string{grant.Apply, grant.Create, grant.Patch}, right.Verb) || right.Group != rbacv1.GroupName && right.Group != rbacv1.APIGroupAll {
+	if !slices.Contains([]string{grant.Apply, grant.Create, grant.Patch, grant.Update}, right.Verb) || right.Group != rbacv1.GroupName && right.Group != rbacv1.APIGroupAll {
 		return
 	}
 	for _, role := range []string{"roles", "clusterroles"} {

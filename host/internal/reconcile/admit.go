@@ -28,6 +28,8 @@ const (
 	stepHold
 	stepReconcile
 	stepDelete
+	// stepImportedAlone runs an imported controller, for an object that is being deleted or is gone.
+	stepImportedAlone
 )
 
 // objectFacts is what decides the step.
@@ -61,6 +63,7 @@ type admitted struct {
 	// object is set if there is to be a pass, or for stepHold.
 	object   *kube.Object
 	released bool
+	turn     importedTurn
 }
 
 // admit reads the object, and picks its step and the versions that it gets.
@@ -72,7 +75,10 @@ func (r *Reconciler) admit(ctx context.Context, request Request) (found admitted
 	if r.Inventory.Outdates(request.Plan) {
 		return admitted{step: stepPutOff, requeueAfter: newPlanPoll}, nil
 	}
-	object, err := request.Session.Metadata(ctx, r.ref(r.Resource, request.Key))
+	var object *kube.Object
+	if request.Key.Name != "" { // an imported controller may have such a key, which a cache would take for a list
+		object, err = request.Session.Metadata(ctx, r.ref(r.Resource, request.Key))
+	}
 	if err != nil {
 		return admitted{step: stepPutOff}, nil // the ProviderType reports it, and the watch's recovery wakes the object
 	}
@@ -80,9 +86,13 @@ func (r *Reconciler) admit(ctx context.Context, request Request) (found admitted
 	if err != nil {
 		return found, err
 	}
-	if object != nil {
-		found.assembly = request.Plan.ForObject(object.Labels)
+	if object == nil {
+		object, err = r.admitAbsent(ctx, request, &found)
 	}
+	if object == nil {
+		return found, err
+	}
+	found.assembly = request.Plan.ForObject(object.Labels)
 	if found.assembly == nil {
 		found.step = stepForget
 		return found, nil
@@ -94,21 +104,29 @@ func (r *Reconciler) admit(ctx context.Context, request Request) (found admitted
 	}
 	state.observe(object, found.assembly.ID)
 	facts := r.factsOf(request, found.assembly, object)
-	found.step = stepFor(facts)
+	found.turn = turnOf(request, found.assembly)
+	hasOthers := len(found.assembly.Versions) > 1 || len(r.Inventory.Entries()) > 0
+	found.step = found.turn.step(stepFor(facts), isPaused(object), hasOthers)
 	switch found.step {
-	case stepForget:
+	case stepForget, stepNone:
 		return found, nil
 	case stepHold:
 		found.object = object
 		return found, nil
 	case stepPutOff:
 		found.requeueAfter = max(state.wait(time.Now()), time.Millisecond)
+		if found.turn.isStarting {
+			found.requeueAfter = startPoll
+		}
 		return found, nil
 	}
 	state.wasSelected = state.wasSelected || facts.isSelected
 
 	whole, err := request.Session.Get(ctx, r.ref(found.assembly.Kind.Resource, request.Key))
 	switch {
+	case err == nil && whole == nil && found.turn.isDue:
+		found.step = stepPutOff
+		found.requeueAfter = time.Millisecond
 	case err != nil || whole == nil:
 		found.step = stepNone
 	case whole.ResourceVersion != object.ResourceVersion: // what was decided above may no longer hold

@@ -36,6 +36,9 @@ type pass struct {
 	began     *kube.Object
 	isLeaving bool
 	started   time.Time
+	// turn and isAlone are for an imported controller.
+	turn    importedTurn
+	isAlone bool
 
 	parent   *parent
 	children *childset.Set
@@ -47,6 +50,8 @@ type pass struct {
 	phases []v1alpha1.PhaseReport
 	// faults holds an entry for each plugin that ran: its first fault, or nil.
 	faults map[string]*sandbox.Fault
+	// hasSatOut is set if the pipeline came to an imported controller that was not due.
+	hasSatOut bool
 	// isOvertaken is set if the object changed in a way that the pass cannot go on from.
 	isOvertaken bool
 	// unseen says why a cluster or a kind could not be looked at to be pruned, if one could not.
@@ -69,6 +74,8 @@ func newPass(r *Reconciler, request Request, assembly *plan.Assembly, object *ku
 		GetOnly:    r.IsPreview,
 		Superseded: func(author childset.Author) bool { return assembly.Pipeline.Supersedes(phaseOf(author)) },
 		Event:      func(eventType, reason, message string) { r.Events.FromPlugin(object, eventType, reason, message) },
+
+		OperatorEvent: r.Events.FromOperator,
 	}
 	p.parent = &parent{
 		session:      request.Session,
@@ -107,7 +114,9 @@ func phaseOf(author childset.Author) pipeline.PhaseID {
 	return pipeline.PhaseID{Plugin: author.Plugin, Name: author.Phase}
 }
 
-func (p *pass) isPaused() bool { return p.began.Annotations[annotationPaused] == "true" }
+func isPaused(object *kube.Object) bool { return object.Annotations[annotationPaused] == "true" }
+
+func (p *pass) isPaused() bool { return isPaused(p.began) }
 
 // run gives the pass its span and its metrics, and a context that it can abandon.
 func (p *pass) run(ctx context.Context) (Result, error) {
@@ -143,6 +152,9 @@ func (p *pass) reconcile(ctx context.Context) (Result, error) {
 	if p.isPaused() {
 		return p.reportPaused(ctx)
 	}
+	if p.isAlone {
+		return p.runAlone(ctx)
+	}
 	if !p.isLeaving {
 		if err := p.holdForOrphans(ctx); err != nil {
 			return Result{}, err
@@ -167,10 +179,14 @@ func (p *pass) hold(verdict pipeline.Verdict, settled bool) Result {
 	return Result{RequeueAfter: delay, Report: p.summarize(verdict, delay)}
 }
 
-func (p *pass) runStages(ctx context.Context) (Result, error) {
+func (p *pass) beginTape() {
 	if p.reconciler.Recordings != nil || p.request.Player != nil {
 		p.invoker.Tape = record.NewTape(p.began.Body)
 	}
+}
+
+func (p *pass) runStages(ctx context.Context) (Result, error) {
+	p.beginTape()
 	ran := p.runPipeline(ctx, p)
 	if ctx.Err() != nil {
 		return Result{}, ctx.Err()
@@ -185,13 +201,19 @@ func (p *pass) runStages(ctx context.Context) (Result, error) {
 	}
 	result.Report = p.summarize(ran.Verdict, result.RequeueAfter)
 	p.keepRecording(ran, result.Report.Verdict)
-	p.reconciler.Log.V(1).Info("Pass ended",
-		"object", p.request.Key, "outcome", ran.Verdict.Outcome, "reason", ran.Verdict.Reason, "took", result.Report.Took.Duration)
+	p.logEnd(result.Report)
 	return result, nil
+}
+
+func (p *pass) logEnd(report *v1alpha1.PassReport) {
+	p.reconciler.Log.V(1).Info("Pass ended", "object", p.request.Key, "outcome", report.Outcome, "reason", report.Reason, "took", report.Took.Duration)
 }
 
 func (p *pass) runPipeline(ctx context.Context, world pipeline.World) pipeline.Result {
 	defer p.invoker.Close()
+	if p.isAlone {
+		return p.assembly.Pipeline.Only(abi.StageNormal, importedPhase(p.request.Plan)).Reconcile(ctx, aloneWorld{dryWorld{world}})
+	}
 	if p.isLeaving {
 		return p.assembly.Pipeline.Delete(ctx, world)
 	}
@@ -216,11 +238,19 @@ func (p *pass) RunPhase(ctx context.Context, step pipeline.Step, status *pipelin
 		Step: step, Version: p.assembly.Versions[step.Plugin], Config: p.request.Plan.ConfigOf(p.assembly, step.Plugin),
 		Status: status, Previous: previous,
 	}
+	if p.turn.queue != nil && step.PhaseID == importedPhase(p.request.Plan) {
+		return p.runImported(ctx, request)
+	}
+	return p.invoke(ctx, request).Phase
+}
+
+func (p *pass) invoke(ctx context.Context, request invoke.Request) invoke.Result {
+	step := request.Step
 	result := p.invoker.Run(ctx, request)
 	p.children.SetParent(p.parent.object())
 	p.faults[step.Plugin] = cmp.Or(p.faults[step.Plugin], result.Fault)
 	p.phases = append(p.phases, result.Report)
-	return result.Phase
+	return result
 }
 
 // Admit is part of [pipeline.World].

@@ -21,6 +21,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/metrics"
+	"github.com/stagehost/stagehost/host/internal/operator"
 	"github.com/stagehost/stagehost/host/internal/plan"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/record"
@@ -82,6 +83,8 @@ type Request struct {
 	IsNew, HadChildren bool
 	// Observed says how each plugin that is on trial has fared on it so far.
 	Observed map[string]rollout.Observation
+	// Imported returns a version's imported controller, if it is running. It is nil in a preview.
+	Imported func(*plugin.Version) *operator.Controller
 	// Player is set for a replay.
 	Player *record.Player
 }
@@ -114,10 +117,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request Request) (Result, er
 	var p *pass
 	if found.object != nil && err == nil {
 		p = newPass(r, request, found.assembly, found.object, found.step == stepDelete)
+		p.turn, p.isAlone = found.turn, found.step == stepImportedAlone
 	}
 	if p != nil && found.step != stepHold {
 		result, err = p.run(ctx)
 	}
+	found.turn.schedule(request, found, &result)
 	result.Released = result.Released || found.released
 	if result.Forget {
 		r.forgetGauges(request.Key)

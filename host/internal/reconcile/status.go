@@ -14,6 +14,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/kube"
+	"github.com/stagehost/stagehost/host/internal/operator/wire"
 	"github.com/stagehost/stagehost/host/internal/pipeline"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
@@ -134,6 +135,10 @@ func (p *pass) countChurn(field string) {
 
 // reportOutcome logs a new failure, and for a type with no status of the host's sends an Event for a new outcome.
 func (p *pass) reportOutcome(verdict pipeline.Verdict) {
+	// An imported controller logs its own errors, and sends its own Events.
+	if p.turn.queue != nil && verdict.Reason == wire.ReasonFailed {
+		verdict = pipeline.Verdict{Outcome: abi.OutcomeContinue, Reason: pipeline.ReasonReconciled}
+	}
 	last := p.request.State.lastOutcome
 	current := string(verdict.Outcome) + " " + verdict.Reason
 	if current == last {

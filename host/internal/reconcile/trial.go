@@ -79,6 +79,8 @@ func (t trialPass) judge(ctx context.Context, name string) (_ rollout.Result, ca
 	// An outage or a panic of the host says nothing of the plugins.
 	wasCutShort := p.invoker.Calls.Outage && t.report.Outcome == string(abi.OutcomeRetry) || t.report.Reason == pipeline.ReasonHostPanicked
 	switch {
+	case !ran && (p.isAlone || p.hasSatOut && name == t.request.Plan.Provider):
+		return rollout.NotInvolved, cause
 	case p.isPaused(), !ran && t.report.Outcome == string(abi.OutcomeSkip):
 		return rollout.SetAside, cause
 	case !ran || p.isOvertaken || wasCutShort:
@@ -126,7 +128,7 @@ func (t trialPass) reachesAPIServer(ctx context.Context) bool {
 // countChildren counts a plugin's children, and those of others that its trial keeps from being pruned.
 func (t trialPass) countChildren(ctx context.Context, name string) (count rollout.Children, created int) {
 	p := t.pass
-	if p.isLeaving || t.report == nil && t.admitted.step != stepHold {
+	if p.isLeaving || p.isAlone || t.report == nil && t.admitted.step != stepHold {
 		return count, 0
 	}
 	for _, set := range p.remote.withHome() {

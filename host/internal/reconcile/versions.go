@@ -160,6 +160,7 @@ func (p *pass) dryRun(ctx context.Context, other *plan.Assembly) *dryRun {
 	dry := newPass(p.reconciler, request, other, object, p.isLeaving)
 	dry.invoker.Calls.DryRun = true
 	dry.versions.isDryRun = true
+	dry.isAlone = p.isAlone
 	dry.runPipeline(ctx, dryWorld{dry})
 	return &dryRun{writes: request.Session.Writes(), faults: dry.faults}
 }

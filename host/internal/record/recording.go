@@ -14,6 +14,7 @@ import (
 	"github.com/stagehost/stagehost/host/internal/hostcall"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/lists"
+	"github.com/stagehost/stagehost/host/internal/operator/wire"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -138,6 +139,10 @@ func targetIn(name string, parsed gjson.Result) string {
 		return strings.TrimSpace(parsed.Get("method").Str + " " + origin[1] + origin[2])
 	case abi.ImportTCPOpen:
 		return plainAddress.FindString(parsed.Get("address").Str) // a URL that is passed by mistake may hold a password
+	case wire.ImportGet, wire.ImportWrite:
+		return parsed.Get("method").Str + " " + parsed.Get("path").Str
+	case wire.ImportRead:
+		return describe(parsed.Get("informer.kind"), parsed)
 	case abi.ImportKubeExec:
 		return describe(gjson.Parse(`"Pod"`), parsed)
 	case abi.ImportKubeCreate:

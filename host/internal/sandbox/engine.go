@@ -104,6 +104,7 @@ func (e *Engine) Load(ctx context.Context, wasm []byte, limits Limits) (*Module,
 		return nil, OverLimit("moduleSize", Size(limits.ModuleSize))
 	}
 	m := &Module{engine: e, digest: Digest(wasm), size: int64(len(wasm)), startLimits: limits, idleAfter: e.firstIdle()}
+	m.kept.turn = make(chan struct{}, 1)
 	image, err := m.load(ctx, wasm)
 	if err != nil {
 		return nil, err

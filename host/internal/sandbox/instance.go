@@ -56,6 +56,7 @@ type Instance struct {
 	kernel  linearMemory
 	memory  linearMemory
 	spoiled bool // holds state that rewind cannot undo
+	isKept  bool
 
 	limits Limits
 	// pages is the memory size that the guest sees. wazero's own can only grow, so it may be larger.
@@ -216,6 +217,10 @@ func (in *Instance) abort(fault error) {
 func (in *Instance) Close() {
 	m, s := in.image.module, in.image.snapshot
 	in.releaseBudget()
+	if in.isKept {
+		m.keep(in)
+		return
+	}
 	reusable := s != nil && in.fault == nil && !in.spoiled && in.heldSize() <= int64(s.pages)*pageSize+maxKeptGrowth
 	if reusable && in.rewind() == nil && m.engine.idleInstances.Take(in.heldSize()) {
 		m.giveBack(in)

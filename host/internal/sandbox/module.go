@@ -30,6 +30,7 @@ type Module struct {
 	mu        sync.Mutex
 	image     *image
 	idle      []*Instance
+	kept      keptInstance
 	busy      int
 	retired   bool
 	hasRun    bool
@@ -190,7 +191,10 @@ func (m *Module) rest() {
 		instance.destroy()
 	}
 	m.idle = nil
-	if m.retired || m.image.cached && !m.engine.isResident(m) {
+	if m.retired {
+		m.dropKept()
+	}
+	if m.retired || m.kept.instance == nil && m.image.cached && !m.engine.isResident(m) {
 		m.image.close()
 		m.image = nil
 		m.engine.unloaded(m)

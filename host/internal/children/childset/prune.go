@@ -169,8 +169,30 @@ func (s *Set) CheckDelete(ctx context.Context, identity kube.Identity, ref kube.
 	if live == nil { // the cache may be behind
 		live, err = caller.GetLive(ctx, ref)
 	}
-	if live == nil || live.DeletionTimestamp != nil || s.plugins.LastGoodDeletes(ctx, s.cluster, ref.ID()) {
+	if live == nil || live.DeletionTimestamp != nil {
 		return err
+	}
+	return s.holdUnlessLastGoodDeletes(ctx, ref)
+}
+
+// CheckOperatorDelete is [Set.CheckDelete] for an imported operator, which need not be able to watch what it deletes. A
+// collection has no name.
+func (s *Set) CheckOperatorDelete(ctx context.Context, identity kube.Identity, ref kube.Ref) error {
+	if !s.plugins.IsUnproven() {
+		return nil
+	}
+	if ref.Key.Name != "" {
+		live, err := s.session.As(identity).Client().Get(ctx, ref)
+		if err == nil && (live == nil || live.DeletionTimestamp != nil) {
+			return nil
+		}
+	}
+	return s.holdUnlessLastGoodDeletes(ctx, ref)
+}
+
+func (s *Set) holdUnlessLastGoodDeletes(ctx context.Context, ref kube.Ref) error {
+	if s.plugins.LastGoodDeletes(ctx, s.cluster, ref.ID()) {
+		return nil
 	}
 	s.notify(Notice{What: DeleteHeld, Child: ref.ID()})
 	return kube.Errorf(metav1.StatusReasonConflict, "the last good version would not delete %s, so this one may only once it has been promoted", ref)

@@ -30,6 +30,7 @@ type ClusterController struct {
 	reconciler *reconcile.Reconciler
 	loop       *loop.Loop[types.NamespacedName]
 	objects    *cache.Subscription
+	imported   *imported
 	cancel     context.CancelFunc
 	done       chan struct{}
 
@@ -58,7 +59,7 @@ type tracked struct {
 	state         reconcile.ObjectState
 }
 
-func startCluster(ctx context.Context, options Options, workers int, p *plan.Plan) *ClusterController {
+func startCluster(ctx context.Context, options Options, t Type, p *plan.Plan) *ClusterController {
 	reconciler := options.Reconciler
 	reconciler.Resource = p.Resource
 	c := &ClusterController{
@@ -71,11 +72,13 @@ func startCluster(ctx context.Context, options Options, workers int, p *plan.Pla
 		tracked:    map[types.NamespacedName]*tracked{},
 	}
 	ctx, c.cancel = context.WithCancel(ctx)
+	c.imported = c.newImported(ctx, p, t.Changed)
+	c.imported.setPlan(p)
 	c.objects = options.Cache.Subscribe(cache.Key{Resource: p.Resource, Scope: reconciler.Shard.Scope(), Identity: kube.Host}, c.objectChanged)
 	go func() {
 		defer close(c.done)
 		c.findFormerParents(ctx, p)
-		c.loop.Run(ctx, workers, c.reconcile)
+		c.loop.Run(ctx, t.Workers, c.reconcile)
 	}()
 	return c
 }
@@ -85,6 +88,7 @@ func (c *ClusterController) Stop() {
 	c.objects.Close()
 	c.cancel()
 	<-c.done
+	c.imported.stop()
 	metrics.OfPlugins.ForgetObjects(c.reconciler.Type, c.reconciler.Cluster)
 	if c.reconciler.Cluster == "" {
 		metrics.ForgetType(c.reconciler.Type)
@@ -95,7 +99,7 @@ func (c *ClusterController) Stop() {
 func (c *ClusterController) Clusters() []*ClusterController { return []*ClusterController{c} }
 
 // Problem is part of [Controller].
-func (c *ClusterController) Problem() string { return "" }
+func (c *ClusterController) Problem() string { return c.imported.problem() }
 
 // CanTake is part of [Controller].
 func (c *ClusterController) CanTake(p *plan.Plan) bool {
@@ -105,6 +109,7 @@ func (c *ClusterController) CanTake(p *plan.Plan) bool {
 // SetPlan is part of [Controller].
 func (c *ClusterController) SetPlan(p *plan.Plan) {
 	behaviour := p.Behaviour()
+	c.imported.setPlan(p)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.plan = p
@@ -121,6 +126,7 @@ func (c *ClusterController) SetPlan(p *plan.Plan) {
 
 // AddEvidence is part of [Controller].
 func (c *ClusterController) AddEvidence(evidence *rollout.TypeEvidence, plugin string, trial rollout.TrialID) {
+	c.imported.addEvidence(evidence, plugin, trial)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var newcomers int
@@ -222,6 +228,10 @@ func (c *ClusterController) objectChanged(change cache.Change) {
 func (c *ClusterController) reconcile(_ context.Context, sess *session.Session, key types.NamespacedName) (loop.Result, error) {
 	c.mu.Lock()
 	t := c.tracked[key]
+	if t == nil && c.plan.IsImported() { // its keys need name no object
+		t = &tracked{}
+		c.tracked[key] = t
+	}
 	if t == nil {
 		c.mu.Unlock()
 		return loop.Result{Forget: true}, nil
@@ -229,6 +239,9 @@ func (c *ClusterController) reconcile(_ context.Context, sess *session.Session, 
 	request := reconcile.Request{
 		Key: key, Plan: c.plan, Session: sess, State: &t.state,
 		Orphaned: t.orphaned, IsNew: t.isNew, HadChildren: c.formerParents.Has(key), Observed: t.observed,
+	}
+	if c.plan.IsImported() {
+		request.Imported = c.imported.controllerOf
 	}
 	sweeps, releases := c.sweeps, c.releases
 	c.mu.Unlock()

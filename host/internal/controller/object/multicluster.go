@@ -136,7 +136,7 @@ func (c *multiClusterController) serveIn(ctx context.Context, home *session.Sess
 		stopEvents()
 		return err
 	}
-	started := startCluster(options.Life, options, c.served.Workers, p)
+	started := startCluster(options.Life, options, c.served, p)
 	go func() {
 		<-started.done
 		stopEvents()

@@ -72,7 +72,7 @@ func Start(ctx context.Context, options Options, t Type, p *plan.Plan) Controlle
 	if p.InFleet {
 		return startMultiCluster(ctx, options, t, p)
 	}
-	return startCluster(ctx, options, t.Workers, p)
+	return startCluster(ctx, options, t, p)
 }
 
 // noController serves a type that has no passes.

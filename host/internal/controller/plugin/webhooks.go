@@ -168,8 +168,14 @@ func dropRequestCrash(status *v1alpha1.PluginStatus) {
 
 // leftOutRemark goes at the end of the Ready message.
 func (c *Controller) leftOutRemark(v *plugin.Version) (remark string) {
-	if v == nil || len(v.Reviews) == 0 {
+	if v == nil {
 		return ""
+	}
+	if accepted := v.AcceptedFindings(); accepted != "" {
+		remark = "; " + accepted
+	}
+	if len(v.Reviews) == 0 {
+		return remark
 	}
 	for _, clause := range v.LeftOut(c.options.Registrar.Reach().Err) {
 		remark += "; " + clause

@@ -56,6 +56,9 @@ func (r *typeReconcile) serve(ctx context.Context, next *plan.Plan) error {
 	}
 	r.handOver(ctx, next)
 	r.state.idleReported = health.Report{}
+	if problem := r.state.running.objects.Problem(); problem != "" && next.IsImported() {
+		r.state.involved[next.Provider] = new(health.NotReady(health.ReasonCannotWatch, problem))
+	}
 	if err != nil {
 		return err
 	}
@@ -71,7 +74,7 @@ func (r *typeReconcile) serve(ctx context.Context, next *plan.Plan) error {
 
 // handOver gives the plan to the controller of the objects. That outlives this reconcile, and ends with the loop's context.
 func (r *typeReconcile) handOver(ctx context.Context, next *plan.Plan) {
-	workers := cmp.Or(int(r.record.Spec.Workers), r.options.Workers)
+	workers := cmp.Or(int(r.record.Spec.Workers), next.ImportedWorkers(), r.options.Workers)
 	if now := r.state.running; now != nil && now.onlyReviews == next.OnlyReviews() && now.objects.CanTake(next) && now.workers == workers && now.inventory.name == r.state.name {
 		now.inventory.learn(r.state.status.ChildKinds)
 		now.objects.SetPlan(next)
@@ -123,6 +126,9 @@ func (r *typeReconcile) storePlan(ctx context.Context, next *plan.Plan) error {
 	before := r.record
 	newest := next.Newest()
 	ready := healthOf(before, newest.Pipeline, notServedIn)
+	if ready.Reason == health.ReasonNotEverywhere && !next.InFleet {
+		ready.Reason = health.ReasonCannotWatch
+	}
 	phases, members := newest.Phases(), next.Members()
 
 	// Shards get a new version at different times, and must not undo each other's reports at full speed.

@@ -95,7 +95,7 @@ func (c *Cache) acquire(key Key) *watch {
 
 // budgetFor leaves out the host's watches of its own kinds and of its cluster's CRDs, without which nothing is served.
 func (c *Cache) budgetFor(key Key) *budget.Budget {
-	isOwn := key.summary || key.Resource.Group+"/" == kube.ReservedPrefix && !key.Scope.OnDemand
+	isOwn := key.summary || key.Resource.Group+"/" == kube.ReservedPrefix && !key.Scope.OnDemand && !key.Scope.Verbatim
 	if isOwn && c.options.Cluster == "" {
 		return nil
 	}
@@ -144,7 +144,7 @@ func (c *Cache) covering(resource kube.Resource, key types.NamespacedName) []*wa
 	var found []*watch
 	for _, namespace := range namespaces {
 		for _, w := range c.watches[resource.GroupResource()][namespace] {
-			if w.key.Scope.Name == "" || w.key.Scope.Name == key.Name {
+			if !w.key.Scope.Verbatim && (w.key.Scope.Name == "" || w.key.Scope.Name == key.Name) {
 				found = append(found, w)
 			}
 		}

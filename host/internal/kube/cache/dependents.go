@@ -30,6 +30,9 @@ type Interest struct {
 	OnlyApplied bool
 }
 
+// Nothing picks no object. A read of it waits for the watch, and says whether that works.
+var Nothing = Interest{Index: "(no parent)"}
+
 // topic is the part of an [Interest] that a change can be looked up by.
 type topic struct {
 	key   types.NamespacedName

@@ -25,7 +25,7 @@ func (w *watch) put(key types.NamespacedName, e entry) {
 		return
 	}
 	old := w.objects[key].object
-	if e.object != nil {
+	if e.object != nil && !w.key.Scope.Verbatim {
 		freed := old.Size().Body
 		hasRoom := e.object.Size().Body-freed <= max(w.bodies.Room(), 0)
 		if e.object.Body == nil || !hasRoom || freed == 0 && !w.isWanted(e.object) {
@@ -44,8 +44,17 @@ func (w *watch) put(key types.NamespacedName, e entry) {
 	}
 }
 
-func (w *watch) count(o *kube.Object, sign int64) {
+// sizeOf counts a body that cannot be dropped with the metadata.
+func (w *watch) sizeOf(o *kube.Object) kube.Size {
 	size := o.Size()
+	if w.key.Scope.Verbatim {
+		return kube.Size{Metadata: size.Metadata + size.Body}
+	}
+	return size
+}
+
+func (w *watch) count(o *kube.Object, sign int64) {
+	size := w.sizeOf(o)
 	w.metadata.Add(sign * size.Metadata)
 	w.bodies.Add(sign * size.Body)
 }
@@ -59,6 +68,9 @@ func (w *watch) checkBudget(metadata int64, isNew bool) error {
 		most = max(w.metadata.Share()/4, budget.Floor)
 	case isNew:
 		most = w.metadata.Share()
+	}
+	if metadata > most && w.key.Scope.Verbatim {
+		return kube.OverBudget("the objects", most, "narrow the operator's cache")
 	}
 	if metadata > most {
 		return kube.OverBudget("their names and labels", most, "narrow the grant to a namespace or a name")
@@ -117,10 +129,10 @@ func (w *watch) collect(ctx context.Context, client kube.Client, of kube.Collect
 	defer bodies.End()
 	var listed int64
 	version, err = client.Each(ctx, of, func(o *kube.Object) error {
-		if o.Body == nil || !bodies.Fits(o.Size().Body) {
+		if !w.key.Scope.Verbatim && (o.Body == nil || !bodies.Fits(o.Size().Body)) {
 			o = w.slim(o)
 		}
-		size := o.Size()
+		size := w.sizeOf(o)
 		metadata.Add(size.Metadata)
 		bodies.Add(size.Body)
 		objects = append(objects, o)

@@ -32,7 +32,12 @@ type Key struct {
 // Definitions is the watch of all CRDs. They have no bodies, and are indexed by their kinds.
 var Definitions = Key{Resource: kube.CRDs, Identity: kube.Host, summary: true}
 
-func (k Key) metadataOnly() bool { return k.Resource.IsSecret() }
+func (k Key) metadataOnly() bool {
+	if k.Scope.Verbatim {
+		return k.Scope.MetadataOnly
+	}
+	return k.Resource.IsSecret()
+}
 
 // indexValue is what an object is looked up by besides its name: its parent, or for a CRD summary its kind.
 func (k Key) indexValue(o *kube.Object) string {
@@ -254,6 +259,9 @@ func (w *watch) Delete(deleted any) error {
 	w.version = object.ResourceVersion
 	delete(w.tombstones, object.UID)
 	if current, exists := w.objects[object.Key()]; exists && current.object.UID == object.UID && !w.hasReturned(current, object) {
+		if w.key.Scope.Verbatim {
+			w.put(object.Key(), entry{object: object}) // an informer reports the state that it was deleted in
+		}
 		w.set(object.Key(), nil, false)
 	}
 	return nil

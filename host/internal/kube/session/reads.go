@@ -217,6 +217,6 @@ func (s *Session) CanWatch(ctx context.Context, resource kube.Resource, scope ku
 	if resource.Unwatchable {
 		return kube.Errorf(metav1.StatusReasonMethodNotAllowed, "the API server does not offer to watch %s", resource.GroupResource())
 	}
-	_, err := s.Find(ctx, resource, scope, cache.Interest{Index: "(no parent)"})
+	_, err := s.Find(ctx, resource, scope, cache.Nothing)
 	return err
 }
