@@ -124,6 +124,7 @@ spec:
                           description: |-
                             Verbs: provide the kind, extend its pipeline, replace one of its phases, be bound to it, install its CRD,
                             provide it in every cluster of the fleet, and mutate, validate or convert its objects for the API server.
+                            An imported operator needs operate too, which gives its kube verbs the meaning that they have in RBAC.
                           items:
                             enum:
                             - provide
@@ -135,6 +136,7 @@ spec:
                             - mutate
                             - validate
                             - convert
+                            - operate
                             - '*'
                             type: string
                           minItems: 1
@@ -198,7 +200,8 @@ spec:
                           type: string
                         verbs:
                           description: Verbs are get, list, apply, adopt, create,
-                            patch, delete or *.
+                            patch, delete or *. An imported operator also has update
+                            and deletecollection.
                           items:
                             enum:
                             - get
@@ -208,6 +211,8 @@ spec:
                             - create
                             - patch
                             - delete
+                            - update
+                            - deletecollection
                             - '*'
                             type: string
                           minItems: 1
@@ -1004,6 +1009,7 @@ spec:
                           description: |-
                             Verbs: provide the kind, extend its pipeline, replace one of its phases, be bound to it, install its CRD,
                             provide it in every cluster of the fleet, and mutate, validate or convert its objects for the API server.
+                            An imported operator needs operate too, which gives its kube verbs the meaning that they have in RBAC.
                           items:
                             enum:
                             - provide
@@ -1015,6 +1021,7 @@ spec:
                             - mutate
                             - validate
                             - convert
+                            - operate
                             - '*'
                             type: string
                           minItems: 1
@@ -1078,7 +1085,8 @@ spec:
                           type: string
                         verbs:
                           description: Verbs are get, list, apply, adopt, create,
-                            patch, delete or *.
+                            patch, delete or *. An imported operator also has update
+                            and deletecollection.
                           items:
                             enum:
                             - get
@@ -1088,6 +1096,8 @@ spec:
                             - create
                             - patch
                             - delete
+                            - update
+                            - deletecollection
                             - '*'
                             type: string
                           minItems: 1

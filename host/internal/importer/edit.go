@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/mod/module"
 )
 
 // edit changes one function of a library, or with no function only adds to its package.
@@ -205,7 +207,8 @@ func localName(spec *ast.ImportSpec) string {
 		return spec.Name.Name
 	}
 	importPath, _ := strconv.Unquote(spec.Path.Value) // it has been parsed
-	return path.Base(importPath)
+	unversioned, _, _ := module.SplitPathVersion(importPath)
+	return path.Base(unversioned)
 }
 
 // splice puts a text with no line break in the place of some bytes.

@@ -8,6 +8,7 @@ import (
 
 const (
 	controllerRuntime = "sigs.k8s.io/controller-runtime"
+	metricsFilters    = controllerRuntime + "/pkg/metrics/filters"
 	// apiServer is the one that package guest answers for.
 	apiServer = "http://kubernetes.stagehost.invalid"
 )
@@ -118,11 +119,14 @@ var errStagehostDial = errors.New("an imported operator can make HTTP requests, 
 		declare:  "var StagehostRoundTrip func(*Transport, *Request) (*Response, error)",
 	}},
 
+	"net/http/pprof": {{function: "init", body: "return", onlyShrinks: true}},
+
 	"k8s.io/client-go/rest": {
 		{function: "InClusterConfig", body: `return &Config{Host: "` + apiServer + `"}, nil`},
 		// A limiter would sleep against the call's time, and start afresh in the next.
 		{function: "NewRESTClient", prepend: `config.ContentType, config.AcceptContentTypes, rateLimiter = "application/json", "", nil`},
 	},
+	"k8s.io/apimachinery/pkg/util/net": {{function: "SetTransportDefaults", body: "return t", onlyShrinks: true}},
 	"k8s.io/client-go/tools/events": {
 		{function: "NewEventBroadcasterAdapter", remove: true, onlyShrinks: true},
 		{function: "NewEventBroadcasterAdapterWithContext", remove: true, onlyShrinks: true},
@@ -167,7 +171,7 @@ type stagehostOwner[object client.Object] struct {
 }`,
 	}},
 	// The host serves the metrics. This would bring in an API server's authorizer, with CEL and gRPC.
-	controllerRuntime + "/pkg/metrics/filters": {{function: "WithAuthenticationAndAuthorization", body: "return nil, nil", onlyShrinks: true}},
+	metricsFilters: {{function: "WithAuthenticationAndAuthorization", body: "return nil, nil", onlyShrinks: true}},
 	controllerRuntime + "/pkg/leaderelection": {
 		{function: "NewResourceLock", body: "return nil, nil", onlyShrinks: true},
 	},

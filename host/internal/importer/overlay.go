@@ -33,20 +33,22 @@ func init() { stagehostguest.Main, stagehostguest.Launch = main, %q }
 `
 )
 
+const crdAPI = "k8s.io/apiextensions-apiserver/pkg/apis/"
+
 var ourImports = strings.NewReplacer(ourModule+"/api/abi", addedRoot+"/abi", ourModule+"/host/internal/operator/wire", addedRoot+"/wire")
 
 // overlay returns all the files that differ from the operator's own build.
 func (b *build) overlay(launch wire.Launch, groups []string, shrinks bool) (overlay, error) {
-	files := overlay{}
+	files, imported := overlay{}, b.imported()
 	for _, importPath := range slices.Sorted(maps.Keys(b.packages)) {
-		isAPI := shrinks && strings.HasPrefix(importPath, "k8s.io/api/")
+		isAPI := shrinks && (strings.HasPrefix(importPath, "k8s.io/api/") || strings.HasPrefix(importPath, crdAPI))
 		unused := unusedFiles[importPath]
 		if !isAPI && edits[importPath] == nil && standIns[importPath] == "" && unused == "" {
 			continue
 		}
 		p, err := b.linked(b.packages[importPath])
 		if err == nil && isAPI {
-			err = files.shrinkAPI(p, b.isImported(importPath), groups)
+			err = files.shrinkAPI(p, imported[importPath], groups)
 		}
 		if err != nil {
 			return nil, err
@@ -98,14 +100,28 @@ func (b *build) linked(p *goPackage) (*goPackage, error) {
 	return &moved, nil
 }
 
-// isImported leaves out client-go, which imports every group.
-func (b *build) isImported(importPath string) bool {
-	for _, p := range b.packages {
-		if !strings.HasPrefix(p.ImportPath, "k8s.io/client-go/") && !strings.HasPrefix(p.ImportPath, "k8s.io/api/") && slices.Contains(p.Imports, importPath) {
-			return true
+// imported returns the packages that the program has a use for. That leaves out what client-go imports, which is every group,
+// and what only the metrics' filters need.
+func (b *build) imported() map[string]bool {
+	imported := map[string]bool{}
+	var visit func(p *goPackage)
+	visit = func(p *goPackage) {
+		if p == nil || p.ImportPath == metricsFilters || strings.HasPrefix(p.ImportPath, "k8s.io/client-go/") {
+			return
+		}
+		for _, importPath := range p.Imports {
+			if !imported[importPath] {
+				imported[importPath] = true
+				visit(b.packages[importPath])
+			}
 		}
 	}
-	return false
+	for _, p := range b.packages {
+		if p.Name == "main" {
+			visit(p)
+		}
+	}
+	return imported
 }
 
 func (o overlay) addPackage(to string, files fs.FS, dir string) error {
