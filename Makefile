@@ -17,7 +17,7 @@ WASM := GOOS=wasip1 GOARCH=wasm
 # make lint runs go vet's checks. Within go test they would go through every dependency once more.
 GO_TEST := go test -vet=off
 
-.PHONY: build host cluster demo dist image test-image test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint compile vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
+.PHONY: build host cluster demo dist image test-image test-import test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint compile vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
 
 build: host $(GUESTS)
 	go build -o bin/fake-arm ./plugins/aro/cmd/fake-arm
@@ -48,6 +48,11 @@ image:
 test-image: image cluster
 	@test -n "$(STAGEHOST_PEERS)" || { echo "Set STAGEHOST_PEERS as CONTRIBUTING.md says."; exit 1; }
 	STAGEHOST_IMAGE=$(abspath $(DIST))/stagehost-image.tar $(GO_TEST) -count=1 -run '^TestTheImage' ./host/e2e
+
+# Other people's operators, natively and imported. It downloads and builds each of them.
+test-import: cluster
+	@test -n "$(STAGEHOST_PEERS)" || { echo "Set STAGEHOST_PEERS as CONTRIBUTING.md says."; exit 1; }
+	$(GO_TEST) -count=1 -timeout 90m -parallel 1 -v -run '^TestImporting' ./host/e2e -import
 
 # Without STAGEHOST, sdktest would build the host with go tool, which ignores GOFLAGS and so compiles everything again.
 test: host cluster test-sdks

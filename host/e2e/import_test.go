@@ -101,6 +101,19 @@ func (e importedEnv) drain() {
 	e.gets(e.configMap(marker.name), "data.value", "x")
 }
 
+// causesNoReconcile tries again while earlier changes are still causing some. A change that does cause one fails every try.
+func (e importedEnv) causesNoReconcile(r ref, change func()) {
+	e.Helper()
+	e.until(func() error {
+		e.drain()
+		before := e.reconciles(r)
+		change()
+		e.drain()
+		after := e.reconciles(r)
+		return unless(after == before, "%s went from %d reconciles to %d", r, before, after)
+	})
+}
+
 // One test, since each load of the module takes seconds.
 func TestAnImportedOperator(t *testing.T) {
 	e := importedEnv{env: newEnv(t)}
@@ -165,14 +178,10 @@ func (e importedEnv) checkWatches() {
 	e.gets(a, "status.copied", "second")
 
 	// Neither the predicate nor the index lets these through, though the reconcile has read both kinds.
-	e.drain()
-	before := e.reconciles(a)
-	e.annotate(a, "poke", "1")
-	e.patch(e.secret("token"), obj{"stringData": obj{"k": "third"}})
-	e.drain()
-	if after := e.reconciles(a); after != before {
-		e.Errorf("it went from %d reconciles to %d", before, after)
-	}
+	e.causesNoReconcile(a, func() {
+		e.annotate(a, "poke", fmt.Sprint(e.pokes))
+		e.patch(e.secret("token"), obj{"stringData": obj{"k": fmt.Sprint(e.pokes)}})
+	})
 
 	// A handler that crashes costs no other event.
 	poison := e.create(e.secret("poison"), nil)
@@ -256,7 +265,7 @@ func (e importedEnv) checkExtensions() {
 		abi.Extends{Name: "farewell", Stage: abi.StageDelete},
 	).version("audit", script{
 		"gate":   {when("object.metadata.annotations.hold", end(abi.OutcomeWait))},
-		"mirror": {when("object.status.build", apply(e.configMap("$NAME-mirror").with(nil)))},
+		"mirror": {apply(e.configMap("$NAME-mirror").with(nil))},
 	})
 	for i := range extension.Extends {
 		extension.Extends[i].Group, extension.Extends[i].Kind = "operator.test", "Widget"
@@ -264,7 +273,7 @@ func (e importedEnv) checkExtensions() {
 	e.serve(extension)
 	e.gets(e.configMap("a-mirror"))
 
-	held := e.create(e.widget("held"), obj{"metadata": obj{"annotations": obj{"hold": "yes"}}, "spec": obj{"value": "x"}})
+	held := e.create(e.widget("held"), obj{"metadata": obj{"annotations": obj{"hold": "true"}}, "spec": obj{"value": "x"}})
 	e.drain()
 	e.isAbsent(e.configMap("held"))
 	// Its predicate ignores this, but the reconcile is still owed.
@@ -273,13 +282,10 @@ func (e importedEnv) checkExtensions() {
 	e.gets(e.configMap("held-mirror"))
 
 	// An extension's pass is no reason for a reconcile.
-	e.drain()
-	before := e.reconciles(held)
-	e.delete(e.configMap("held-mirror"))
-	e.gets(e.configMap("held-mirror"))
-	if after := e.reconciles(held); after != before {
-		e.Errorf("it went from %d reconciles to %d", before, after)
-	}
+	e.causesNoReconcile(held, func() {
+		e.delete(e.configMap("held-mirror"))
+		e.gets(e.configMap("held-mirror"))
+	})
 	e.delete(held)
 	e.goes(held, e.configMap("held-mirror"))
 	e.has(e.configMap("held-finalized"))

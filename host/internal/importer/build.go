@@ -39,6 +39,15 @@ type goPackage struct {
 type goModule struct {
 	Path, Version, Dir string
 	Main               bool
+	Replace            *goModule
+}
+
+// version is that of the replacement, unless that is a directory.
+func (m *goModule) version() string {
+	if m.Replace != nil && m.Replace.Version != "" {
+		return m.Replace.Version
+	}
+	return m.Version
 }
 
 // build is one run of the go command on an operator.
@@ -147,7 +156,7 @@ func (b *build) list(ctx context.Context) error {
 	if manager == nil {
 		return fmt.Errorf("the program in %s has no manager of controller-runtime's; if another package has, name it with --main", b.options.Main)
 	}
-	return checkVersion(manager.Module.Version)
+	return checkVersion(manager.Module.version())
 }
 
 // checkRequirement refuses a version before anything is downloaded for it.

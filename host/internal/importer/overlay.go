@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/semver"
+
 	_ "github.com/stagehost/stagehost" // sets sdksource.Files
 	"github.com/stagehost/stagehost/host/internal/operator/wire"
 	"github.com/stagehost/stagehost/internal/sdksource"
@@ -78,11 +80,15 @@ func (b *build) overlay(launch wire.Launch, groups []string, shrinks bool) (over
 	}
 	files[filepath.Join(b.options.Main, "zz_stagehost.go")] = fmt.Appendf(nil, mainSource, encoded)
 	added := filepath.Join(b.links[controllerRuntime], addedDir)
-	return files, errors.Join(
+	err = errors.Join(
 		files.addPackage(filepath.Join(added, "guest"), guestFiles, "guest"),
 		files.addPackage(filepath.Join(added, "wire"), wire.Files, "."),
 		files.addPackage(filepath.Join(added, "abi"), sdksource.Files, "api/abi"),
 	)
+	if semver.Compare(b.packages["k8s.io/client-go/rest"].Module.version(), "v0.36.0-0") < 0 {
+		delete(files, filepath.Join(added, "guest", "synced.go"))
+	}
+	return files, err
 }
 
 // linked returns a package with its directory by way of a link.

@@ -56,6 +56,9 @@ func (p *pass) keepRecording(result pipeline.Result, verdict v1alpha1.Verdict) {
 	state.metSecrets = state.metSecrets || p.invoker.Calls.MetSecrets || p.reconciler.Resource.IsSecret()
 	var failure string
 	for _, verdict := range append(result.Ignored, result.Verdict) {
+		if p.hasSatOut && verdict.Phase == importedPhase(p.request.Plan) {
+			return // the failure is that of an earlier pass
+		}
 		if verdict.Outcome == abi.OutcomeRetry || verdict.Outcome == abi.OutcomeStop {
 			failure += fmt.Sprintln(p.began.Generation, p.assembly.ID, verdict.Phase, verdict.Reason)
 		}

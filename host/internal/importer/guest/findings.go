@@ -50,6 +50,7 @@ func (o *Operator) findState(c *controller) {
 		switch name := typeName(value.Type()); {
 		case strings.HasPrefix(name, controllerRuntime+"pkg/internal/controller.Controller["):
 			o.find(wire.FindingSource, "controller %s can add watches as it runs, through %s; a reconcile that does is repeated every %s instead", c.Name, path, lateWatchPoll)
+		case value.Kind() == reflect.Func:
 		case hasAnyPrefix(name, stateful), value.Kind() == reflect.Chan && !value.IsNil():
 			if !o.launch.KeepsMemory {
 				o.find(wire.FindingMemory, "controller %s has %s, a %s", c.Name, path, name)

@@ -90,7 +90,7 @@ func (o *Operator) Describe(launch string, main func()) ([]byte, error) {
 		return nil, err
 	}
 	os.Stderr = os.Stdout // the host takes standard error for warnings, and loggers put everything there
-	utilruntime.PanicHandlers = append(utilruntime.PanicHandlers, crash)
+	utilruntime.PanicHandlers = []func(context.Context, any){crash}
 	debug.SetGCPercent(400)
 	if err := o.runMain(main); err != nil {
 		return nil, err
