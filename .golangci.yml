@@ -66,39 +66,41 @@ linters:
             - {pkg: github.com/stagehost/stagehost/host/internal/review$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/webhook/registrar$, desc: imports point down}
         row-6:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/invoke$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/plan$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/catalog$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/shard$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/operator$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/rbac$, desc: imports point down}
         row-7:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/plugin$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/record$, desc: imports point down}
         row-8:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac,plugin,record}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac,plugin,record}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/hostcall$, desc: imports point down}
         row-9:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac,plugin,record,hostcall}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,operator/informer}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/children/childset$, desc: imports point down}
+            - {pkg: github.com/stagehost/stagehost/host/internal/operator/informer$, desc: imports point down}
         row-10:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,operator/informer,children/childset}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/crd/installer$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/clusters$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/loop$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/kube/typed$, desc: imports point down}
         row-11:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset,crd/installer,clusters,loop,kube/typed}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,operator/informer,children/childset,crd/installer,clusters,loop,kube/typed}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/kube/session$, desc: imports point down}
         row-12:
-          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,children/childset,crd/installer,clusters,loop,kube/typed,kube/session}/*.go"]
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/importer/*.go", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,operator/informer,children/childset,crd/installer,clusters,loop,kube/typed,kube/session}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/kube/cache$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/sandbox$, desc: imports point down}
@@ -110,10 +112,15 @@ linters:
             - {pkg: github.com/stagehost/stagehost/host/internal/health$, desc: imports point down}
         bottom-row:
           files: ["**/internal/{kube,pipeline,rollout,children,children/drift,crd,grant,egress,expression,metrics,lists,sandbox/instrument,offline,install,project,lease,budget}/*.go", "!$test"]
-          allow: [github.com/stagehost/stagehost/host/internal/budget$, github.com/stagehost/stagehost/host/internal/project/quickjs$]
+          allow: [github.com/stagehost/stagehost/host/internal/budget$, github.com/stagehost/stagehost/host/internal/project/quickjs$, github.com/stagehost/stagehost/host/internal/operator/wire$]
           list-mode: lax
           deny:
             - {pkg: github.com/stagehost/stagehost/host, desc: imports point down}
+        # stagehost import copies these into other people's modules.
+        imported-guest:
+          files: ["**/internal/importer/guest/*.go", "**/internal/operator/wire/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, k8s.io, sigs.k8s.io/controller-runtime, github.com/go-logr/logr, github.com/prometheus, github.com/stagehost/stagehost/api/abi$, github.com/stagehost/stagehost/host/internal/operator/wire$]
         pure:
           files: ["**/internal/{plan,shard,pipeline,rollout,children,children/drift,crd,grant}/*.go", "!$test"]
           deny:

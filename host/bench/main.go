@@ -28,7 +28,7 @@ var benchmarks = []benchmark{
 	{"throughput", (*bench).throughput}, {"scale", (*bench).scale}, {"idle", (*bench).idle}, {"capi", (*bench).capi},
 	{"dev", (*bench).dev}, {"fleet", (*bench).fleet}, {"graphs", (*bench).graphs}, {"failover", (*bench).failover},
 	{"webhooks", (*bench).webhooks}, {"postgres", (*bench).postgres},
-	{"wide", (*bench).wide}, {"family", (*bench).family}, {"one-read", (*bench).oneRead},
+	{"wide", (*bench).wide}, {"family", (*bench).family}, {"one-read", (*bench).oneRead}, {"imported", (*bench).imported},
 }
 
 // bench is what the benchmarks share.

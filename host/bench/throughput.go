@@ -28,6 +28,8 @@ type side struct {
 	start func(*world) *testenv.Process
 	// cpu is the controller's own while the objects are created, and serverCPU that of the API server and etcd.
 	create, cpu, serverCPU, change runs
+	// residentMiB is the controller's memory at the end of the last run.
+	residentMiB float64
 }
 
 func (s *side) run(b *bench, workers int) {
@@ -40,6 +42,7 @@ func (s *side) run(b *bench, workers int) {
 	s.create = append(s.create, w.fill("o", objects))
 	s.cpu = append(s.cpu, b.cpuWhenQuiet(process)-cpu)
 	s.serverCPU = append(s.serverCPU, b.cpuSoFar(w.cluster.Process)-serverCPU)
+	s.residentMiB = b.residentMiB(process)
 	if workers == manyWorkers {
 		s.change = append(s.change, w.changeAll("o", objects))
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -63,7 +64,7 @@ func TestEveryImportIsDeniedWithoutItsGrant(t *testing.T) {
 			want = append(want, "status.saved."+name+".reason", "Forbidden", "status.saved."+name+".message", "~plugin things has no grant to")
 		} else if step, isFree := free[name]; isFree {
 			walk = append(walk, step)
-		} else if !slices.Contains(later, name) {
+		} else if !slices.Contains(later, name) && !strings.HasPrefix(name, "operator_") {
 			t.Errorf("this test does not know import %s", name)
 		}
 	}

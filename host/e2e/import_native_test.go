@@ -37,10 +37,10 @@ func newImportEnv(t *testing.T) *env {
 type publicOperator struct {
 	*env
 	name, dir, main string
-	// crds, rbac and webhooks are paths within dir.
-	crds, rbac, webhooks string
-	importFlags          []string
-	args, environment    []string
+	// crds and webhooks are paths within dir.
+	crds, webhooks    string
+	importFlags       []string
+	args, environment []string
 	// nativeArgs are added for the native process. PORT and CERTS in them stand for those of its webhook server.
 	nativeArgs []string
 	// listensIn is the file that has the native process listen on every interface. That build gets loopback in its place.
@@ -53,11 +53,22 @@ type publicOperator struct {
 	random []string
 }
 
+// runWithGo runs a script with the caller's home, where Go has its caches.
+func (e *env) runWithGo(dir, script string) string {
+	e.Helper()
+	cmd := exec.CommandContext(e.Context(), "bash", "-euo", "pipefail", "-c", script)
+	var complaints strings.Builder
+	cmd.Dir, cmd.Stderr = dir, &complaints
+	output, err := cmd.Output()
+	e.must(unless(err == nil, "%s\n%v\n%s%s", script, err, output, &complaints))
+	return string(output)
+}
+
 // download returns a copy of a module from the Go proxy.
 func (e *env) download(module string) string {
 	e.Helper()
 	dir := filepath.Join(e.TempDir(), "source")
-	from := gjson.Get(e.shell(e.TempDir(), "go mod download -json "+module), "Dir").Str
+	from := gjson.Get(e.runWithGo(e.TempDir(), "go mod download -json "+module), "Dir").Str
 	e.must(os.CopyFS(dir, os.DirFS(from)))
 	return dir
 }
@@ -96,12 +107,12 @@ func (o publicOperator) imported(moreFlags ...string) []byte {
 	for _, entry := range o.environment {
 		flags = append(flags, "--env", entry)
 	}
-	before := o.shell(o.dir, "find . -type f -exec cksum {} + | sort | cksum")
+	before := o.runWithGo(o.dir, "find . -type f -exec cksum {} + | sort | cksum")
 	out, module := o.runImport(o.dir, slices.Concat(flags, moreFlags, []string{"--"}, o.args)...)
 	if module == nil {
 		o.Fatal(out.stdout)
 	}
-	if after := o.shell(o.dir, "find . -type f -exec cksum {} + | sort | cksum"); after != before {
+	if after := o.runWithGo(o.dir, "find . -type f -exec cksum {} + | sort | cksum"); after != before {
 		o.Error("the import has changed the operator's directory")
 	}
 	o.Logf("%d bytes\n%s", len(module), out.stdout)

@@ -36,7 +36,7 @@ func (e *env) replaceIn(path, old, replacement string) {
 func TestImportingAKubebuilderScaffold(t *testing.T) {
 	e := newImportEnv(t)
 	dir, tools := t.TempDir(), filepath.Join(testenv.Root(), "bin", "tools", "kubebuilder")
-	e.shell(dir, fmt.Sprintf(`
+	e.runWithGo(dir, fmt.Sprintf(`
 		export GOBIN=%q PATH=%[1]q:$PATH
 		go install sigs.k8s.io/kubebuilder/v4@v4.16.0
 		go install sigs.k8s.io/controller-tools/cmd/controller-gen@v0.22.0
@@ -94,7 +94,7 @@ func TestImportingAKubebuilderScaffold(t *testing.T) {
 	e.replaceIn(filepath.Join(dir, "config/rbac/role.yaml"), "- deployments\n  verbs:\n  - create\n", "- deployments\n  verbs:\n")
 	e.write("memcached.wasm", o.imported("--plugin-version", "narrow"))
 	e.gets(plugin("memcached"), "status.serving.version", "narrow")
-	refused := e.create(memcached("first", "refused"), obj{"spec": obj{"size": 1}})
+	refused := e.create(memcached("first", "refused"), obj{"spec": obj{"size": 1, "containerPort": 11211}})
 	e.untilLogged("plugin memcached has no grant to create deployments.apps in namespace first")
 	e.isAbsent(deployment(refused))
 }
@@ -102,7 +102,7 @@ func TestImportingAKubebuilderScaffold(t *testing.T) {
 func TestImportingTrustManager(t *testing.T) {
 	e := newImportEnv(t)
 	dir := e.download("github.com/cert-manager/trust-manager@v0.25.0")
-	e.shell(dir, peer(t, "helm")+" template trust-manager deploy/charts/trust-manager --namespace cert-manager > rendered.yaml")
+	e.runWithGo(dir, peer(t, "helm")+" template trust-manager deploy/charts/trust-manager --namespace cert-manager > rendered.yaml")
 	e.namespace("cert-manager")
 	authority := func(name string) string {
 		chain, _, err := cert.GenerateSelfSignedCertKey(name, nil, nil)
@@ -202,7 +202,7 @@ func TestImportingOurOwnOperatorOnAnotherControllerRuntime(t *testing.T) {
 	e := newImportEnv(t)
 	dir := t.TempDir()
 	e.must(os.CopyFS(filepath.Join(dir, operatorDir), os.DirFS(filepath.Join(testenv.Root(), operatorDir))))
-	e.shell(dir, "go mod init example.com/widgets && go mod edit -require sigs.k8s.io/controller-runtime@v0.24.1 && go mod tidy -e")
+	e.runWithGo(dir, "go mod init example.com/widgets && go mod edit -require sigs.k8s.io/controller-runtime@v0.24.1 && go mod tidy -e")
 
 	out, module := e.runImport(dir, widgetFlags("--", "--unfit")...)
 	out.says(

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
@@ -24,6 +25,8 @@ import (
 	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/metrics"
 	"github.com/stagehost/stagehost/host/internal/offline"
+	"github.com/stagehost/stagehost/host/internal/operator/informer"
+	"github.com/stagehost/stagehost/host/internal/operator/wire"
 	"github.com/stagehost/stagehost/host/internal/tcp"
 )
 
@@ -49,6 +52,12 @@ var samples = map[string]string{
 	abi.ImportKubeExec:     `{"name":"there","command":["true"]}`,
 	abi.ImportMetric:       `{"name":"sample","type":"gauge","value":1}`,
 	abi.ImportHTTPFetch:    `{"method":"POST","url":"https://a.test"}`,
+
+	wire.ImportRead:    `{"informer":{"apiVersion":"v1","kind":"Secret","namespace":"home"}}`,
+	wire.ImportGet:     `{"method":"GET","path":"/api/v1/namespaces/home/secrets/there"}`,
+	wire.ImportWrite:   `{"method":"POST","path":"/api/v1/namespaces/home/secrets","contentType":"application/json","body":{"apiVersion":"v1","kind":"Secret","metadata":{"name":"new"}}}`,
+	wire.ImportEvent:   `{"regarding":{"namespace":"home"},"reason":"R"}`,
+	wire.ImportMetrics: `{"samples":[{"name":"sample","type":"gauge","value":1}]}`,
 }
 
 // fixture is a pass on an offline cluster. It counts what reaches the world outside the pass.
@@ -98,7 +107,7 @@ func newFixture(t testing.TB, verb string, dryRun bool) *fixture {
 	} else if verb == tcpGrant {
 		grants.TCP = []v1alpha1.TCPGrant{{Address: "a.test:1"}}
 	} else if verb != "" {
-		grants.Kube = []v1alpha1.KubeGrant{{APIGroups: []string{""}, Resources: []string{"secrets", "pods/exec"}, Verbs: []string{verb}}}
+		grants.Kube = []v1alpha1.KubeGrant{{APIGroups: []string{""}, Resources: []string{"secrets", "pods/exec", "events"}, Verbs: []string{verb}, Namespaces: []string{"home"}}}
 	}
 	unreachable := errors.New("nothing is dialled")
 	dialer := egress.Dialer{
@@ -115,6 +124,8 @@ func newFixture(t testing.TB, verb string, dryRun bool) *fixture {
 	}
 	f.plugin.Limits.TCP = tcp.Limits{Connections: 1, Time: time.Minute}
 	f.plugin.Limits.MetricSeries = 1
+	f.plugin.Informers = &informer.Set{}
+	f.pass.OperatorEvent = func(*corev1.Event) { f.effects++ }
 	return f
 }
 
@@ -131,7 +142,7 @@ func (f *fixture) call(t testing.TB, stage abi.Stage, name string) string {
 		t.Fatal(err)
 	}
 	f.effects += f.plugin.Cache.entries.Len()
-	if name == abi.ImportMetric {
+	if name == abi.ImportMetric || name == wire.ImportMetrics {
 		f.effects += len(metrics.OfPlugins.Values())
 		metrics.ForgetPlugin(f.plugin.Name)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -121,4 +122,18 @@ func metricOf(description *prometheus.Desc, metricType abi.MetricType, stored *s
 		return prometheus.NewConstMetric(description, prometheus.CounterValue, stored.value)
 	}
 	return prometheus.NewConstMetric(description, prometheus.GaugeValue, stored.value)
+}
+
+// clashWithSuffix returns a metric whose series would have the same name as those of the given one, which would fail every scrape.
+func (s *PluginSeries) clashWithSuffix(name string, metricType abi.MetricType) string {
+	hasParts := func(t abi.MetricType) bool { return t == typeHistogram || t == typeSummary }
+	for _, suffix := range []string{"_count", "_sum", "_bucket"} {
+		if hasParts(metricType) && s.names[name+suffix] != nil {
+			return name + suffix
+		}
+		if base, hasSuffix := strings.CutSuffix(name, suffix); hasSuffix && s.names[base] != nil && hasParts(s.names[base].metricType) {
+			return base
+		}
+	}
+	return ""
 }

@@ -123,6 +123,9 @@ func (s *PluginSeries) isNewName(name string) bool {
 
 // claimName lets a plugin change the type of a metric that no other has, as a new version may.
 func (s *PluginSeries) claimName(plugin string, request abi.MetricRequest) error {
+	if other := s.clashWithSuffix(request.Name, request.Type); other != "" {
+		return fmt.Errorf("metrics %s and %s cannot both be served, since one is a part of the other", request.Name, other)
+	}
 	f := s.names[request.Name]
 	if f == nil || f.metricType == request.Type {
 		return nil

@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -93,6 +94,12 @@ func Start(ctx context.Context, options Options) *Controller {
 	c.Queue = newQueue(c.described)
 	c.crashes = map[string]rollout.Observation{}
 	for _, described := range c.described.Sources {
+		described.Owners = slices.Clone(described.Owners)
+		for i, owner := range described.Owners {
+			if own := options.Resource; owner.Group == own.Group && owner.Kind == own.Kind {
+				described.Owners[i].Namespaced = own.Namespaced
+			}
+		}
 		c.sources = append(c.sources, &source{Source: described})
 	}
 	ctx, c.cancel = context.WithCancel(ctx)

@@ -104,7 +104,7 @@ func (o *Operator) describeController(d *description, c *controller) {
 				at = len(c.Sources)
 				c.Sources = append(c.Sources, wire.Source{Informer: i.Informer, ResyncMillis: i.resync.Milliseconds()})
 			}
-			o.describeHandler(&c.Sources[at], h.handler)
+			o.describeHandler(&c.Sources[at], h)
 		}
 	}
 	d.Operator.Controllers = append(d.Operator.Controllers, c.Controller)

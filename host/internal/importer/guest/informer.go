@@ -161,7 +161,8 @@ func (i *informer) decodeForEvent(data []byte) (client.Object, error) {
 }
 
 // describeHandler adds to a source what the host can do in a handler's place.
-func (o *Operator) describeHandler(source *wire.Source, handler toolscache.ResourceEventHandler) {
+func (o *Operator) describeHandler(source *wire.Source, h eventHandler) {
+	handler := h.handler
 	if !strings.HasPrefix(nameOf(handler), controllerRuntime+"pkg/internal/source.EventHandler[") {
 		source.NeedsGuest = true
 		return
@@ -173,23 +174,23 @@ func (o *Operator) describeHandler(source *wire.Source, handler toolscache.Resou
 	case enqueuesItself(inner):
 		source.Self = true
 	case strings.HasPrefix(nameOf(inner.Interface()), controllerRuntime+"pkg/handler.stagehostOwner["):
-		o.describeOwner(source, field(inner, "owner"))
+		o.describeOwner(source, field(inner, "owner"), h.controller.kind.GroupKind())
 	default:
 		source.NeedsGuest = true
 	}
 }
 
-func (o *Operator) describeOwner(source *wire.Source, handler reflect.Value) {
+func (o *Operator) describeOwner(source *wire.Source, handler reflect.Value, own schema.GroupKind) {
 	kind := field(handler, "groupKind").Interface().(schema.GroupKind)
 	i := slices.IndexFunc(o.launch.Kinds, func(k wire.Kind) bool { return k.Group == kind.Group && k.Kind == kind.Kind })
-	if i < 0 { // only the cluster knows its scope
+	if i < 0 && kind != own { // only the cluster knows its scope
 		source.NeedsGuest = true
 		return
 	}
 	source.Owners = append(source.Owners, wire.Owner{
 		Group:          kind.Group,
 		Kind:           kind.Kind,
-		Namespaced:     o.launch.Kinds[i].Namespaced,
+		Namespaced:     i >= 0 && o.launch.Kinds[i].Namespaced,
 		OnlyController: field(handler, "isController").Bool(),
 	})
 }

@@ -79,10 +79,11 @@ type Source struct {
 
 // Owner picks owner references, as Owns does.
 type Owner struct {
-	Group          string `json:"group"`
-	Kind           string `json:"kind"`
-	Namespaced     bool   `json:"namespaced,omitempty"`
-	OnlyController bool   `json:"onlyController,omitempty"`
+	Group string `json:"group"`
+	Kind  string `json:"kind"`
+	// Namespaced is left to the host for the controller's own kind.
+	Namespaced     bool `json:"namespaced,omitempty"`
+	OnlyController bool `json:"onlyController,omitempty"`
 }
 
 // Route asks which keys some events lead to.
