@@ -49,6 +49,8 @@ type publicOperator struct {
 
 	// scenario plays in a namespace, and waits until the operator is done. It returns the objects that the operator has had a hand in.
 	scenario func(namespace string) []ref
+	// converted are the CRDs that must be handed to the host.
+	converted []string
 	// random are the paths whose values differ from run to run.
 	random []string
 }
@@ -94,8 +96,10 @@ func (e *env) objectsIn(path string, kinds *regexp.Regexp) (objects []gjson.Resu
 	return objects
 }
 
+var isCRD = regexp.MustCompile(`^CustomResourceDefinition$`)
+
 func (e *env) installCRDs(path string) {
-	for _, definition := range e.objectsIn(path, regexp.MustCompile(`^CustomResourceDefinition$`)) {
+	for _, definition := range e.objectsIn(path, isCRD) {
 		e.createJSON([]byte(definition.Raw))
 		e.gets(crd(definition.Get("metadata.name").Str), `status.conditions.#(type=="Established").status`, "True")
 	}
@@ -234,6 +238,9 @@ func (o publicOperator) compare() {
 	}
 	o.write(o.name+".wasm", module)
 	o.start()
+	for _, name := range o.converted {
+		o.annotate(crd(name), "stagehost.dev/installed-by", "plugin/"+o.name)
+	}
 	o.gets(plugin(o.name), ready, "True", "status.lastGood.digest", "~sha256:")
 	second := o.scenario(o.namespace("second"))
 	if diff := cmp.Diff(want, o.comparable("second", second)); diff != "" {
@@ -252,6 +259,11 @@ func (o publicOperator) compare() {
 		return unless(len(left) == 0, "the host has left %d webhook configurations", len(left))
 	})
 	o.stop()
+	for _, definition := range o.objectsIn(filepath.Join(o.dir, o.crds), isCRD) {
+		o.patch(crd(definition.Get("metadata.name").Str), obj{"spec": obj{
+			"versions": definition.Get("spec.versions").Value(), "conversion": obj{"strategy": "None", "webhook": nil},
+		}})
+	}
 	_, stop = o.startNative(binary)
 	o.scenario(o.namespace("third"))
 	isUnchanged("the native process")

@@ -161,6 +161,7 @@ func TestImportingTheKubeadmBootstrapProvider(t *testing.T) {
 		crds: root + "/config/crd/bases", webhooks: root + "/config/webhook/manifests.yaml",
 		args:       []string{"--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields"},
 		nativeArgs: []string{"--health-addr=0", "--diagnostics-address=0", "--webhook-port=PORT", "--webhook-cert-dir=CERTS"},
+		converted:  []string{"kubeadmconfigs.bootstrap.cluster.x-k8s.io", "kubeadmconfigtemplates.bootstrap.cluster.x-k8s.io"},
 		random:     []string{`data.tls\.crt`, `data.tls\.key`, "data.value"},
 	}
 	o.importFlags = []string{
@@ -221,6 +222,7 @@ func TestImportingOurOwnOperatorOnAnotherControllerRuntime(t *testing.T) {
 
 	out, module = e.runImport(dir, widgetFlags("--keep-memory", "--accept", "start-up,runnable,source,goroutine", "--", "--unfit")...)
 	out.says("Accepted (runnable): main.sweep")
+	e.settings("widgets", obj{"rollout": obj{"probation": "1s"}})
 	e.write("widgets.wasm", module)
 	e.start()
 	for _, count := range []string{"1", "2", "3"} {
@@ -234,4 +236,11 @@ func TestImportingOurOwnOperatorOnAnotherControllerRuntime(t *testing.T) {
 	if _, afterStart, _ := strings.Cut(e.log(), "Imported controller is running"); strings.Contains(afterStart, "tick") {
 		t.Error("a goroutine from start-up has run")
 	}
+
+	e.gets(plugin("widgets"), "status.lastGood.digest", "~sha256:")
+	_, module = e.runImport(dir, widgetFlags("--accept", "memory", "--", "--absent")...)
+	e.write("widgets.wasm", module)
+	e.gets(plugin("widgets"), reason, "RolledBack", message, "~cannot watch kind Absent")
+	e.create(e.widget("after"), obj{"spec": obj{"value": "x"}})
+	e.gets(e.configMap("after"))
 }

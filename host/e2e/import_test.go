@@ -212,6 +212,8 @@ func (e importedEnv) checkRequests() {
 	e.gets(e.widgetThat("overreach"), "status.result", "~plugin widgets has no grant to create secrets")
 	e.isAbsent(e.secret("forbidden"))
 
+	e.gets(e.widgetThat("trespass"), "status.result", "~only for its own cluster", "status.result", "~another user's credentials")
+
 	var drawn []string
 	for _, name := range []string{"draw-1", "draw-2"} {
 		w := e.create(e.widget(name), obj{"spec": obj{"do": "draw"}})
@@ -282,10 +284,7 @@ func (e importedEnv) checkExtensions() {
 	e.gets(e.configMap("held-mirror"))
 
 	// An extension's pass is no reason for a reconcile.
-	e.causesNoReconcile(held, func() {
-		e.delete(e.configMap("held-mirror"))
-		e.gets(e.configMap("held-mirror"))
-	})
+	e.causesNoReconcile(held, func() { e.poke(held) })
 	e.delete(held)
 	e.goes(held, e.configMap("held-mirror"))
 	e.has(e.configMap("held-finalized"))

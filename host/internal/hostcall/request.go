@@ -70,6 +70,15 @@ func parseRequest(sent wire.Request) (request kube.Request, verb string, _ error
 	if !request.Ref.Resource.IsNamespace() {
 		request.Ref.Key.Namespace = info.Namespace
 	}
+	if sent.Method == http.MethodDelete && len(request.Body) > 0 {
+		// Encoded anew, so that the API server cannot read a dry run as anything else.
+		var options metav1.DeleteOptions
+		if err := json.Unmarshal(request.Body, &options); err != nil {
+			return request, "", badRequest("the options of the delete: %v", err)
+		}
+		request.ContentType = runtime.ContentTypeJSON
+		request.Body, _ = json.Marshal(options) // an API type
+	}
 	if sent.Method == http.MethodGet || sent.Method == http.MethodDelete {
 		return request, info.Verb, nil
 	}
@@ -146,7 +155,7 @@ func (p *Phase) operatorWrite(ctx context.Context, sent wire.Request) (json.RawM
 		err = p.checkMayCreate(ctx, t)
 	}
 	if err == nil && request.Deletes() && !request.IsDryRun() {
-		err = t.children.CheckOperatorDelete(ctx, p.plugin.Identity, t.Ref)
+		err = t.children.CheckOperatorDelete(ctx, p.plugin.Identity, request)
 	}
 	if err != nil {
 		return p.respond(request, nil, err)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/grant"
+	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/operator/wire"
 )
 
@@ -78,5 +79,24 @@ func TestOtherPluginsCannotCallAnOperatorsImports(t *testing.T) {
 		if reason := f.call(t, abi.StageNormal, name); reason != abi.ReasonForbidden || f.effects > 0 {
 			t.Errorf("%s gives reason %q, and has %d effects", name, reason, f.effects)
 		}
+	}
+}
+
+func TestDeletesAreComparedByWhatTheyTake(t *testing.T) {
+	parsed := func(line, body string) kube.Request {
+		sent := sentAs(line)
+		sent.Text = body
+		request, _, err := parseRequest(sent)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return request
+	}
+	const pods = "DELETE /api/v1/namespaces/a/pods"
+	if parsed(pods, "").DeletedRef() == parsed(pods+"?labelSelector=app", "").DeletedRef() {
+		t.Error("a delete of all Pods is taken for one of some")
+	}
+	if parsed(pods+"/b?dryRun=All", `{"dryRun":["All"],"dryRun":[]}`).IsDryRun() {
+		t.Error("a delete that the API server would carry out is taken for a dry run")
 	}
 }

@@ -141,13 +141,19 @@ import "k8s.io/client-go/rest"
 var StagehostNew func(*rest.Config, Options) (Manager, error)`}},
 	controllerRuntime + "/pkg/cache": {{
 		function: "newCache",
-		body:     "return func(config Config, namespace string) Cache { return StagehostNew(opts, config, namespace) }",
-		declare:  "var StagehostNew func(Options, Config, string) Cache",
-	}},
-	controllerRuntime + "/pkg/client/apiutil": {{function: "NewDynamicRESTMapper", body: "return StagehostNewMapper(), nil", declare: `
-import "k8s.io/apimachinery/pkg/api/meta"
+		body:     "return func(config Config, namespace string) Cache { return StagehostNew(restConfig, opts, config, namespace) }",
+		declare: `
+import "k8s.io/client-go/rest"
 
-var StagehostNewMapper func() meta.RESTMapper`}},
+var StagehostNew func(*rest.Config, Options, Config, string) Cache`,
+	}},
+	controllerRuntime + "/pkg/client/apiutil": {{function: "NewDynamicRESTMapper", body: "return StagehostNewMapper(cfg)", declare: `
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+)
+
+var StagehostNewMapper func(*rest.Config) (meta.RESTMapper, error)`}},
 	controllerRuntime + "/pkg/internal/recorder": {
 		{function: "Provider.GetEventRecorderFor", body: "return StagehostNew(p.scheme, name, true).(RESULT)"},
 		{function: "Provider.GetEventRecorder", body: "return StagehostNew(p.scheme, name, false).(RESULT)", declare: `

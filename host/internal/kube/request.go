@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -75,3 +76,13 @@ func (r Request) IsDryRun() bool {
 
 // Deletes is true of an eviction too.
 func (r Request) Deletes() bool { return r.Method == http.MethodDelete || r.Subresource == "eviction" }
+
+// DeletedRef is what a delete is compared by. A collection has its selectors in place of a name, since a delete with others
+// takes other objects.
+func (r Request) DeletedRef() Ref {
+	ref := r.Ref
+	if ref.Key.Name == "" {
+		ref.Key.Name = fmt.Sprintf("(labels %q, fields %q)", r.Query["labelSelector"], r.Query["fieldSelector"])
+	}
+	return ref
+}

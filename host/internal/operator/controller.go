@@ -30,10 +30,14 @@ import (
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
 
-// tendPeriod is how stale the metrics of an operator's own collectors may be.
-const tendPeriod = 30 * time.Second
+const (
+	// tendPeriod is how stale the metrics of an operator's own collectors may be.
+	tendPeriod = 30 * time.Second
+	// startPatience leaves time for a CRD or a role that is applied together with a new version.
+	startPatience = time.Minute
+)
 
-var stepBackoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Steps: math.MaxInt, Cap: 30 * time.Second}
+var stepBackoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Steps: math.MaxInt, Cap: 10 * time.Second}
 
 // Options configure a [Controller].
 type Options struct {
@@ -47,6 +51,8 @@ type Options struct {
 	// Wake asks for a pass, and Changed says that [Controller.Problem] has a new answer. Neither may block.
 	Wake    func(key types.NamespacedName, isLowPriority bool)
 	Changed func()
+	// Keys returns those of the kind's objects.
+	Keys func() []types.NamespacedName
 
 	Cache  *cache.Cache
 	Events *events.Recorder
@@ -63,6 +69,7 @@ type Controller struct {
 	wake      loop.Signal
 	cancel    context.CancelFunc
 	done      chan struct{}
+	began     time.Time
 	// These belong to its goroutine.
 	sources  []*source
 	nextTend time.Time
@@ -71,6 +78,8 @@ type Controller struct {
 	pending []event
 	isReady bool
 	problem string
+	// failedStart is set once it is known to be this version's fault that it is not ready.
+	failedStart string
 	// crashes has the objects whose last event crashed a handler.
 	crashes map[string]rollout.Observation
 }
@@ -91,6 +100,7 @@ type event struct {
 // Start needs a version that has an imported controller for the type.
 func Start(ctx context.Context, options Options) *Controller {
 	c := &Controller{options: options, described: options.Version.ControllerOf(options.Key), wake: loop.NewSignal(), done: make(chan struct{})}
+	c.began = time.Now()
 	c.Queue = newQueue(c.described)
 	c.crashes = map[string]rollout.Observation{}
 	for _, described := range c.described.Sources {
@@ -133,6 +143,7 @@ func (c *Controller) AddEvidence(evidence *rollout.TypeEvidence) {
 	defer c.mu.Unlock()
 	if !c.isReady {
 		evidence.Pending++
+		evidence.FailedStart = c.failedStart
 	}
 	for object, crash := range c.crashes {
 		evidence.Add(object, crash)
@@ -160,21 +171,28 @@ func (c *Controller) run(ctx context.Context) {
 		return err == nil
 	})
 	timer.Stop()
+	c.closeSources()
+}
+
+func (c *Controller) closeSources() {
 	for _, s := range c.sources {
 		s.close()
 	}
 }
 
 func (c *Controller) step(ctx context.Context, sess *session.Session) error {
+	// As natively, a source that fails holds up the start, and later only its own events.
+	if !c.IsReady() {
+		if err := checkSources(ctx, sess, c.options.Version, c.described); err != nil {
+			c.judgeFailedStart(ctx, sess, err)
+			return err
+		}
+	}
 	var unwatched error
 	for _, s := range c.sources {
 		if err := c.watch(ctx, sess, s); err != nil && unwatched == nil {
-			unwatched = fmt.Errorf("controller %s cannot watch kind %s: %w", c.described.Name, s.Informer.Kind, err)
+			unwatched = cannotWatch(c.described, s.Source, err)
 		}
-	}
-	// As natively, a source that fails holds up the start, and later only its own events.
-	if unwatched != nil && !c.IsReady() {
-		return unwatched
 	}
 	tendErr := c.tend(ctx)
 	if err := c.drain(ctx); err != nil {
@@ -182,6 +200,38 @@ func (c *Controller) step(ctx context.Context, sess *session.Session) error {
 	}
 	c.becomeReady()
 	return cmp.Or(unwatched, tendErr)
+}
+
+func cannotWatch(controller *wire.Controller, source wire.Source, err error) error {
+	return fmt.Errorf("controller %s cannot watch kind %s: %w", controller.Name, source.Informer.Kind, err)
+}
+
+// checkSources waits until the watches of a version's controller are filled.
+func checkSources(ctx context.Context, sess *session.Session, version *plugin.Version, controller *wire.Controller) error {
+	sess = sess.As(version.Caller.Identity)
+	for _, source := range controller.Sources {
+		key, err := informer.KeyOf(ctx, sess, version.Caller.Grants, source.Informer)
+		if err == nil {
+			_, err = sess.Tracker().Read(ctx, key, cache.Nothing)
+		}
+		if err != nil {
+			return cannotWatch(controller, source, err)
+		}
+	}
+	return nil
+}
+
+// judgeFailedStart blames a version that has long been unable to start, if the last good one could.
+func (c *Controller) judgeFailedStart(ctx context.Context, sess *session.Session, err error) {
+	lastGood := c.options.LastGood()
+	if lastGood == nil || lastGood == c.options.Version || kube.IsOutage(err) || time.Since(c.began) < startPatience {
+		return
+	}
+	if earlier := lastGood.ControllerOf(c.options.Key); earlier != nil && checkSources(ctx, sess, lastGood, earlier) == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.failedStart = err.Error()
+	}
 }
 
 // watch keeps a source subscribed. The session's tracker wakes the controller if it fails or recovers.
@@ -267,7 +317,7 @@ func (c *Controller) becomeReady() {
 		return
 	}
 	c.options.Log.Info("Imported controller is running", "controller", c.described.Name, "version", c.options.Version.String())
-	for _, key := range c.Queue.keys() {
+	for _, key := range append(c.Queue.keys(), c.options.Keys()...) {
 		c.options.Wake(key, true)
 	}
 }

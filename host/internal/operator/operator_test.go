@@ -57,7 +57,7 @@ func TestAnEventDuringAReconcileIsNotLost(t *testing.T) {
 	q.Take(key, now)
 	q.add(wire.Item{Key: wire.Key(key)}, now)
 	q.Done(key, pipeline.Output{Outcome: abi.OutcomeContinue}, []wire.Item{{Key: wire.Key(key), AfterMillis: 1e6}}, now)
-	q.Forget(key)
+	q.Forget(key, true)
 	if isDue, _ := q.Take(key, now); !isDue {
 		t.Error("the key is not due")
 	}

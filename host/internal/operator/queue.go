@@ -109,11 +109,11 @@ func (q *Queue) Done(key types.NamespacedName, ended pipeline.Output, added []wi
 	}
 }
 
-// Forget is for the key of an object that is gone. It keeps one that has been queued meanwhile.
-func (q *Queue) Forget(key types.NamespacedName) {
+// Forget is for the key of an object that is gone. It keeps one that has been queued meanwhile, if anything will take that.
+func (q *Queue) Forget(key types.NamespacedName, willBeTaken bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.entries[key].due.IsZero() {
+	if q.entries[key].due.IsZero() || !willBeTaken {
 		delete(q.entries, key)
 	}
 }

@@ -31,6 +31,9 @@ const (
 	batchBytes  = 1 << 20
 )
 
+// maxBacklog is how many events may wait while the guest cannot be given any.
+const maxBacklog = 20_000
+
 // maxCrashes bounds what is remembered of them. Two roll a version back.
 const maxCrashes = 100
 
@@ -88,15 +91,27 @@ func (c *Controller) drain(ctx context.Context) error {
 			c.crashed(ctx, batch[0], crash)
 			routed = 1
 		case err != nil:
-			c.mu.Lock()
-			c.pending = slices.Concat(events, c.pending)
-			c.mu.Unlock()
+			c.putBack(events)
 			return fmt.Errorf("controller %s cannot handle its events: %w", c.described.Name, err)
 		}
 		clear(events[:routed]) // so that their objects can be freed
 		events = events[routed:]
 	}
 	return nil
+}
+
+// putBack gives up on a backlog that is too long. The sources are then listed again, as after a restart.
+func (c *Controller) putBack(events []event) {
+	c.mu.Lock()
+	c.pending = slices.Concat(events, c.pending)
+	isTooLong := len(c.pending) > maxBacklog
+	if isTooLong {
+		c.pending = nil
+	}
+	c.mu.Unlock()
+	if isTooLong {
+		c.closeSources()
+	}
 }
 
 func batchOf(events []event) []event {
@@ -147,7 +162,7 @@ func (c *Controller) route(ctx context.Context, events []event) (int, error) {
 	return routed, nil
 }
 
-// crashed lets For and Owns stand in for the handlers, since natively the process would start again and reconcile everything.
+// crashed queues every object, since natively the process would start again and reconcile them all.
 func (c *Controller) crashed(ctx context.Context, e event, crash handlerCrash) {
 	name := e.Latest().String()
 	c.options.Log.Error(crash, "A predicate or an event handler failed", "controller", c.described.Name, "object", name)
@@ -158,6 +173,9 @@ func (c *Controller) crashed(ctx context.Context, e event, crash handlerCrash) {
 		Owners: []wire.Owner{{Group: own.Group, Kind: own.Kind, Namespaced: own.Namespaced}},
 	}
 	c.enqueue(plainItems(standIn, e.Change))
+	for _, key := range c.options.Keys() {
+		c.enqueue([]wire.Item{{Key: wire.Key(key), LowPriority: true}})
+	}
 
 	observation := rollout.Observation{Result: rollout.Unjudged, Cause: crash.Error()}
 	if lastGood := c.options.LastGood(); lastGood != nil {
@@ -220,10 +238,12 @@ func (c *Controller) call(ctx context.Context, version *plugin.Version, phase st
 	switch {
 	case ctx.Err() != nil:
 		return output, ctx.Err()
+	case invoker.Calls.Outage: // a map function that cannot read gives no keys, and no error
+		return output, errors.New("the API server or a watch has failed one of its reads")
 	case result.Phase.Outcome == abi.OutcomeContinue:
 		err := json.Unmarshal(result.Raw, &output)
 		return output, err
-	case invoker.Calls.Outage, result.Fault != nil && result.Fault.Blameless:
+	case result.Fault != nil && result.Fault.Blameless:
 		return output, failure
 	}
 	return output, handlerCrash{failure}

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/children/childset"
 	"github.com/stagehost/stagehost/host/internal/invoke"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/operator"
@@ -20,8 +22,12 @@ import (
 // An imported controller is a phase like any other, with two differences. It runs only when its own queue has the key. And it
 // runs for an object that is being deleted or is gone, where the normal stage does not, and then alone.
 
-// startPoll is how often an object looks whether its imported controller has started. One that is queued is woken at once.
-const startPoll = time.Second
+const (
+	// startPoll is for an object whose controller has not started. That wakes them all when it does.
+	startPoll = time.Minute
+	// heldPoll is how soon a reconcile whose delete was held comes again. The operator may be waiting for the event of that delete.
+	heldPoll = 10 * time.Second
+)
 
 // importedTurn is where a key stands with an imported controller.
 type importedTurn struct {
@@ -89,7 +95,7 @@ func (r *Reconciler) canExist(request Request) bool {
 // have work to do.
 func (t importedTurn) step(otherwise step, isPaused, hasOthers bool) step {
 	switch {
-	case t.isStarting:
+	case t.isStarting && otherwise == stepReconcile:
 		return stepPutOff
 	case t.queue == nil:
 		return otherwise
@@ -114,7 +120,7 @@ func (t importedTurn) schedule(request Request, found admitted, result *Result) 
 		result.Forget = false
 	}
 	if result.Forget && (found.object == nil || found.object.UID == "") {
-		t.queue.Forget(request.Key)
+		t.queue.Forget(request.Key, t.runs)
 	}
 }
 
@@ -152,6 +158,9 @@ func (p *pass) runImported(ctx context.Context, request invoke.Request) (phase p
 		result := p.invoke(ctx, request)
 		var output wire.Output
 		_ = json.Unmarshal(result.Raw, &output) // a crash leaves none
+		if slices.ContainsFunc(p.children.Notices(), func(n childset.Notice) bool { return n.What == childset.DeleteHeld }) {
+			output.Enqueue = append(output.Enqueue, wire.Item{Key: wire.Key(key), AfterMillis: heldPoll.Milliseconds()})
+		}
 		queue.Done(key, result.Phase.Output, output.Enqueue, time.Now())
 		phase = result.Phase
 	}

@@ -16,6 +16,7 @@ func TestTheStepOfAnImportedControllersObject(t *testing.T) {
 	}{
 		"not imported":                {otherwise: stepForget, want: stepForget},
 		"before its watches are full": {turn: importedTurn{isStarting: true}, otherwise: stepReconcile, want: stepPutOff},
+		"deleted before that":         {turn: importedTurn{isStarting: true}, otherwise: stepDelete, want: stepDelete},
 		"due":                         {turn: due, otherwise: stepReconcile, want: stepReconcile},
 		"not due":                     {turn: idle, otherwise: stepReconcile, want: stepNone},
 		"not due, and extended":       {turn: idle, otherwise: stepReconcile, hasOthers: true, want: stepReconcile},

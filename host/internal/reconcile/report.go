@@ -86,6 +86,8 @@ func (p *pass) recording(verdict v1alpha1.Verdict) record.Entry {
 	r.SetKinds(p.assembly.Kind.Resource, p.request.Session.Tracker().Resources())
 	r.Plugins = invoke.RecordedPlugins(p.assembly.Versions)
 	handlesSecrets := slices.ContainsFunc(r.Plugins, func(plugin *record.Plugin) bool { return plugin.HandlesSecrets })
-	metSecrets := p.request.State.metSecrets || handlesSecrets && !p.request.IsNew // its passes before this host's are unknown
+	// Its passes before this host's are unknown, and so is what others' passes have left in kept memory.
+	imported := p.assembly.Versions[p.request.Plan.Provider].Operator
+	metSecrets := p.request.State.metSecrets || handlesSecrets && (!p.request.IsNew || imported != nil && imported.KeepsMemory)
 	return record.Entry{Recording: r, Tape: p.invoker.Tape, Subject: p.reconciler.Subject(p.request.Key), MetSecrets: metSecrets}
 }

@@ -168,6 +168,8 @@ type TypeEvidence struct {
 	// Unseen are the parents that may have more children than were counted.
 	Unseen   Sample
 	Children Children
+	// FailedStart says why the version's imported controller cannot start, if that of the last good one could.
+	FailedStart string
 }
 
 // Add takes in one object.
@@ -222,6 +224,11 @@ type Evidence struct {
 
 // regression returns why the version must go, or "".
 func (e Evidence) regression() string {
+	for _, t := range e.Types {
+		if t.FailedStart != "" {
+			return t.FailedStart
+		}
+	}
 	return cmp.Or(e.RequestCrash, e.damning(func(t TypeEvidence) Sample { return t.Regressed }))
 }
 

@@ -175,19 +175,18 @@ func (s *Set) CheckDelete(ctx context.Context, identity kube.Identity, ref kube.
 	return s.holdUnlessLastGoodDeletes(ctx, ref)
 }
 
-// CheckOperatorDelete is [Set.CheckDelete] for an imported operator, which need not be able to watch what it deletes. A
-// collection has no name.
-func (s *Set) CheckOperatorDelete(ctx context.Context, identity kube.Identity, ref kube.Ref) error {
+// CheckOperatorDelete is [Set.CheckDelete] for an imported operator, which need not be able to watch what it deletes.
+func (s *Set) CheckOperatorDelete(ctx context.Context, identity kube.Identity, request kube.Request) error {
 	if !s.plugins.IsUnproven() {
 		return nil
 	}
-	if ref.Key.Name != "" {
-		live, err := s.session.As(identity).Client().Get(ctx, ref)
+	if request.Ref.Key.Name != "" {
+		live, err := s.session.As(identity).Client().Get(ctx, request.Ref)
 		if err == nil && (live == nil || live.DeletionTimestamp != nil) {
 			return nil
 		}
 	}
-	return s.holdUnlessLastGoodDeletes(ctx, ref)
+	return s.holdUnlessLastGoodDeletes(ctx, request.DeletedRef())
 }
 
 func (s *Set) holdUnlessLastGoodDeletes(ctx context.Context, ref kube.Ref) error {

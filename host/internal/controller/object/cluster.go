@@ -281,3 +281,15 @@ func (c *ClusterController) reconcile(_ context.Context, sess *session.Session, 
 	}
 	return loop.Result{RequeueAfter: result.RequeueAfter, Forget: result.Forget}, nil
 }
+
+// keys returns those of the objects that exist.
+func (c *ClusterController) keys() (keys []types.NamespacedName) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, t := range c.tracked {
+		if t.present {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

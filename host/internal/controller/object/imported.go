@@ -42,7 +42,7 @@ func (c *ClusterController) newImported(ctx context.Context, p *plan.Plan, chang
 	}
 	return &imported{ctx: ctx, isSharded: r.Shard.IsSet(), options: operator.Options{
 		Type: r.Type, Key: p.Key, Resource: p.Resource,
-		Wake: wake, Changed: changed,
+		Wake: wake, Changed: changed, Keys: c.keys,
 		Cache: c.options.Cache, Events: r.Events, Tracer: r.Tracer, Log: r.Log,
 	}}
 }

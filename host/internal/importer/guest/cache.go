@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,6 +39,8 @@ type hostCache struct {
 	config    cache.Config
 	namespace string
 	informers map[informerID]*informer
+	// refusal is set if it is for another cluster or another user, whose objects the host's watches do not have.
+	refusal error
 }
 
 // informerID tells typed, unstructured and metadata-only objects apart, as controller-runtime does.
@@ -46,11 +50,19 @@ type informerID struct {
 }
 
 // NewCache stands in for the innermost of controller-runtime's caches.
-func (o *Operator) NewCache(options cache.Options, config cache.Config, namespace string) cache.Cache {
-	return &hostCache{operator: o, options: options, config: config, namespace: namespace, informers: map[informerID]*informer{}}
+func (o *Operator) NewCache(restConfig *rest.Config, options cache.Options, config cache.Config, namespace string) cache.Cache {
+	c := &hostCache{operator: o, options: options, config: config, namespace: namespace, informers: map[informerID]*informer{}}
+	c.refusal = checkCluster(restConfig)
+	if restConfig.BearerToken+restConfig.Username+restConfig.Impersonate.UserName != "" || len(restConfig.CertData) > 0 {
+		c.refusal = cmp.Or(c.refusal, errOtherUser)
+	}
+	return c
 }
 
 func (c *hostCache) informerFor(object runtime.Object, mayStart bool) (*informer, error) {
+	if c.refusal != nil {
+		return nil, c.refusal
+	}
 	kind, err := apiutil.GVKForObject(object, c.options.Scheme)
 	if err != nil {
 		return nil, err

@@ -67,8 +67,9 @@ func (o *Operator) addController(runnable manager.Runnable) {
 		return
 	}
 	limiter := field(fields, "RateLimiter").Interface().(workqueue.TypedRateLimiter[reconcile.Request])
-	for range backoffSteps {
-		c.BackoffMillis = append(c.BackoffMillis, limiter.When(reconcile.Request{}).Milliseconds())
+	c.BackoffMillis = delaysOf(limiter)
+	if c.BackoffMillis[backoffSteps-1] == 0 { // it limits only all keys together, which the host does not
+		c.BackoffMillis = delaysOf(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
 	}
 
 	field(fields, "MaxConcurrentReconciles").SetInt(1)
@@ -81,6 +82,14 @@ func (o *Operator) addController(runnable manager.Runnable) {
 	}
 	field(fields, "NewQueue").Set(reflect.ValueOf(newQueue))
 	o.controllers = append(o.controllers, c)
+}
+
+func delaysOf(limiter workqueue.TypedRateLimiter[reconcile.Request]) (millis []int64) {
+	for range backoffSteps {
+		millis = append(millis, limiter.When(reconcile.Request{}).Milliseconds())
+	}
+	limiter.Forget(reconcile.Request{})
+	return millis
 }
 
 // start runs a controller until its worker waits for a key.

@@ -125,15 +125,15 @@ func (o *Operator) kindOfResource(resource schema.GroupVersionResource) (_ schem
 }
 
 func (o *Operator) describeAdmission(d *description) {
-	paths := o.manager.webhooks.paths
-	for _, path := range paths {
+	for _, path := range o.manager.webhooks.paths {
 		if path != convertPath && !slices.ContainsFunc(o.launch.Webhooks, func(hook wire.Webhook) bool { return hook.Path == path }) {
 			o.find(wire.FindingWebhook, "no webhook configuration has path %s, so nothing would call it", path)
 		}
 	}
 	for _, hook := range o.launch.Webhooks {
-		if !slices.Contains(paths, hook.Path) {
-			continue // a flag has turned it off
+		if !o.manager.webhooks.has(hook.Path) {
+			o.find(wire.FindingWebhook, "webhook %s would not be called, since the operator serves nothing at %s", hook.Name, hook.Path)
+			continue
 		}
 		for _, part := range hook.Unsupported {
 			o.find(wire.FindingWebhook, "webhook %s would run without its %s", hook.Name, part)
@@ -169,7 +169,7 @@ func (o *Operator) describeWebhook(d *description, kind schema.GroupVersionKind,
 }
 
 func (o *Operator) describeConversion(d *description) {
-	if !slices.Contains(o.manager.webhooks.paths, convertPath) {
+	if !o.manager.webhooks.has(convertPath) {
 		return
 	}
 	seen := map[schema.GroupKind]int{}

@@ -46,7 +46,7 @@ func (o *Operator) NewManager(restConfig *rest.Config, options manager.Options) 
 		log:         options.Logger,
 		controllers: options.Controller,
 		ctx:         context.Background(),
-		webhooks:    &webhookServer{mux: http.NewServeMux()},
+		webhooks:    &webhookServer{mux: http.NewServeMux(), given: options.WebhookServer},
 		converters:  conversion.NewRegistry(),
 	}
 	if m.log.GetSink() == nil {
@@ -58,6 +58,9 @@ func (o *Operator) NewManager(restConfig *rest.Config, options manager.Options) 
 	if options.BaseContext != nil {
 		m.ctx = options.BaseContext()
 	}
+	for path := range options.Metrics.ExtraHandlers {
+		_ = m.AddMetricsServerExtraHandler(path, nil) // it only notes it
+	}
 	if options.Client.Cache != nil {
 		consistent := reflect.ValueOf(options.Client.Cache).Elem().FieldByName("EnableReadYourWritesConsistency") // since v0.25
 		if consistent.IsValid() && !consistent.IsNil() && consistent.Elem().Bool() {
@@ -68,6 +71,7 @@ func (o *Operator) NewManager(restConfig *rest.Config, options manager.Options) 
 	var err error
 	m.Cluster, err = cluster.New(restConfig, func(c *cluster.Options) {
 		c.Scheme = options.Scheme
+		c.MapperProvider = options.MapperProvider
 		c.Logger = m.log
 		c.Cache = options.Cache
 		c.NewCache = options.NewCache
@@ -118,11 +122,17 @@ func (m *operatorManager) Start(context.Context) error {
 	select {}
 }
 
-func (m *operatorManager) Elected() <-chan struct{}                              { return m.operator.started }
-func (*operatorManager) AddMetricsServerExtraHandler(string, http.Handler) error { return nil }
-func (*operatorManager) AddHealthzCheck(string, healthz.Checker) error           { return nil }
-func (*operatorManager) AddReadyzCheck(string, healthz.Checker) error            { return nil }
-func (m *operatorManager) GetWebhookServer() webhook.Server                      { return m.webhooks }
-func (m *operatorManager) GetLogger() logr.Logger                                { return m.log }
-func (m *operatorManager) GetControllerOptions() config.Controller               { return m.controllers }
-func (m *operatorManager) GetConverterRegistry() conversion.Registry             { return m.converters }
+func (m *operatorManager) AddMetricsServerExtraHandler(path string, _ http.Handler) error {
+	if !strings.HasPrefix(path, "/debug/") { // those are about the process
+		m.operator.find(wire.FindingOption, "the metrics server has a handler for %s, which nothing would serve", path)
+	}
+	return nil
+}
+
+func (m *operatorManager) Elected() <-chan struct{}                    { return m.operator.started }
+func (*operatorManager) AddHealthzCheck(string, healthz.Checker) error { return nil }
+func (*operatorManager) AddReadyzCheck(string, healthz.Checker) error  { return nil }
+func (m *operatorManager) GetWebhookServer() webhook.Server            { return m.webhooks }
+func (m *operatorManager) GetLogger() logr.Logger                      { return m.log }
+func (m *operatorManager) GetControllerOptions() config.Controller     { return m.controllers }
+func (m *operatorManager) GetConverterRegistry() conversion.Registry   { return m.converters }

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/operator/wire"
@@ -19,7 +20,10 @@ type mapper struct {
 }
 
 // NewMapper stands in for apiutil.NewDynamicRESTMapper.
-func (o *Operator) NewMapper() meta.RESTMapper {
+func (o *Operator) NewMapper(config *rest.Config) (meta.RESTMapper, error) {
+	if err := checkCluster(config); err != nil {
+		return nil, err
+	}
 	var versions []schema.GroupVersion
 	for _, kind := range o.launch.Kinds {
 		if version := (schema.GroupVersion{Group: kind.Group, Version: kind.Version}); !slices.Contains(versions, version) {
@@ -31,7 +35,7 @@ func (o *Operator) NewMapper() meta.RESTMapper {
 		version := schema.GroupVersion{Group: kind.Group, Version: kind.Version}
 		m.AddSpecific(version.WithKind(kind.Kind), version.WithResource(kind.Plural), version.WithResource(strings.ToLower(kind.Kind)), scopeOf(kind.Namespaced))
 	}
-	return m
+	return m, nil
 }
 
 func scopeOf(isNamespaced bool) meta.RESTScope {

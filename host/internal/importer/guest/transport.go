@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/operator/wire"
@@ -21,6 +22,16 @@ import (
 // apiServer is the host of the operator's own cluster in every config that it can find. No other leads there, so a client for
 // another cluster cannot write to this one by mistake.
 const apiServer = "kubernetes.stagehost.invalid"
+
+// errOtherUser keeps a request from being made with the operator's own rights, which may be wider than that user's.
+var errOtherUser = errors.New("an imported operator cannot impersonate, or use another user's credentials")
+
+func checkCluster(config *rest.Config) error {
+	if config.Host != "http://"+apiServer {
+		return fmt.Errorf("an imported operator can have a client only for its own cluster, and not for %s", config.Host)
+	}
+	return nil
+}
 
 var statusCodes = map[string]int32{
 	abi.ReasonForbidden:   http.StatusForbidden,
@@ -62,6 +73,8 @@ func (o *Operator) RoundTrip(transport *http.Transport, request *http.Request) (
 	case !o.isServing:
 		o.find(wire.FindingStartUp, "%s %s%s gets no answer", request.Method, strings.TrimPrefix(request.URL.Host, apiServer), request.URL.Path)
 		return nil, errors.New("an imported operator has no cluster and no network while it starts")
+	case request.URL.Host == apiServer && hasCertificate(transport):
+		return nil, errOtherUser
 	case request.URL.Host == apiServer:
 		return o.askAPIServer(request, body)
 	}
@@ -70,8 +83,8 @@ func (o *Operator) RoundTrip(transport *http.Transport, request *http.Request) (
 
 func (o *Operator) askAPIServer(request *http.Request, body []byte) (*http.Response, error) {
 	for name := range request.Header {
-		if strings.HasPrefix(name, "Impersonate-") { // it would act with its own rights, which may be wider
-			return nil, errors.New("an imported operator cannot impersonate")
+		if strings.HasPrefix(name, "Impersonate-") || name == "Authorization" {
+			return nil, errOtherUser
 		}
 	}
 	sent := wire.Request{
@@ -104,7 +117,7 @@ func (o *Operator) askAPIServer(request *http.Request, body []byte) (*http.Respo
 }
 
 func (o *Operator) fetch(transport *http.Transport, request *http.Request, body []byte) (*http.Response, error) {
-	if tls := transport.TLSClientConfig; tls != nil && (tls.RootCAs != nil || tls.GetClientCertificate != nil || len(tls.Certificates) > 0) {
+	if tls := transport.TLSClientConfig; tls != nil && tls.RootCAs != nil || hasCertificate(transport) {
 		return nil, fmt.Errorf("an imported operator cannot reach %s with certificates of its own, since the host does the TLS", request.URL.Host)
 	}
 	sent := abi.FetchRequest{Method: request.Method, URL: request.URL.String(), Headers: request.Header, Body: body, NoRedirects: true}
@@ -113,6 +126,11 @@ func (o *Operator) fetch(transport *http.Transport, request *http.Request, body 
 		return nil, err
 	}
 	return respond(request, result.Status, result.Headers, result.Body), nil
+}
+
+func hasCertificate(transport *http.Transport) bool {
+	tls := transport.TLSClientConfig
+	return tls != nil && (tls.GetClientCertificate != nil || len(tls.Certificates) > 0)
 }
 
 func jsonHeader() http.Header { return http.Header{"Content-Type": {"application/json"}} }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/stagehost/stagehost/api/abi"
 )
@@ -35,6 +37,18 @@ type hookID struct {
 type webhookServer struct {
 	mux   *http.ServeMux
 	paths []string
+	// given is the server in the manager's options, or nil.
+	given webhook.Server
+}
+
+// has also finds a handler that the operator has registered with its own server, and not through the manager.
+func (s *webhookServer) has(path string) bool {
+	if !slices.Contains(s.paths, path) && s.given != nil && s.given.WebhookMux() != nil {
+		if handler, pattern := s.given.WebhookMux().Handler(&http.Request{URL: &url.URL{Path: path}}); pattern == path && path != "" {
+			s.Register(path, handler)
+		}
+	}
+	return slices.Contains(s.paths, path)
 }
 
 func (s *webhookServer) Register(path string, handler http.Handler) {

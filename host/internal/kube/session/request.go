@@ -20,7 +20,7 @@ func (s *Session) Write(ctx context.Context, request kube.Request, most int64) (
 	}
 	ref, kind := request.Ref, gjson.GetBytes(answer, "kind").Str
 	if request.Deletes() {
-		s.note(Deleted, ref, nil)
+		s.note(Deleted, request.DeletedRef(), nil)
 		return answer, nil, nil
 	}
 	if request.Subresource != "" && request.Subresource != "status" || kind == "PartialObjectMetadata" || kind == "Status" {

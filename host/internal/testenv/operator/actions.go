@@ -15,7 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -43,6 +45,8 @@ func (r *reconciler) act(ctx context.Context, w *widget) (result ctrl.Result, er
 		w.Status.Result = fmt.Sprint(rand.Int(), " ", randv2.Int(), " ", seededAtStart.Int(), " ", utilrand.String(12))
 	case "overreach":
 		w.Status.Result = fmt.Sprint(r.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "forbidden"}}))
+	case "trespass":
+		w.Status.Result = fmt.Sprint(r.trespass(ctx))
 	case "scale":
 		deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name}}
 		scale := &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: 3}}
@@ -70,4 +74,16 @@ func (r *reconciler) patchEveryWay(ctx context.Context, object *corev1.ConfigMap
 		r.Patch(ctx, object, client.RawPatch(types.JSONPatchType, []byte(`[{"op":"add","path":"/data/json","value":"1"}]`))),
 		r.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"data":{"dry":"1"}}`)), client.DryRunAll),
 	)
+}
+
+// trespass reads another cluster's cache, and its own cluster as another user. Neither may be answered as the operator's own.
+func (r *reconciler) trespass(ctx context.Context) error {
+	key, asTenant := client.ObjectKey{Namespace: "kube-system", Name: "extension-apiserver-authentication"}, ctrl.GetConfigOrDie()
+	asTenant.BearerToken = "a tenant's"
+	remote, remoteErr := cache.New(&rest.Config{Host: "https://workload.invalid"}, cache.Options{Mapper: r.RESTMapper()})
+	tenant, tenantErr := client.New(asTenant, client.Options{})
+	if err := errors.Join(remoteErr, tenantErr); err != nil {
+		return err
+	}
+	return errors.Join(remote.Get(ctx, key, &corev1.ConfigMap{}), tenant.Get(ctx, key, &corev1.ConfigMap{}))
 }

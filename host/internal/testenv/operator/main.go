@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/klog/v2/textlogger"
@@ -29,7 +30,7 @@ const sourceIndex = "source"
 var (
 	build    = flag.String("build", "", "goes in each status; build xx crashes, and build rm deletes each child")
 	greeting = os.Getenv("GREETING")
-	webhooks = flag.Bool("webhooks", true, "serve the webhooks")
+	absent   = flag.Bool("absent", false, "watch a kind that no cluster has")
 	unfit    = flag.Bool("unfit", false, "do all that a plugin cannot")
 )
 
@@ -63,14 +64,15 @@ func run(ctx context.Context) error {
 		For(&widget{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&corev1.ConfigMap{}).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.readersOf))
+	if *absent {
+		controller = controller.Owns(&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "absent.test/v1", Kind: "Absent"}})
+	}
 	if *unfit {
 		controller = controller.WatchesRawSource(source.Channel(make(chan event.GenericEvent), &handler.EnqueueRequestForObject{}))
 		err = beUnfit(ctx, mgr)
 	}
 	err = errors.Join(err, controller.Complete(r))
-	if *webhooks {
-		err = errors.Join(err, ctrl.NewWebhookManagedBy(mgr, &widget{}).WithDefaulter(admitter{}).WithValidator(admitter{}).Complete())
-	}
+	err = errors.Join(err, ctrl.NewWebhookManagedBy(mgr, &widget{}).WithDefaulter(admitter{}).WithValidator(admitter{}).Complete())
 	if err != nil {
 		return err
 	}
