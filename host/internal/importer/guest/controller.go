@@ -2,7 +2,6 @@ package guest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -162,11 +161,6 @@ type identity struct {
 	Metadata struct{ Namespace, Name string }
 }
 
-func identify(object []byte) (named identity, _ error) {
-	err := json.Unmarshal(object, &named)
-	return named, err
-}
-
 func (o *Operator) reconcile(c *controller, key wire.Key) (out output) {
 	o.lateWatches = nil
 	c.queue.keys <- reconcile.Request{NamespacedName: types.NamespacedName(key)}
@@ -191,11 +185,7 @@ func (o *Operator) reconcile(c *controller, key wire.Key) (out output) {
 }
 
 // route gives events to the controller's predicates and handlers.
-func (o *Operator) route(c *controller, request []byte) (out output, _ error) {
-	var route wire.Route
-	if err := json.Unmarshal(request, &route); err != nil {
-		return out, err
-	}
+func (o *Operator) route(c *controller, route wire.Route) (out output, _ error) {
 	began := time.Now()
 	for _, change := range route.Changes {
 		for _, i := range o.informers {

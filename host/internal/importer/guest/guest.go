@@ -161,14 +161,18 @@ type output struct {
 	wire.Output
 }
 
+// briefInput is as much of an [abi.RunInput] as a controller needs. JSON is slow in wasm, so it is read only once.
+type briefInput struct {
+	Provider, Phase string
+	Stage           abi.Stage
+	Object          identity
+	Config          wire.Route
+}
+
 // Run is stagehost_run.
 func (o *Operator) Run(data []byte) ([]byte, error) {
-	var input abi.RunInput
-	if err := json.Unmarshal(data, &input); err != nil {
-		return nil, err
-	}
 	o.platform.Reseed()
-	out, err := o.run(input)
+	out, err := o.run(data)
 	if err != nil {
 		return nil, err
 	}
@@ -177,18 +181,18 @@ func (o *Operator) Run(data []byte) ([]byte, error) {
 	return json.Marshal(out)
 }
 
-func (o *Operator) run(input abi.RunInput) (output, error) {
+func (o *Operator) run(data []byte) (output, error) {
+	var input briefInput
+	err := json.Unmarshal(data, &input)
+	if mismatch := (*json.UnmarshalTypeError)(nil); err != nil && !errors.As(err, &mismatch) { // a Plugin may have any config
+		return output{}, err
+	}
+	object := input.Object
 	switch {
-	case input.Stage == abi.StageConvert:
-		return o.convert(input)
-	case input.Stage == abi.StageMutate || input.Stage == abi.StageValidate:
-		return o.admit(input)
+	case input.Stage == abi.StageConvert || input.Stage == abi.StageMutate || input.Stage == abi.StageValidate:
+		return o.review(data, object)
 	case input.Phase == wire.PhaseTend:
 		return o.tend()
-	}
-	object, err := identify(input.Object)
-	if err != nil {
-		return output{}, err
 	}
 	c := o.controllerOf(object.GroupVersionKind().GroupKind(), input.Provider)
 	switch {
@@ -212,8 +216,19 @@ func (o *Operator) call(name string, request, result any) error {
 	if err != nil {
 		return err
 	}
+	return decodeResponse(o.platform.Call(name, data), result)
+}
+
+// between returns what is within a prefix and a suffix. The commonest answers are taken apart with it, and not decoded.
+func between(data []byte, prefix, suffix string) (within []byte, found bool) {
+	within, hasPrefix := bytes.CutPrefix(data, []byte(prefix))
+	within, hasSuffix := bytes.CutSuffix(within, []byte(suffix))
+	return within, hasPrefix && hasSuffix
+}
+
+func decodeResponse(data []byte, result any) error {
 	response := callResponse{Result: result}
-	if err := json.Unmarshal(o.platform.Call(name, data), &response); err != nil {
+	if err := json.Unmarshal(data, &response); err != nil {
 		return err
 	}
 	if response.Error != nil {

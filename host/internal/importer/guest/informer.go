@@ -72,7 +72,18 @@ func (i *informer) read(request wire.Read) (result wire.ReadResult, _ error) {
 	if !i.isNamespaced {
 		request.Namespace = ""
 	}
-	err := i.operator.call(wire.ImportRead, request, &result)
+	data, err := json.Marshal(request)
+	if err != nil {
+		return result, err
+	}
+	data = i.operator.platform.Call(wire.ImportRead, data)
+	if item, isPlain := between(data, `{"result":{"items":[`, `],"unindexed":[],"more":false}}`); isPlain && request.Name != "" {
+		if len(item) > 0 {
+			result.Items = []json.RawMessage{item}
+		}
+		return result, nil
+	}
+	err = decodeResponse(data, &result)
 	return result, asStatusError(err)
 }
 

@@ -144,7 +144,7 @@ func (o *Operator) sendMetrics() {
 		}
 	}
 	o.metrics.sent = now
-	o.send(changes)
+	o.sendSamples(changes)
 }
 
 // scrape sends what no call changes: the values from start-up, and those of the operator's own collectors.
@@ -164,10 +164,10 @@ func (o *Operator) scrape() {
 			}
 		}
 	}
-	o.send(all)
+	o.sendSamples(all)
 }
 
-func (o *Operator) send(metrics wire.Metrics) {
+func (o *Operator) sendSamples(metrics wire.Metrics) {
 	if len(metrics.Deleted)+len(metrics.Samples) == 0 {
 		return
 	}

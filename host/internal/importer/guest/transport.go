@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -95,17 +97,14 @@ func (o *Operator) askAPIServer(request *http.Request, body []byte) (*http.Respo
 		ContentType: request.Header.Get("Content-Type"),
 	}
 	sent.FieldManager, _, _ = strings.Cut(request.UserAgent(), "/") // as the API server defaults it
-	if sent.ContentType == string(types.ApplyYAMLPatchType) || !json.Valid(body) {
-		sent.Text = string(body)
-	} else {
-		sent.Body = body
+	if sent.ContentType == string(types.ApplyYAMLPatchType) {
+		sent.Text, body = string(body), nil
 	}
 	name := wire.ImportWrite
 	if request.Method == http.MethodGet || wire.IsReview(request.URL.Path) {
 		name = wire.ImportGet
 	}
-	var response wire.Response
-	err := asStatusError(o.call(name, sent, &response))
+	response, err := o.send(name, sent, body)
 	if refusal := (*apierrors.StatusError)(nil); errors.As(err, &refusal) {
 		response.Status = int(refusal.ErrStatus.Code)
 		response.Body, err = json.Marshal(refusal.ErrStatus)
@@ -114,6 +113,25 @@ func (o *Operator) askAPIServer(request *http.Request, body []byte) (*http.Respo
 		return nil, err
 	}
 	return respond(request, response.Status, jsonHeader(), response.Body), nil
+}
+
+// send leaves it to the host to check that the body is JSON.
+func (o *Operator) send(name string, request wire.Request, body []byte) (response wire.Response, _ error) {
+	data, err := json.Marshal(request)
+	if err != nil {
+		return response, err
+	}
+	if len(body) > 0 {
+		data = slices.Concat(data[:len(data)-1], []byte(`,"body":`), body, []byte("}"))
+	}
+	data = o.platform.Call(name, data)
+	for _, status := range []int{http.StatusOK, http.StatusCreated} {
+		if answer, isPlain := between(data, `{"result":{"status":`+strconv.Itoa(status)+`,"body":`, "}}"); isPlain {
+			return wire.Response{Status: status, Body: answer}, nil
+		}
+	}
+	err = decodeResponse(data, &response)
+	return response, asStatusError(err)
 }
 
 func (o *Operator) fetch(transport *http.Transport, request *http.Request, body []byte) (*http.Response, error) {

@@ -21,7 +21,7 @@ func (o *Operator) warm() {
 	defer func() { o.isWarming = false }()
 	seen := map[reflect.Type]bool{}
 	for _, value := range []any{
-		output{}, identity{}, abi.RunInput{}, abi.Response{}, abi.ObjectRef{}, abi.DiscoverResult{}, callResponse{},
+		output{}, briefInput{}, abi.RunInput{}, abi.Response{}, abi.ObjectRef{}, abi.DiscoverResult{}, callResponse{},
 		wire.Route{}, wire.Read{}, wire.ReadResult{}, wire.Request{}, wire.Response{}, wire.Event{}, wire.Metrics{},
 		metav1.Status{}, metav1.DeleteOptions{}, metav1.PartialObjectMetadata{}, corev1.ObjectReference{}, admissionv1.AdmissionReview{},
 	} {

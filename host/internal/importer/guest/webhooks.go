@@ -88,11 +88,18 @@ func (o *Operator) post(path string, review any) error {
 	return nil
 }
 
-func (o *Operator) admit(input abi.RunInput) (out output, _ error) {
-	object, err := identify(input.Object)
-	if err != nil {
-		return out, err
+func (o *Operator) review(data []byte, object identity) (output, error) {
+	var input abi.RunInput
+	if err := json.Unmarshal(data, &input); err != nil {
+		return output{}, err
 	}
+	if input.Stage == abi.StageConvert {
+		return o.convert(input)
+	}
+	return o.admit(input, object)
+}
+
+func (o *Operator) admit(input abi.RunInput, object identity) (out output, _ error) {
 	hook := o.hooks[hookID{object.GroupVersionKind(), input.Stage, input.Phase}]
 	if !slices.Contains(hook.Operations, string(input.Request.Operation)) { // the host calls a mutate phase for both
 		return out, nil
