@@ -70,6 +70,12 @@ func TestForAndOwns(t *testing.T) {
 		object.OwnerReferences = []metav1.OwnerReference{{APIVersion: apiVersion, Kind: "Widget", Name: name, Controller: &isController}}
 		return object
 	}
+	at := func(generation int64) *kube.Object {
+		object := ownedBy("g/v1", "a", true)
+		object.Generation = generation
+		return object
+	}
+	onlyNew := wire.Source{Self: true, OnlyNewGenerations: true}
 	owns := wire.Source{Owners: []wire.Owner{{Group: "g", Kind: "Widget", Namespaced: true, OnlyController: true}}}
 	ownsAny := wire.Source{Owners: []wire.Owner{{Group: "g", Kind: "Widget"}}}
 	for name, test := range map[string]struct {
@@ -83,6 +89,9 @@ func TestForAndOwns(t *testing.T) {
 		"another group":       {owns, cache.Change{New: ownedBy("other/v1", "a", true)}, ""},
 		"not its controller":  {owns, cache.Change{New: ownedBy("g/v1", "a", false)}, ""},
 		"with no namespace":   {ownsAny, cache.Change{New: ownedBy("g/v1", "a", false)}, "/a "},
+		"a new generation":    {onlyNew, cache.Change{Old: at(1), New: at(2)}, "ns/child "},
+		"the same generation": {onlyNew, cache.Change{Old: at(1), New: at(1)}, ""},
+		"the last generation": {onlyNew, cache.Change{Old: at(1)}, "ns/child "},
 		"from the first list": {owns, cache.Change{New: ownedBy("g/v1", "a", true), Initial: true}, "ns/a low "},
 	} {
 		var got string

@@ -39,6 +39,9 @@ const maxCrashes = 100
 
 // plainItems does what For and Owns do.
 func plainItems(source wire.Source, change cache.Change) (items []wire.Item) {
+	if source.OnlyNewGenerations && change.Old != nil && change.New != nil && change.Old.Generation == change.New.Generation {
+		return nil
+	}
 	isUnchanged := change.Initial || change.Old == change.New
 	add := func(namespace, name string) {
 		if item := (wire.Item{Key: wire.Key{Namespace: namespace, Name: name}, LowPriority: isUnchanged}); !slices.Contains(items, item) {

@@ -180,7 +180,13 @@ func (o *Operator) describeHandler(source *wire.Source, h eventHandler) {
 	}
 	fields := reflect.ValueOf(handler)
 	inner := field(fields, "handler")
-	source.NeedsGuest = source.NeedsGuest || field(fields, "predicates").Len() > 0
+	predicates := field(fields, "predicates")
+	onlyNew := predicates.Len() == 1 && isGenerationChanged(predicates.Index(0).Elem())
+	isFirst := !source.Self && len(source.Owners) == 0
+	if predicates.Len() > 0 && !onlyNew || !isFirst && onlyNew != source.OnlyNewGenerations {
+		source.NeedsGuest = true
+	}
+	source.OnlyNewGenerations = onlyNew
 	switch {
 	case enqueuesItself(inner):
 		source.Self = true
@@ -189,6 +195,10 @@ func (o *Operator) describeHandler(source *wire.Source, h eventHandler) {
 	default:
 		source.NeedsGuest = true
 	}
+}
+
+func isGenerationChanged(predicate reflect.Value) bool {
+	return strings.HasPrefix(nameOf(predicate.Interface()), controllerRuntime+"pkg/predicate.TypedGenerationChangedPredicate[") && predicate.IsZero()
 }
 
 func (o *Operator) describeOwner(source *wire.Source, handler reflect.Value, own schema.GroupKind) {

@@ -71,10 +71,12 @@ type Informer struct {
 type Source struct {
 	Informer     Informer `json:"informer"`
 	ResyncMillis int64    `json:"resyncMillis,omitempty"`
-	// NeedsGuest is set if there is a predicate or a map function. Otherwise Self and Owners say it all.
+	// NeedsGuest is set if there is a map function, or a predicate that the host does not know. Otherwise the rest says it all.
 	NeedsGuest bool    `json:"needsGuest,omitempty"`
 	Self       bool    `json:"self,omitempty"`
 	Owners     []Owner `json:"owners,omitempty"`
+	// OnlyNewGenerations stands for GenerationChangedPredicate.
+	OnlyNewGenerations bool `json:"onlyNewGenerations,omitempty"`
 }
 
 // Owner picks owner references, as Owns does.
