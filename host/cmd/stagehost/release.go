@@ -29,13 +29,13 @@ made outside the cluster stays, and so do children that have no owner reference.
 			release.Type, release.Names, release.Namespace = args[0], args[1:], c.overrides.Context.Namespace
 			report := releaseReport{Objects: []string{}, Released: !release.DryRun}
 			err = release.Run(cmd.Context(), sess, func(object string) {
-				report.Objects = append(report.Objects, object)
+				report.add(object, output)
 			})
 			if err != nil && len(report.Objects) == 0 {
 				return err
 			}
 			// Those that were released before a failure are reported too.
-			return errors.Join(err, output.print(report, report.print))
+			return errors.Join(err, output.print(report, report.printEnd))
 		},
 	}
 	takes(cmd, 1, 0)
@@ -52,14 +52,19 @@ type releaseReport struct {
 	Released bool     `json:"released"`
 }
 
-func (r releaseReport) print() {
-	verb := "would be released"
-	if r.Released {
-		verb = "released"
+// add prints an object at once, so that a run that is killed has named all that it released.
+func (r *releaseReport) add(object string, output format) {
+	r.Objects = append(r.Objects, object)
+	switch {
+	case output.value == formatJSON:
+	case r.Released:
+		fmt.Println(object, "released")
+	default:
+		fmt.Println(object, "would be released")
 	}
-	for _, object := range r.Objects {
-		fmt.Println(object, verb)
-	}
+}
+
+func (r *releaseReport) printEnd() {
 	if len(r.Objects) == 0 {
 		fmt.Println("No object holds the finalizer.")
 	}
