@@ -209,10 +209,11 @@ func TestImportingOurOwnOperatorOnAnotherControllerRuntime(t *testing.T) {
 	out.says(
 		"actions.go:", "changes r.counted", "--keep-memory",
 		"main.sweep is added to the manager",
+		"starts one in a reconcile, and act does not wait for it",
 		"main.beUnfit starts one, at ",
 		"controller widget has a source source.channel",
 		"GET /api/v1/namespaces/default/configmaps/settings gets no answer",
-		"--accept memory,start-up,runnable,source,goroutine",
+		"--accept memory,goroutine,start-up,runnable,source",
 	)
 	if module != nil {
 		t.Error("it has written the module all the same")
@@ -238,7 +239,7 @@ func TestImportingOurOwnOperatorOnAnotherControllerRuntime(t *testing.T) {
 	}
 
 	e.gets(plugin("widgets"), "status.lastGood.digest", "~sha256:")
-	_, module = e.runImport(dir, widgetFlags("--accept", "memory", "--", "--absent")...)
+	_, module = e.runImport(dir, widgetFlags("--accept", "memory,goroutine", "--", "--absent")...)
 	e.write("widgets.wasm", module)
 	e.gets(plugin("widgets"), reason, "RolledBack", message, "~cannot watch kind Absent")
 	e.create(e.widget("after"), obj{"spec": obj{"value": "x"}})

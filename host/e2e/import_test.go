@@ -52,7 +52,7 @@ func widgetFlags(flags ...string) []string {
 // widgets imports our own operator. Builds whose names are equally long differ only in their data, and share their machine code.
 func (e *env) widgets(build string) []byte {
 	e.Helper()
-	out, module := e.runImport(testenv.Root(), widgetFlags("--plugin-version", build, "--accept", "memory", "--", "--build="+build)...)
+	out, module := e.runImport(testenv.Root(), widgetFlags("--plugin-version", build, "--accept", "memory,goroutine", "--", "--build="+build)...)
 	if module == nil {
 		e.Fatal(out.stdout)
 	}
@@ -121,7 +121,7 @@ func TestAnImportedOperator(t *testing.T) {
 	e.settings("widgets", obj{"rollout": obj{"probation": "1s"}})
 	e.write("widgets.wasm", e.widgets("v1"))
 	e.start("--metrics-bind-address", e.metrics)
-	e.gets(plugin("widgets"), ready, "True", lastGood, "v1", message, "~findings accepted (1)")
+	e.gets(plugin("widgets"), ready, "True", lastGood, "v1", message, "~findings accepted (2)")
 	e.slow = false
 	e.has(providerType("widgets.operator.test"), `status.pipeline.#(stage=="normal")#.name`, `["reconcile"]`)
 
@@ -209,10 +209,17 @@ func (e importedEnv) checkRequests() {
 	e.isAbsent(swept)
 	e.has(e.configMap("a"))
 
-	e.gets(e.widgetThat("overreach"), "status.result", "~plugin widgets has no grant to create secrets")
+	e.gets(e.widgetThat("overreach"), "status.result", "~plugin widgets has no grant to create secrets", "status.result", "~to its RBAC")
 	e.isAbsent(e.secret("forbidden"))
 
 	e.gets(e.widgetThat("trespass"), "status.result", "~only for its own cluster", "status.result", "~another user's credentials")
+
+	e.create(e.configMap("listed"), obj{"metadata": obj{"labels": obj{"listed": "yes"}}})
+	e.drain()
+	e.gets(e.widgetThat("list"), "status.result", "1 <nil>")
+	e.gets(e.widgetThat("zone"), "status.result", "Europe/Berlin <nil>")
+	e.gets(e.widgetThat("stray"), "status.result", "strayed")
+	e.untilLogged("A goroutine has outlived its reconcile")
 
 	var drawn []string
 	for _, name := range []string{"draw-1", "draw-2"} {

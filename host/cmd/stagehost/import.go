@@ -71,6 +71,9 @@ func runImport(cmd *cobra.Command, options importer.Options, output string) erro
 	if filepath.Ext(output) != ".wasm" {
 		return fmt.Errorf("-o %s does not end in .wasm, and a host loads only such files", output)
 	}
+	if err := os.MkdirAll(filepath.Dir(output), 0o755); err != nil {
+		return fmt.Errorf("-o %s: %w", output, err)
+	}
 	module, err := importer.Build(cmd.Context(), options)
 	if err != nil {
 		return err
@@ -97,9 +100,6 @@ func runImport(cmd *cobra.Command, options importer.Options, output string) erro
 
 // replaceFile takes one step, since a host may be watching the directory.
 func replaceFile(name string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-		return err
-	}
 	part := filepath.Join(filepath.Dir(name), "."+filepath.Base(name)+".part")
 	if err := os.WriteFile(part, content, 0o644); err != nil {
 		return errors.Join(err, os.Remove(part))

@@ -56,9 +56,12 @@ func printInspection(found *preview.Inspection) {
 				stages = append(stages, fmt.Sprintf("%-10s %s", stage, strings.Join(names, ", ")))
 			}
 		}
-		if plugin.OnlyReviews(&entry) {
+		switch {
+		case plugin.OnlyReviews(&entry):
 			printList("Guards "+plain(describeProvides(entry)), stages)
-		} else {
+		case found.Operator != nil: // it has finalizers of its own
+			printList("Provides "+plain(describeProvides(entry)), stages)
+		default:
 			printList("Provides "+plain(describeProvides(entry)), append(stages, "finalizer  "+entry.Finalizer))
 		}
 	}

@@ -18,6 +18,8 @@ const wildcard = "*"
 type Set struct {
 	plugin         string
 	asked, granted v1alpha1.Grants
+	// IsImported is set for an operator, whose permissions come from the flags of stagehost import.
+	IsImported bool
 }
 
 // New returns the rights of a trusted plugin: where granted is nil, or leaves out kinds, it gets what it asks for.
@@ -46,8 +48,13 @@ func (d *Denied) Error() string { return d.message }
 
 func (s Set) deny(action string, asked bool, field string, rule any) *Denied {
 	where := "its permissions." + field
-	if asked {
+	switch {
+	case asked:
 		where = "spec.grants." + field + " of its Plugin"
+	case s.IsImported && field == "http":
+		where = "its origins with --http, and import it again"
+	case s.IsImported:
+		where = "its RBAC, and import it again"
 	}
 	return &Denied{fmt.Sprintf("plugin %s has no grant to %s; add %s to %s", s.plugin, action, compact(rule), where)}
 }

@@ -53,9 +53,9 @@ var imports = map[string]Import{
 	abi.ImportCELCheck:     {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).celCheck)},
 	abi.ImportCELEval:      {noGrant, Computes, runs, omitted, KeepNothing, typed((*Phase).celEval)},
 
-	wire.ImportRead:    {grant.List, Reads, runs, unrepeatable, MaskAll, forOperators((*Phase).operatorRead)},
-	wire.ImportGet:     {grant.Get, Reads, runs, unrepeatable, MaskAll, forOperators((*Phase).operatorGet)},
-	wire.ImportWrite:   {grant.Create, Writes, serverChecks, unrepeatable, MaskAll, forOperators((*Phase).operatorWrite)},
+	wire.ImportRead:    {grant.List, Reads, runs, unrepeatable, MaskOperator, forOperators((*Phase).operatorRead)},
+	wire.ImportGet:     {grant.Get, Reads, runs, unrepeatable, MaskOperator, forOperators((*Phase).operatorGet)},
+	wire.ImportWrite:   {grant.Create, Writes, serverChecks, unrepeatable, MaskOperator, forOperators((*Phase).operatorWrite)},
 	wire.ImportEvent:   {grant.Create, Local, heldBack, omitted, KeepNothing, forOperators((*Phase).operatorEvent)},
 	wire.ImportMetrics: {noGrant, Local, heldBack, unrepeatable, KeepNothing, forOperators((*Phase).operatorMetrics)},
 }
@@ -137,6 +137,8 @@ const (
 	MaskChildren
 	MaskObject
 	MaskHTTP
+	// MaskOperator masks every object but the reconciled one, since an imported operator leaves no marks on what it writes.
+	MaskOperator
 	MaskAll
 	// DropBytes keeps an error, and puts one in the place of any result.
 	DropBytes

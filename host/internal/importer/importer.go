@@ -14,12 +14,15 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
+	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/grant"
 	"github.com/stagehost/stagehost/host/internal/operator/wire"
 )
 
@@ -67,11 +70,12 @@ func Build(ctx context.Context, options Options) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !options.KeepsMemory {
-		launch.Findings, err = findState(b.ownFiles(), options.Dir)
-		if err != nil {
-			return nil, err
-		}
+	launch.Findings, err = findState(b.ownFiles(), options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if options.KeepsMemory {
+		launch.Findings = slices.DeleteFunc(launch.Findings, func(f wire.Finding) bool { return f.Type == wire.FindingMemory })
 	}
 	return b.run(ctx, launch, config.groups())
 }
@@ -98,6 +102,11 @@ func (o *Options) complete() (err error) {
 	for _, entry := range o.Env {
 		if name, _, hasValue := strings.Cut(entry, "="); name == "" || !hasValue {
 			return fmt.Errorf("--env %s is not of the form NAME=value", entry)
+		}
+	}
+	for _, origin := range o.Origins {
+		if _, err := grant.FromPermissions(abi.Permissions{HTTP: []abi.HTTPRule{{Origin: origin}}}); err != nil {
+			return fmt.Errorf("--http: %w", errors.Unwrap(err))
 		}
 	}
 	if o.Main == "" {

@@ -107,15 +107,20 @@ func (r *Reconciler) Reconcile(ctx Context, request Request) (ctrl.Result, error
 	new(scope).finish()
 	client.Get()
 	for _, total := range r.pending { total = 0 }
+	notify()
+	fanOut()
 	return ctrl.Result{}, nil
-}`
+}
+func notify() { go func() { <-time.After(1) }() }
+func fanOut() { go work(); group.Wait() }`
 	dir := project(t, map[string]string{"p.go": source}).Dir
 	findings, err := findState([][]string{{filepath.Join(dir, "p.go")}}, dir)
 	var got []string
 	for _, finding := range findings {
 		got = append(got, finding.What)
 	}
-	want := []string{"p.go:13 changes r.pending", "p.go:15 changes seen", "p.go:9 changes c.last", "p.go:11 changes total"}
+	want := []string{"p.go:13 changes r.pending", "p.go:15 changes seen", "p.go:9 changes c.last", "p.go:11 changes total",
+		"p.go:24 starts one in a reconcile, and notify does not wait for it"}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(diff, err)
 	}

@@ -36,7 +36,8 @@ type function struct {
 	globals map[string]*ast.ValueSpec
 }
 
-// findState names what a reconcile may store in a reconciler or in a package's variable. files are by package.
+// findState names what a reconcile may leave behind: a value in a reconciler or in a package's variable, or a goroutine. files are
+// by package.
 func findState(files [][]string, dir string) (findings []wire.Finding, _ error) {
 	s := &stateSearch{positions: token.NewFileSet(), functions: map[string][]function{}, structs: map[string][]*ast.StructType{}, lasting: map[string]bool{}}
 	for _, paths := range files {
@@ -50,18 +51,42 @@ func findState(files [][]string, dir string) (findings []wire.Finding, _ error) 
 		}
 	}
 	seen := map[string]bool{}
+	add := func(findingType wire.FindingType, at ast.Node, what string) {
+		place := s.positions.Position(at.Pos())
+		name, _ := filepath.Rel(dir, place.Filename) // both are absolute
+		if !seen[name+what] {
+			seen[name+what] = true
+			findings = append(findings, wire.Finding{Type: findingType, What: fmt.Sprintf("%s:%d %s", filepath.ToSlash(name), place.Line, what)})
+		}
+	}
 	for _, f := range s.reachable() {
-		s.eachWrite(f, func(target ast.Expr) {
-			place := s.positions.Position(target.Pos())
-			name, _ := filepath.Rel(dir, place.Filename) // both are absolute
-			what := types.ExprString(target)
-			if !seen[name+what] {
-				seen[name+what] = true
-				findings = append(findings, wire.Finding{Type: wire.FindingMemory, What: fmt.Sprintf("%s:%d changes %s", filepath.ToSlash(name), place.Line, what)})
-			}
-		})
+		s.eachWrite(f, func(target ast.Expr) { add(wire.FindingMemory, target, "changes "+types.ExprString(target)) })
+		if started := f.unawaitedGoroutine(); started != nil {
+			add(wire.FindingGoroutine, started, "starts one in a reconcile, and "+f.Name.Name+" does not wait for it")
+		}
 	}
 	return findings, nil
+}
+
+// unawaitedGoroutine returns a go statement, unless the function receives from a channel or calls a Wait.
+func (f function) unawaitedGoroutine() (started *ast.GoStmt) {
+	var waits bool
+	ast.Inspect(f.Body, func(node ast.Node) bool {
+		switch n := node.(type) {
+		case *ast.GoStmt:
+			started = n
+			return false
+		case *ast.UnaryExpr:
+			waits = waits || n.Op == token.ARROW
+		case *ast.SelectorExpr:
+			waits = waits || n.Sel.Name == "Wait"
+		}
+		return true
+	})
+	if waits {
+		return nil
+	}
+	return started
 }
 
 func (s *stateSearch) addPackage(paths []string) error {

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -44,8 +45,13 @@ func (c Client) Send(ctx context.Context, sent Request, most int64) ([]byte, err
 	body := sent.Body
 	if c.dryRun && sent.Method != http.MethodGet {
 		request.Param("dryRun", metav1.DryRunAll)
-		if sent.Method == http.MethodDelete {
-			body = nil // the server would go by the options in it alone
+		if sent.Method == http.MethodDelete && len(body) > 0 { // the server goes by the options in it alone
+			var options metav1.DeleteOptions
+			if err := json.Unmarshal(body, &options); err != nil {
+				return nil, err
+			}
+			options.DryRun = []string{metav1.DryRunAll}
+			body, _ = json.Marshal(options) // an API type
 		}
 	}
 	if len(body) > 0 {
@@ -82,7 +88,7 @@ func (r Request) Deletes() bool { return r.Method == http.MethodDelete || r.Subr
 func (r Request) DeletedRef() Ref {
 	ref := r.Ref
 	if ref.Key.Name == "" {
-		ref.Key.Name = fmt.Sprintf("(labels %q, fields %q)", r.Query["labelSelector"], r.Query["fieldSelector"])
+		ref.Key.Name = fmt.Sprintf("(all that match labels %q and fields %q)", r.Query["labelSelector"], r.Query["fieldSelector"])
 	}
 	return ref
 }

@@ -149,6 +149,7 @@ func NewVersion(artifact *Artifact, revision v1alpha1.Revision, spec v1alpha1.Pl
 		spec.Grants = grant.Explicit(spec.Grants)
 	}
 	grants := grant.New(artifact.Name, artifact.Asked, spec.Grants)
+	grants.IsImported = artifact.Operator != nil
 	if missing := grants.Missing(); len(missing) > 0 {
 		return nil, &MissingGrants{missing}
 	}

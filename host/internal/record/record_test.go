@@ -16,6 +16,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/api/v1alpha1"
+	"github.com/stagehost/stagehost/host/internal/operator/wire"
 )
 
 // version1 is the stored format. It must open whole for good, so add to it and never change it.
@@ -112,6 +113,25 @@ func TestEveryCopyOfWhatAPassWritesIsMasked(t *testing.T) {
 	))
 	if bytes.Contains(text, []byte("derived")) || bytes.Count(text, []byte("the user's")) != 4 {
 		t.Errorf("got %s", text)
+	}
+}
+
+func TestAnImportedOperatorKeepsItsObjectAndOnlyTheNamesOfOthers(t *testing.T) {
+	thing := func(more string) string {
+		return `{"kind":"Thing","metadata":{"name":"mine"},"spec":{"k":"the user's"` + more + `},"status":{"sum":"derived-1"}}`
+	}
+	const other = `{"metadata":{"name":"theirs","labels":{"sum":"derived-2"}},"data":{"k":"derived-3"}}`
+	r := redacted(thing(""),
+		[3]string{wire.ImportRead, `{}`, `{"result":{"items":[` + thing("") + "," + other + `],"unindexed":[` + other + `]}}`},
+		[3]string{wire.ImportGet, `{}`, `{"result":{"status":200,"body":{"kind":"JobList","items":[` + other + `]}}}`},
+		[3]string{wire.ImportWrite, `{}`, `{"result":{"status":422,"body":{"kind":"Status","message":"derived-4 is wrong"}}}`},
+		[3]string{wire.ImportWrite, `{}`, `{"result":{"status":200,"body":` + thing(`,"added":"derived-5"`) + `}}`},
+	)
+	text, _ := json.Marshal(r.Phases[0].Calls)
+	for word, want := range map[string]int{"derived": 0, "the user's": 2, `"mine"`: 2, `"theirs"`: 3} {
+		if got := bytes.Count(text, []byte(word)); got != want {
+			t.Errorf("%s is there %d times, want %d: %s", word, got, want, text)
+		}
 	}
 }
 

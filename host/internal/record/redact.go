@@ -13,6 +13,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/host/internal/hostcall"
+	"github.com/stagehost/stagehost/host/internal/operator/wire"
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
 
@@ -116,9 +117,27 @@ func (x *redactor) findWrites(r *Recording) {
 				})
 			case call.Import == abi.ImportKubePatch:
 				x.written[id] = true
+			case call.Import == wire.ImportWrite && idAt(call.Response, "result.body.kind", "result.body.metadata.name") == x.parent:
+				had := ownTexts(gjson.ParseBytes(r.Object))
+				for text := range ownTexts(gjson.GetBytes(call.Response, "result.body")) {
+					x.patched[text] = x.patched[text] || !had[text]
+				}
 			}
 		}
 	}
+}
+
+// ownTexts returns those of an object's content and labels.
+func ownTexts(object gjson.Result) map[string]bool {
+	content, _ := object.Value().(fields)
+	delete(content, "metadata")
+	delete(content, "status")
+	texts := map[string]bool{}
+	mapTexts("", []any{content, object.Get("metadata.labels").Value()}, func(_, text string) string {
+		texts[text] = true
+		return text
+	})
+	return texts
 }
 
 // eachInput edits all that came into the pass from outside.
@@ -306,6 +325,8 @@ func (x *redactor) maskResponse(name string, value any) any {
 		return fields{"error": abi.Error{Reason: "ServiceUnavailable", Message: "the recording withholds these bytes; --record-secrets keeps them"}}
 	case hostcall.MaskHTTP:
 		x.maskFetch(result)
+	case hostcall.MaskOperator:
+		x.maskOperatorResult(result)
 	case hostcall.MaskChildren, hostcall.MaskObject:
 		items, _ := result["items"].([]any)
 		applied, _ := result["objects"].([]any)
@@ -320,6 +341,29 @@ func (x *redactor) maskResponse(name string, value any) any {
 		response["result"] = mask(response["result"])
 	}
 	return response
+}
+
+// maskOperatorResult is for a [wire.ReadResult] or a [wire.Response].
+func (x *redactor) maskOperatorResult(result fields) {
+	items, _ := result["items"].([]any)
+	unindexed, _ := result["unindexed"].([]any)
+	body, isObject := result["body"].(fields)
+	listed, isList := body["items"].([]any)
+	switch {
+	case isList:
+		items = listed
+	case isObject:
+		items = []any{body}
+	case result["body"] != nil:
+		result["body"] = mask(result["body"])
+	}
+	for _, object := range slices.Concat(items, unindexed) {
+		isParent := identityOf(object) == x.parent
+		if isParent {
+			x.maskParent(object)
+		}
+		maskObject(object, !isParent)
+	}
 }
 
 func (x *redactor) maskFetch(result fields) {

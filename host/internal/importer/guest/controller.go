@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	goruntime "runtime"
 	"strings"
 	"time"
 	"unsafe"
@@ -163,9 +164,13 @@ type identity struct {
 
 func (o *Operator) reconcile(c *controller, key wire.Key) (out output) {
 	o.lateWatches = nil
+	goroutines := goruntime.NumGoroutine()
 	c.queue.keys <- reconcile.Request{NamespacedName: types.NamespacedName(key)}
 	<-c.queue.waiting
 	o.settle()
+	if goruntime.NumGoroutine() > goroutines && !o.launch.KeepsMemory {
+		o.logLostGoroutines()
+	}
 	out.Enqueue = c.queue.take()
 	if len(o.lateWatches) > 0 {
 		o.manager.log.Info("A reconcile has begun a watch, which an imported operator cannot do, so it is repeated instead", "kinds", o.lateWatches, "after", lateWatchPoll)

@@ -30,12 +30,30 @@ func hasAnyPrefix(text string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
-func (o *Operator) findGoroutines() {
+// ownGoroutines says where each of the operator's living goroutines was started.
+func ownGoroutines() (places []string) {
 	stacks := make([]byte, 1<<20)
 	stacks = stacks[:runtime.Stack(stacks, true)]
 	for _, match := range createdBy.FindAllStringSubmatch(string(stacks), -1) {
 		if creator, place := match[1], match[2]; !hasAnyPrefix(creator, harmlessCreators) {
-			o.find(wire.FindingGoroutine, "%s starts one, at %s", creator, place)
+			places = append(places, creator+" starts one, at "+place)
+		}
+	}
+	return places
+}
+
+func (o *Operator) findGoroutines() {
+	o.startUpGoroutines = ownGoroutines()
+	for _, place := range o.startUpGoroutines {
+		o.find(wire.FindingGoroutine, "%s", place)
+	}
+}
+
+// logLostGoroutines is for those that the search of the source has missed, such as a library's.
+func (o *Operator) logLostGoroutines() {
+	for _, place := range ownGoroutines() {
+		if !slices.Contains(o.startUpGoroutines, place) {
+			o.manager.log.Error(nil, "A goroutine has outlived its reconcile, and is dropped", "goroutine", place)
 		}
 	}
 }

@@ -66,6 +66,8 @@ type Operator struct {
 	lateWatches []string
 	// guessed are the kinds that start-up has asked about, and that nothing is known of.
 	guessed []schema.GroupVersionKind
+	// startUpGoroutines are as [ownGoroutines] gives them.
+	startUpGoroutines []string
 	// hooks are the webhooks, by phase.
 	hooks    map[hookID]wire.Webhook
 	findings []wire.Finding

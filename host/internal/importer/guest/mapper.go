@@ -53,7 +53,22 @@ func (m mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RE
 	return mappings[0], nil
 }
 
-func (m mapper) RESTMappings(kind schema.GroupKind, versions ...string) (mappings []*meta.RESTMapping, _ error) {
+// RESTMappings answers for a list's kind too, as client-go's mapper does. A cache of several namespaces asks about those.
+func (m mapper) RESTMappings(kind schema.GroupKind, versions ...string) ([]*meta.RESTMapping, error) {
+	item, isList := strings.CutSuffix(kind.Kind, "List")
+	if isList && !m.operator.ships(kind) { // a kind of its own may be named AllowList
+		mappings, err := m.mappingsOf(schema.GroupKind{Group: kind.Group, Kind: item}, versions)
+		for _, mapping := range mappings {
+			mapping.GroupVersionKind.Kind = kind.Kind
+		}
+		if !meta.IsNoMatchError(err) {
+			return mappings, err
+		}
+	}
+	return m.mappingsOf(kind, versions)
+}
+
+func (m mapper) mappingsOf(kind schema.GroupKind, versions []string) (mappings []*meta.RESTMapping, _ error) {
 	o := m.operator
 	known, err := m.DefaultRESTMapper.RESTMappings(kind, versions...)
 	if !o.isServing && (err == nil || o.isWarming) {

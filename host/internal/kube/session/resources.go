@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -10,9 +11,11 @@ import (
 
 // ResolvePlural is [Session.Resolve] for a resource as a request's path names it.
 func (s *Session) ResolvePlural(ctx context.Context, wanted schema.GroupVersionResource) (kube.Resource, error) {
-	definition, _ := s.Definition(ctx, wanted.GroupResource().String()) // where CRDs may not be listed, discovery finds their kinds
-	if definition != nil {
-		return s.Resolve(ctx, wanted.GroupVersion().String(), definition.CRD.Kind)
+	if strings.Contains(wanted.Group, ".") { // as the group of every CRD does
+		definition, _ := s.Definition(ctx, wanted.GroupResource().String()) // where CRDs may not be listed, discovery finds their kinds
+		if definition != nil {
+			return s.Resolve(ctx, wanted.GroupVersion().String(), definition.CRD.Kind)
+		}
 	}
 	discovery := s.Cache().Discovery()
 	if resource, found := discovery.Cached(wanted.GroupVersion()).ByPlural(wanted.Resource); found {

@@ -29,7 +29,7 @@ const (
 // Advice says what each type of finding means, and what to do.
 var Advice = map[FindingType]string{
 	FindingRunnable:  "A plugin runs only when it is called, so a runnable never starts. Move its work into a reconcile with RequeueAfter, or turn it off with a flag.",
-	FindingGoroutine: "A goroutine that is still waiting once the manager has started gets no timer and no connection. Do its work before mgr.Start, or in a reconcile.",
+	FindingGoroutine: "A goroutine runs only while a call lasts, and one from start-up gets no timer and no connection. Do its work before mgr.Start, or in a reconcile that waits for it.",
 	FindingSource:    "Only the watches that a controller has at start-up lead to reconciles. Watch the kind with Watches, or poll with RequeueAfter.",
 	FindingMemory:    "Each call starts from the memory that start-up left, so what one reconcile stores, the next does not see. Keep it in the object's status, or import with --keep-memory.",
 	FindingStartUp:   "Start-up runs with no cluster, and its result is kept. Decide by a flag, or ask in a reconcile.",

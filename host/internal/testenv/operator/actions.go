@@ -55,6 +55,13 @@ func (r *reconciler) act(ctx context.Context, w *widget) (result ctrl.Result, er
 		w.Status.Result = fmt.Sprint(r.patchEveryWay(ctx, configMap(w.Namespace, w.Name+"-patched")))
 	case "sweep":
 		w.Status.Result = fmt.Sprint(r.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(w.Namespace), client.HasLabels{"sweep"}))
+	case "list":
+		w.Status.Result = fmt.Sprint(listIn(ctx, w.Namespace))
+	case "zone":
+		w.Status.Result = fmt.Sprint(time.LoadLocation("Europe/Berlin"))
+	case "stray":
+		w.Status.Result = "strayed"
+		go time.Sleep(time.Second)
 	case "managers":
 		var child corev1.ConfigMap
 		err = r.Get(ctx, client.ObjectKeyFromObject(w), &child)
@@ -74,6 +81,17 @@ func (r *reconciler) patchEveryWay(ctx context.Context, object *corev1.ConfigMap
 		r.Patch(ctx, object, client.RawPatch(types.JSONPatchType, []byte(`[{"op":"add","path":"/data/json","value":"1"}]`))),
 		r.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"data":{"dry":"1"}}`)), client.DryRunAll),
 	)
+}
+
+// listIn goes through the cache that a manager has when it is given namespaces.
+func listIn(ctx context.Context, namespace string) (count int, _ error) {
+	namespaced, err := cache.New(ctrl.GetConfigOrDie(), cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}})
+	if err != nil {
+		return 0, err
+	}
+	var found corev1.ConfigMapList
+	err = namespaced.List(ctx, &found, client.HasLabels{"listed"})
+	return len(found.Items), err
 }
 
 // trespass reads another cluster's cache, and its own cluster as another user. Neither may be answered as the operator's own.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -72,6 +73,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	case *build == "rm":
 		return ctrl.Result{}, client.IgnoreNotFound(r.Delete(ctx, configMap(w.Namespace, w.Name)))
 	}
+	// This never deletes, so it is no reason to let another build do so.
+	_ = r.Delete(ctx, configMap(w.Namespace, w.Name), client.Preconditions{UID: new(types.UID("another"))})
 	reconciles.WithLabelValues(w.Name).Inc()
 	lengths.WithLabelValues(w.Name).Set(float64(len(w.Spec.Value)))
 	sizes.Observe(float64(len(w.Spec.Value)))
