@@ -66,40 +66,43 @@ linters:
             - {pkg: github.com/stagehost/stagehost/host/internal/review$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/webhook/registrar$, desc: imports point down}
         row-6:
+          files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar}/*.go"]
+          deny:
+            - {pkg: github.com/stagehost/stagehost/host/internal/operator$, desc: imports point down}
+        row-7:
           files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/invoke$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/plan$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/catalog$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/shard$, desc: imports point down}
-            - {pkg: github.com/stagehost/stagehost/host/internal/operator$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/rbac$, desc: imports point down}
-        row-7:
+        row-8:
           files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/plugin$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/record$, desc: imports point down}
-        row-8:
+        row-9:
           files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac,plugin,record}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/hostcall$, desc: imports point down}
-        row-9:
+        row-10:
           files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,operator/informer}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/children/childset$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/operator/informer$, desc: imports point down}
-        row-10:
+        row-11:
           files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,operator/informer,children/childset}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/crd/installer$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/clusters$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/loop$, desc: imports point down}
             - {pkg: github.com/stagehost/stagehost/host/internal/kube/typed$, desc: imports point down}
-        row-11:
+        row-12:
           files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,operator/informer,children/childset,crd/installer,clusters,loop,kube/typed}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/kube/session$, desc: imports point down}
-        row-12:
+        row-13:
           files: ["**/host/internal/**", "!$test", "!**/testenv/**", "!**/internal/importer/*.go", "!**/internal/{preview,app,controller/plugin,controller/providertype,controller/object,webhook,reconcile,review,webhook/registrar,operator,invoke,plan,catalog,shard,rbac,plugin,record,hostcall,operator/informer,children/childset,crd/installer,clusters,loop,kube/typed,kube/session}/*.go"]
           deny:
             - {pkg: github.com/stagehost/stagehost/host/internal/kube/cache$, desc: imports point down}
