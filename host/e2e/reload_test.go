@@ -151,7 +151,7 @@ func TestSettings(t *testing.T) {
 
 	for _, invalid := range []obj{
 		{"limits": obj{"timeout": "soon"}}, {"limits": obj{"memory": "lots"}}, {"rollout": obj{"probation": "-1s"}},
-		{"grants": obj{"kube": []abi.KubeRule{rule("update", "pods")}}}, {"grants": obj{"http": []obj{{"origin": "example.com"}}}},
+		{"grants": obj{"kube": []abi.KubeRule{rule("watch", "pods")}}}, {"grants": obj{"http": []obj{{"origin": "example.com"}}}},
 	} {
 		if e.tryPatch(things, obj{"spec": invalid}) == nil {
 			t.Errorf("the API server took %v", invalid)

@@ -14,7 +14,7 @@ import (
 const trial rollout.TrialID = 2
 
 func controllerOf(objects ...tracked) *ClusterController {
-	c := &ClusterController{reconciler: &reconcile.Reconciler{}, tracked: map[types.NamespacedName]*tracked{}}
+	c := &ClusterController{reconciler: &reconcile.Reconciler{}, imported: &imported{}, tracked: map[types.NamespacedName]*tracked{}}
 	for i := range objects {
 		c.tracked[types.NamespacedName{Name: fmt.Sprint(i)}] = &objects[i]
 	}

@@ -105,8 +105,11 @@ func (i *imported) problem() (problem string) {
 
 func (i *imported) addEvidence(evidence *rollout.TypeEvidence, name string, trial rollout.TrialID) {
 	i.mu.Lock()
-	serving := i.serving
+	serving, isImported := i.serving, len(i.running) > 0
 	i.mu.Unlock()
+	if !isImported {
+		return
+	}
 	if c := i.controllerOf(serving.Current); c != nil && serving.Current.Name == name && serving.Trial == trial {
 		c.AddEvidence(evidence)
 	}
