@@ -19,7 +19,7 @@ type Right struct {
 
 // Rights returns what the plugin both asks for and is granted there. Some may imply others.
 func (s Set) Rights() (rights []Right) {
-	granted := rightsOf(s.granted.Kube, slices.Concat(kubeVerbs, OperatorVerbs))
+	granted := rightsOf(s.granted.Kube, grantableVerbs)
 	for _, asked := range rightsOf(s.asked.Kube, kubeVerbs) {
 		if slices.Contains(granted, asked) {
 			rights = append(rights, asked)

@@ -31,7 +31,11 @@ const (
 // OperatorVerbs are those.
 var OperatorVerbs = []string{Update, DeleteCollection}
 
-var kubeVerbs = []string{Get, List, Apply, Adopt, Create, Patch, Delete}
+var (
+	kubeVerbs = []string{Get, List, Apply, Adopt, Create, Patch, Delete}
+	// grantableVerbs are what a wildcard in spec.grants stands for.
+	grantableVerbs = slices.Concat(kubeVerbs, OperatorVerbs)
+)
 
 // maxCombinations bounds the work of comparing what a module asks for with what it is granted.
 const maxCombinations = 20_000

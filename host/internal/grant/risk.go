@@ -79,9 +79,7 @@ func allowsAny(rule v1alpha1.KubeGrant, resources string, verbs []string) bool {
 func (s Set) ReachesSecrets() bool {
 	reaches := func(g v1alpha1.Grants) bool {
 		return len(g.HTTP)+len(g.TCP)+len(g.State) > 0 ||
-			slices.ContainsFunc(g.Kube, func(rule v1alpha1.KubeGrant) bool {
-				return allowsAny(rule, "secrets. pods/exec.", slices.Concat(kubeVerbs, OperatorVerbs))
-			})
+			slices.ContainsFunc(g.Kube, func(rule v1alpha1.KubeGrant) bool { return allowsAny(rule, "secrets. pods/exec.", grantableVerbs) })
 	}
 	return reaches(s.asked) && reaches(s.granted)
 }

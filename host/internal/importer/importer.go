@@ -1,7 +1,7 @@
 // Package importer builds a controller-runtime operator into a plugin, and changes no file of the operator's. Package guest is
 // linked in, and joined to the operator's libraries by edits that the go command lays over them for one build.
 //
-// It calls packages offline, source and wire.
+// It calls packages grant, lists, offline, source and wire.
 package importer
 
 import (

@@ -152,18 +152,7 @@ func (c *Controller) AddEvidence(evidence *rollout.TypeEvidence) {
 
 func (c *Controller) run(ctx context.Context) {
 	defer close(c.done)
-	timer := time.NewTimer(time.Hour)
-	timer.Stop()
-	go func() {
-		for {
-			select {
-			case <-timer.C:
-				c.wake.Send()
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
+	timer := time.AfterFunc(time.Until(c.nextDeadline()), c.wake.Send)
 	loop.Follow(ctx, c.options.Cache, c.wake, stepBackoff, func(sess *session.Session) (settled bool) {
 		err := c.step(ctx, sess.As(c.options.Version.Caller.Identity))
 		timer.Reset(time.Until(c.nextDeadline()))

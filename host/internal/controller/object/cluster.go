@@ -228,7 +228,8 @@ func (c *ClusterController) objectChanged(change cache.Change) {
 func (c *ClusterController) reconcile(_ context.Context, sess *session.Session, key types.NamespacedName) (loop.Result, error) {
 	c.mu.Lock()
 	t := c.tracked[key]
-	if t == nil && c.plan.IsImported() { // its keys need name no object
+	isImported := c.plan.IsImported()
+	if t == nil && isImported { // its keys need name no object
 		t = &tracked{}
 		c.tracked[key] = t
 	}
@@ -240,7 +241,7 @@ func (c *ClusterController) reconcile(_ context.Context, sess *session.Session, 
 		Key: key, Plan: c.plan, Session: sess, State: &t.state,
 		Orphaned: t.orphaned, IsNew: t.isNew, HadChildren: c.formerParents.Has(key), Observed: t.observed,
 	}
-	if c.plan.IsImported() {
+	if isImported {
 		request.Imported = c.imported.controllerOf
 	}
 	sweeps, releases := c.sweeps, c.releases
