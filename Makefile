@@ -2,7 +2,10 @@
 
 # With the same settings for every build, the host, the tests and the local cluster share their compiled packages.
 export CGO_ENABLED := 0
-export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
+RELEASE_GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
+# Debug information, and inlining in these packages, would make a first build much longer. None is on the host's hot path.
+NOT_INLINED := k8s.io/kubernetes/... $(patsubst %,k8s.io/client-go/%/...,applyconfigurations informers kubernetes listers)
+export GOFLAGS := $(RELEASE_GOFLAGS) -gcflags=all=-dwarf=false $(NOT_INLINED:%='-gcflags=%=-dwarf=false -l')
 
 GOLANGCI_LINT_VERSION := v2.15.0
 CONTROLLER_GEN_VERSION := v0.22.0
@@ -16,6 +19,7 @@ GUEST_PACKAGES := ./api/abi/... ./sdk/... ./examples/... $(PLUGIN_PACKAGES) ./ho
 WASM := GOOS=wasip1 GOARCH=wasm
 # make lint runs go vet's checks. Within go test they would go through every dependency once more.
 GO_TEST := go test -vet=off
+WITH_PROGRESS := go run ./host/internal/testenv/cmd/with-progress
 
 .PHONY: build host cluster demo dist image test-image test-import test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint compile vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
 
@@ -24,13 +28,13 @@ build: host $(GUESTS)
 
 host:
 	@echo "Building bin/stagehost. The first time takes a few minutes."
-	@go build -o bin/stagehost ./host/cmd/stagehost
+	@$(WITH_PROGRESS) go build -o bin/stagehost ./host/cmd/stagehost
 
 $(GUESTS):
 	$(WASM) go build -buildmode=c-shared -o bin/$@.wasm ./$@
 
 cluster:
-	@go run ./host/internal/testenv/cmd/build-cluster bin/stagehost-cluster
+	@$(WITH_PROGRESS) go run ./host/internal/testenv/cmd/build-cluster bin/stagehost-cluster
 
 demo: host examples/website examples/website-tls examples/bare-pdk cluster npm-packages
 	@go run ./host/demo
@@ -38,6 +42,7 @@ demo: host examples/website examples/website-tls examples/bare-pdk cluster npm-p
 DIST ?= dist
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist image: GOFLAGS := $(RELEASE_GOFLAGS)
 dist:
 	go run ./host/internal/testenv/cmd/build-dist archives $(DIST) $(VERSION) $(PLATFORMS)
 
@@ -145,7 +150,7 @@ generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=api/v1alpha1/crds
 	cp api/v1alpha1/crds/*.yaml host/deploy/chart/files/crds
 	$(CONTROLLER_GEN) crd paths=./plugins/capi-operator/api/kinds output:crd:dir=plugins/capi-operator/crds
-	$(MAKE) host
+	go build -o bin/stagehost ./host/cmd/stagehost
 	bin/stagehost build plugins/aro -o bin/plugins/
 	bin/stagehost build examples/postgres -o bin/examples/
 	go run ./host/internal/testenv/cmd/generate-reference bin/stagehost

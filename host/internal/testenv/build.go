@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-	"time"
 )
 
 // Root returns the directory of the repository.
@@ -141,28 +140,11 @@ func ClusterBinary(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer showProgress()()
 	part := fmt.Sprint(binary, ".", os.Getpid())
 	if err := GoBuild(ctx, dir, []string{"CGO_ENABLED=0"}, "-trimpath", "-ldflags", "-s -w "+flags, "-o", part, "."); err != nil {
 		return "", err
 	}
 	return binary, os.Rename(part, binary)
-}
-
-// showProgress prints a line every half minute, since go build prints none.
-func showProgress() (stop func()) {
-	began, ticker, done := time.Now(), time.NewTicker(30*time.Second), make(chan struct{})
-	go func() {
-		for {
-			select {
-			case <-ticker.C:
-				fmt.Fprintln(os.Stderr, "   still building, after", time.Since(began).Round(time.Second))
-			case <-done:
-				return
-			}
-		}
-	}()
-	return func() { close(done) }
 }
 
 // versionFlags stamps the Kubernetes version, without which kubectl rejects the server's.
