@@ -2,10 +2,9 @@
 
 # With the same settings for every build, the host, the tests and the local cluster share their compiled packages.
 export CGO_ENABLED := 0
-RELEASE_GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
-# Debug information, and inlining in these packages, would make a first build much longer. None is on the host's hot path.
+# Debug information, and inlining in these packages, would make a first build a quarter longer. None is on the host's hot path.
 NOT_INLINED := k8s.io/kubernetes/... $(patsubst %,k8s.io/client-go/%/...,applyconfigurations informers kubernetes listers)
-export GOFLAGS := $(RELEASE_GOFLAGS) -gcflags=all=-dwarf=false $(NOT_INLINED:%='-gcflags=%=-dwarf=false -l')
+export GOFLAGS := -trimpath -gcflags=all=-dwarf=false $(NOT_INLINED:%='-gcflags=%=-dwarf=false -l') $(shell go env GOFLAGS)
 
 GOLANGCI_LINT_VERSION := v2.15.0
 CONTROLLER_GEN_VERSION := v0.22.0
@@ -21,7 +20,7 @@ WASM := GOOS=wasip1 GOARCH=wasm
 GO_TEST := go test -vet=off
 WITH_PROGRESS := go run ./host/internal/testenv/cmd/with-progress
 
-.PHONY: build host cluster demo dist image test-image test-import test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint compile vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
+.PHONY: build env host cluster demo dist image test-image test-import test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint compile vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
 
 build: host $(GUESTS)
 	go build -o bin/fake-arm ./plugins/aro/cmd/fake-arm
@@ -29,6 +28,10 @@ build: host $(GUESTS)
 host:
 	@echo "Building bin/stagehost. The first time takes a few minutes."
 	@$(WITH_PROGRESS) go build -o bin/stagehost ./host/cmd/stagehost
+
+# For your own go commands: eval "$(make -s env)"
+env:
+	@echo "export CGO_ENABLED=0 GOFLAGS=\"$$GOFLAGS\""
 
 $(GUESTS):
 	$(WASM) go build -buildmode=c-shared -o bin/$@.wasm ./$@
@@ -42,7 +45,8 @@ demo: host examples/website examples/website-tls examples/bare-pdk cluster npm-p
 DIST ?= dist
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-dist image: GOFLAGS := $(RELEASE_GOFLAGS)
+# A release has the compiler's defaults.
+dist image: GOFLAGS += -gcflags=all=
 dist:
 	go run ./host/internal/testenv/cmd/build-dist archives $(DIST) $(VERSION) $(PLATFORMS)
 
@@ -150,7 +154,7 @@ generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=api/v1alpha1/crds
 	cp api/v1alpha1/crds/*.yaml host/deploy/chart/files/crds
 	$(CONTROLLER_GEN) crd paths=./plugins/capi-operator/api/kinds output:crd:dir=plugins/capi-operator/crds
-	go build -o bin/stagehost ./host/cmd/stagehost
+	$(MAKE) host
 	bin/stagehost build plugins/aro -o bin/plugins/
 	bin/stagehost build examples/postgres -o bin/examples/
 	go run ./host/internal/testenv/cmd/generate-reference bin/stagehost
