@@ -45,13 +45,11 @@ demo: host examples/website examples/website-tls examples/bare-pdk cluster npm-p
 DIST ?= dist
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-# A release has the compiler's defaults.
-dist image: GOFLAGS += -gcflags=all=
 dist:
-	go run ./host/internal/testenv/cmd/build-dist archives $(DIST) $(VERSION) $(PLATFORMS)
+	$(WITH_PROGRESS) go run ./host/internal/testenv/cmd/build-dist archives $(DIST) $(VERSION) $(PLATFORMS)
 
 image:
-	go run ./host/internal/testenv/cmd/build-dist image $(DIST) $(VERSION) $(filter linux/%,$(PLATFORMS))
+	$(WITH_PROGRESS) go run ./host/internal/testenv/cmd/build-dist image $(DIST) $(VERSION) $(filter linux/%,$(PLATFORMS))
 
 # Needs root, to become the image's user, and the programs that CONTRIBUTING.md lists.
 test-image: image cluster

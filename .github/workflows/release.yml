@@ -30,7 +30,7 @@ jobs:
         run: make test
 
       - name: Build
-        run: make build dist image
+        run: make host dist image
 
       - name: Log in
         env:
@@ -46,7 +46,8 @@ jobs:
 
       - name: Push and sign the plugins
         run: |
-          for module in bin/plugins/*.wasm; do
+          tar -xzf "dist/stagehost-$VERSION-linux-amd64.tar.gz" -C "$RUNNER_TEMP" --strip-components 1
+          for module in "$RUNNER_TEMP"/plugins/*.wasm; do
             pinned=$(bin/stagehost push "$module" "$REPOSITORY/plugins/$(basename "$module" .wasm):$VERSION")
             cosign sign --yes "$pinned"
           done

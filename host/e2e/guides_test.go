@@ -57,6 +57,17 @@ func TestThePluginInTheREADME(t *testing.T) {
 	e.goes(quota)
 }
 
+func TestTheREADMEsCommandsToTryItByHand(t *testing.T) {
+	peer(t, "kubectl")
+	r := newReader(t)
+	r.save("bin/examples/website.wasm", string(guest(t, testenv.Guest{Package: "examples/website"})))
+	r.save("examples/website/sample.yaml", r.page("examples/website/sample.yaml"))
+	_, section, _ := strings.Cut(r.page("README.md"), "## Try it by hand")
+	section, _, _ = strings.Cut(section, "\n## ")
+	r.follow(section)
+	r.sees("deployment.apps/hello")
+}
+
 func TestTheGuideToADatabase(t *testing.T) {
 	peer(t, "postgres")
 	e := newEnv(t)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"debug/elf"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -32,6 +33,10 @@ func TestTheImageRunsAsTheChartSays(t *testing.T) {
 		t.Errorf("the registry has %s, and Docker would load %s", config, forDocker)
 	}
 
+	for _, platform := range gjson.Get(e.shell(dir, "skopeo inspect --raw --tls-verify=false "+reference), "manifests.#.platform.architecture").Array() {
+		e.hasProgramFor(platform.Str, reference)
+	}
+
 	root, deployment := filepath.Join(dir, "bundle", "rootfs"), ref{"apps/v1", "Deployment", home, "stagehost"}
 	e.applyAll(e.cli(0, "install", "--image", "stagehost:1", "-f", e.saved("values.yaml", []byte("bundledPlugins: [resource-graph]"))).stdout)
 	e.applyAll(e.cli(0, "rbac", filepath.Join(root, "bundled", "resource-graph.wasm"), "--bind", "*.kro.run").stdout)
@@ -51,6 +56,20 @@ func TestTheImageRunsAsTheChartSays(t *testing.T) {
 		t.Error("the host has kept no compiled code")
 	}
 	e.neverForbidden()
+}
+
+// hasProgramFor checks all that can be checked of a platform that this machine cannot run.
+func (e *env) hasProgramFor(architecture, reference string) {
+	e.Helper()
+	dir := e.TempDir()
+	e.shell(dir, "skopeo --insecure-policy --override-arch "+architecture+" copy --src-tls-verify=false "+reference+" oci:pulled:1")
+	e.shell(dir, "umoci unpack --image pulled:1 bundle")
+	program, err := elf.Open(filepath.Join(dir, "bundle", "rootfs", "stagehost"))
+	e.must(err)
+	defer func() { _ = program.Close() }()
+	if want := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}[architecture]; program.Machine != want {
+		e.Errorf("the program for %s is for %s", architecture, program.Machine)
+	}
 }
 
 // startInRoot runs an image's entry point as its user, with the arguments and the account of a workload's Pods. Only

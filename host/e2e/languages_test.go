@@ -63,6 +63,14 @@ func TestAProjectInAnotherLanguage(t *testing.T) {
 			r.run("stagehost replay " + recordings[0] + " # exits with 1")
 			r.must(unless(strings.Contains(r.printed, c.replayed) && strings.Contains(r.printed, c.place), "replay printed %s", r.printed))
 
+			r.must(r.dev.Stop())
+			for name, text := range snippets(r.page("docs/" + string(language) + ".md")) {
+				r.save(name, text)
+			}
+			r.run("stagehost build . -o ../from-the-page.wasm")
+			r.run("stagehost render --plugins ../from-the-page.wasm sample.yaml")
+			r.must(unless(strings.Contains(r.printed, "kind: ConfigMap"), "the page's plugin gives %s", r.printed))
+
 			// Inside the first project, the second finds its npm packages. The dot hides it from dev.
 			r.run("stagehost new .notes --extends greeters.example.com --plugins ../plugins --language " + string(language))
 			r.run("cd .notes")

@@ -17,6 +17,7 @@ var (
 	// codeBlock has a language, which the name of a file may follow, and the text.
 	codeBlock = regexp.MustCompile("(?s)```(\\w[^\n]*)\n(.*?)```")
 	exitsWith = regexp.MustCompile(`# exits with (\d)`)
+	waitsFor  = regexp.MustCompile(`^(.* &) +# wait for "(.*)"$`)
 	times     = regexp.MustCompile(`\d\d:\d\d:\d\d |[\d.]+(µs|ms|s) \|`)
 )
 
@@ -83,6 +84,11 @@ func (r *reader) running() string {
 
 func (r *reader) run(line string) {
 	r.Helper()
+	if waiting := waitsFor.FindStringSubmatch(line); waiting != nil {
+		r.run(waiting[1])
+		r.sees(waiting[2])
+		return
+	}
 	cmd := exec.CommandContext(context.WithoutCancel(r.Context()), "sh", "-c", "exec "+strings.TrimSuffix(line, " &"))
 	cmd.Dir, cmd.Env = r.dir, r.variables
 	switch verb, rest, _ := strings.Cut(line, " "); {

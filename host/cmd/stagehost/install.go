@@ -18,7 +18,7 @@ func installCommand() *cobra.Command {
 		Use:   "install --image IMAGE",
 		Short: "Print the manifests that run the host in a cluster",
 		Long: "Print the manifests that run the host in a cluster. They are those of the Helm chart, and take its values.\n\n" +
-			"The host gets no rights for any plugin; stagehost rbac prints those. No image is published, so build one from the Dockerfile.",
+			"The host gets no rights for any plugin; stagehost rbac prints those. No image is published, so make one with make image.",
 		Example: "  stagehost install --image registry.example.com/stagehost:1.0 | kubectl apply -f -",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

@@ -57,6 +57,11 @@ func rootCommand() *cobra.Command {
 	add("Run plugins:", runCommand(), installCommand(), rbacCommand(), approveCommand(), releaseCommand())
 	add("See what they did:", pipelineCommand(), explainCommand(), replayCommand())
 	root.AddCommand(versionCommand(), testHostCommand())
+	for _, cmd := range root.Commands() {
+		if cmd.ValidArgsFunction == nil { // otherwise the shell offers every file
+			cmd.ValidArgsFunction = cobra.NoFileCompletions
+		}
+	}
 	return root
 }
 
