@@ -86,7 +86,7 @@ func TestDroppingAFieldThatObjectsHoldNeedsApproval(t *testing.T) {
 	e.kill()
 	e.start()
 	e.cli(0, "approve", "things", "--dry-run").says(loss)
-	e.cli(0, "approve", "things", "--dry-run", "-o", "json").says(`"approved": false`, `"`+loss)
+	e.cli(0, "approve", "things", "--dry-run", "-o", "json").says(`"approved": false`, `"digest": "sha256:`, `"`+loss)
 	e.has(p, "spec.rollout.approved", "")
 	e.allKeepTheirSize(things)
 	e.cli(0, "approve", "things").says(loss, "Approved.")
@@ -193,6 +193,35 @@ func TestARenamedPluginSaysThatItsCRDIsAnothers(t *testing.T) {
 	e.annotate(definition, "stagehost.dev/installed-by", "plugin/renamed")
 	e.gets(definition, specFields, `["replicas"]`)
 	e.gets(plugin("renamed"), reason, "Serving")
+}
+
+// This follows the steps in docs/running.md.
+func TestARenamedPluginTakesOverTheChildren(t *testing.T) {
+	e := newEnv(t)
+	child := e.configMap("child")
+	a := e.proven(e.tagged("v1", apply(data(child, "1"))), 1, nil)[0]
+	uid := e.get(child).Get("metadata.uid").Str
+	renamed := e.tagged("v2", apply(data(child, "2")))
+	renamed.Name = "renamed"
+	e.write("things.wasm", e.module(renamed))
+	e.gets(plugin("things"), reason, "Absent")
+	e.delete(plugin("things"))
+	e.gets(plugin("renamed"), reason, "Serving")
+	e.gets(a, ready, "True", "status.by", "v2")
+	e.has(child, "data.k", "2", "metadata.uid", uid)
+}
+
+// This is the advice of docs/guides/passwords.md.
+func TestAnImmutablePasswordOutlastsAVersionWithoutCreateOnly(t *testing.T) {
+	e := newEnv(t)
+	e.probation("0s")
+	secret := ref{"v1", "Secret", e.ns, "password"}
+	holding := func(value string) obj { return secret.with(obj{"immutable": true, "data": obj{"k": value}}) }
+	a := e.proven(e.tagged("v1", applyWith(obj{"createOnly": true, "retain": true}, holding("b2xk"))), 1, nil)[0]
+	e.drop(e.tagged("v2", applyWith(obj{"retain": true}, holding("bmV3"))))
+	e.gets(plugin("things"), lastGood, "v2")
+	e.gets(a, ready, "False", message, "~immutable")
+	e.has(secret, "data.k", "b2xk")
 }
 
 func TestACRDThatIsAChildIsProtectedToo(t *testing.T) {

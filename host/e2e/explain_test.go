@@ -22,7 +22,8 @@ func TestExplainAndPipeline(t *testing.T) {
 	e.cli(1, "explain", "thing/absent", "-n", e.ns).says("not found")
 	e.cli(1, "explain", "configmap/child", "-n", e.ns).says("no plugin serves its kind")
 	e.cli(1, "explain", "thingamajig/a").says("no kind thingamajig")
-	e.cli(0, "__complete", "version", "").says(":4\n") // cobra's code for no files
+	e.cli(0, "__complete", "explain", "-n", "").says(e.ns + "\n")
+	e.cli(0, "__complete", "approve", "").says("things\n")
 	e.cli(0, "__complete", "explain", "-n", e.ns, "thing/").says("thing/a\n")
 	if left := e.list(ref{apiVersion: "stagehost.dev/v1alpha1", kind: "Explanation"}); len(left) > 0 {
 		t.Errorf("left behind: %v", left)

@@ -54,6 +54,29 @@ func TestTimeInWhichAKindIsNotServedIsNoProbation(t *testing.T) {
 	e.gets(things[0], ready, "True", "status.by", "v1")
 }
 
+func TestAMistypedKindLeavesTheLastGoodVersionServing(t *testing.T) {
+	e := newEnv(t)
+	e.probation("0s")
+	e.proven(e.admitting().version("v1", nil), 1, nil)
+	mistyped := e.admitting().version("v2", nil)
+	mistyped.Provides[0].Kind = "Thnig"
+	e.drop(mistyped)
+	stillServes := func(name string) {
+		e.gets(plugin("things"), reason, "KindNotServed", message, "~provides Thnig in place of Thing", serving, "v1")
+		e.settles(e.scripted(name, nil), ready, "True")
+		e.getsRefused(e.thing("bad"), refusedByVet, "told to stop")
+	}
+	stillServes("before-a-restart")
+	e.stop()
+	e.start()
+	e.getsAllowed(e.thing("good"), scriptOf(nil))
+	stillServes("after-a-restart")
+
+	// It was no mistake after all.
+	e.createJSON(encode(e.definition("Thnig")))
+	e.gets(plugin("things"), serving, "v2")
+}
+
 func TestACrashOnAnErrorIsRolledBack(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"a closed port", "a closed port that both call", "a mistyped field"} {

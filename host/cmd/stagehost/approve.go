@@ -5,7 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stagehost/stagehost/api/v1alpha1"
 	plugincontroller "github.com/stagehost/stagehost/host/internal/controller/plugin"
+	"github.com/stagehost/stagehost/host/internal/plugin"
 )
 
 func approveCommand() *cobra.Command {
@@ -28,8 +30,8 @@ put the old version back.`,
 			}
 			approval.Plugin = args[0]
 			report := approvalReport{Plugin: approval.Plugin, Approved: !approval.DryRun}
-			err = approval.Run(cmd.Context(), sess, func(version string, losses []string) {
-				report.Version, report.Losses = version, losses
+			err = approval.Run(cmd.Context(), sess, func(wanted v1alpha1.Revision, losses []string) {
+				report.Version, report.Digest, report.Losses = wanted.Version, wanted.Digest, losses
 			})
 			if err != nil {
 				return err
@@ -38,7 +40,7 @@ put the old version back.`,
 		},
 	}
 	takes(cmd, 1, 1)
-	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	cmd.ValidArgsFunction = c.completeNames(v1alpha1.GroupVersion.WithKind("Plugin"))
 	c.addFlags(cmd, "")
 	cmd.Flags().BoolVar(&approval.DryRun, "dry-run", false, "list what would be approved, and change nothing")
 	output.addFlag(cmd, "text", formatJSON)
@@ -48,12 +50,14 @@ put the old version back.`,
 type approvalReport struct {
 	Plugin   string   `json:"plugin"`
 	Version  string   `json:"version"`
+	Digest   string   `json:"digest"`
 	Losses   []string `json:"losses"`
 	Approved bool     `json:"approved"`
 }
 
 func (r approvalReport) print() {
-	fmt.Println(plain("Version " + r.Version + " of plugin " + r.Plugin + " would:"))
+	version := plugin.NameRevision(v1alpha1.Revision{Version: r.Version, Digest: r.Digest})
+	fmt.Println(plain("Version " + version + " of plugin " + r.Plugin + " would:"))
 	for _, loss := range r.Losses {
 		fmt.Println(plain("  " + loss))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,10 +38,14 @@ Versions of a kind that have different fields need a convert stage.`,
 			if built.NewCRD {
 				fmt.Println("Updated", filepath.Join(args[0], "crd.yaml"))
 			}
-			if err == nil {
-				fmt.Println("Built", output)
+			if err != nil {
+				return err
 			}
-			return err
+			fmt.Println("Built", output)
+			if !strings.EqualFold(filepath.Ext(output), ".wasm") {
+				note("Note: -o names the module's file, and a host reads only files that end in .wasm.")
+			}
+			return nil
 		},
 	}
 	takes(cmd, 1, 1)

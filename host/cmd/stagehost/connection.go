@@ -12,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -50,6 +52,9 @@ func (c *connection) addFlags(cmd *cobra.Command, namespaceUsage string) {
 		raw, _ := c.loader().RawConfig()
 		return slices.Sorted(maps.Keys(raw.Contexts)), cobra.ShellCompDirectiveNoFileComp
 	})
+	if namespaceUsage != "" {
+		_ = cmd.RegisterFlagCompletionFunc(clientcmd.FlagNamespace, c.completeNames(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}))
+	}
 }
 
 // isExplicit reports whether a flag names the cluster.
@@ -121,6 +126,22 @@ func (c *connection) completeType(cmd *cobra.Command, args []string, _ string) (
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeNames completes with the names of the objects of a cluster-scoped kind.
+func (c *connection) completeNames(kind schema.GroupVersionKind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		c.overrides.Timeout = completionTimeout.String()
+		var list metav1.PartialObjectMetadataList
+		list.SetGroupVersionKind(kind)
+		if cluster, err := c.client(); err == nil {
+			_ = cluster.List(cmd.Context(), &list) // a shell has no place for an error
+		}
+		for _, object := range list.Items {
+			names = append(names, object.Name)
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
 }
 
 // session lasts until ctx ends.

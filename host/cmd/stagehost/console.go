@@ -12,7 +12,7 @@ import (
 )
 
 // redundant are the host's messages that the commands say in their own way.
-var redundant = []string{"Pass failed", "Pass ended", "Host is running", "Type is served", "Cannot watch a resource"}
+var redundant = []string{"Pass failed", "Pass ended", "Host is running", "Host has stopped", "Type is served", "Cannot watch a resource"}
 
 // console is a log for people. A stack keeps its lines.
 type console struct {

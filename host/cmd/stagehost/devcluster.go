@@ -110,7 +110,7 @@ func (d *dev) apply(ctx context.Context, text []byte) error {
 			err = cluster.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("stagehost-dev"), client.ForceOwnership)
 		}
 		if meta.IsNoMatchError(err) {
-			err = fmt.Errorf("no plugin has installed kind %s of %s", object.GetKind(), object.GetAPIVersion())
+			err = fmt.Errorf("no plugin has installed kind %s of %s so far", object.GetKind(), object.GetAPIVersion())
 		}
 		if err != nil {
 			return fmt.Errorf("line %d: %w", document.Line(""), err)

@@ -33,7 +33,8 @@ type Step struct {
 	SpecErr  error
 	Evidence rollout.Evidence
 	// Prepare is called for the wanted version before it serves, and while it does. An error refuses the version.
-	Prepare func(wanted *plugin.Version) error
+	// lastGood is nil unless that one can run.
+	Prepare func(wanted, lastGood *plugin.Version) error
 }
 
 // Progress is where a plugin stands after a [Step].
@@ -181,7 +182,7 @@ func (c *Catalog) loadWanted(e *entry, step Step, revision *v1alpha1.Revision) (
 	if wanted.Key == e.state.RolledBack {
 		return nil
 	}
-	if err := step.Prepare(wanted); err != nil {
+	if err := step.Prepare(wanted, e.loaded[e.state.LastGood]); err != nil {
 		return err
 	}
 	e.add(wanted)

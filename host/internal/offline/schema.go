@@ -74,7 +74,7 @@ func (k *Kind) normalize(object *unstructured.Unstructured, strictly bool) error
 	dropped := pruning.PruneWithOptions(object.Object, k.schema.structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: strictly})
 	// A status that was read from a cluster may be another version's.
 	if i := slices.IndexFunc(dropped, func(path string) bool { return !strings.HasPrefix(path, "status") }); i >= 0 {
-		return &FieldError{dropped[i], fmt.Sprintf("a %s has no field %s", k.Kind, dropped[i])}
+		return &FieldError{dropped[i], fmt.Sprintf("a %s has no field %s; if the field is new, stagehost build puts it in the CRD", k.Kind, dropped[i])}
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object.Object, k.schema.structural)
 	defaulting.Default(object.Object, k.schema.structural)

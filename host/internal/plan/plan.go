@@ -223,7 +223,7 @@ func WhyUnavailable(name string, serving *plugin.Serving) string {
 	case serving.State == plugin.Loading:
 		return fmt.Sprintf("plugin %s is still loading", name)
 	case serving.State == plugin.Absent:
-		return fmt.Sprintf("the file of plugin %s is gone; put it back, or remove the plugin with: kubectl delete plugin %s", name, name)
+		return fmt.Sprintf("the file of plugin %s is gone, or now holds another plugin; put it back, or remove the plugin with: kubectl delete plugin %s", name, name)
 	}
 	return fmt.Sprintf("plugin %s does not load; see: kubectl describe plugin %s", name, name)
 }

@@ -34,7 +34,7 @@ var noticeTexts = map[childset.NoticeType]noticeText{
 
 	childset.PruneHeld:      {holds: true, format: "keeps what is no longer applied while a rollout holds pruning: %[1]s; see: kubectl get plugins -o wide"},
 	childset.DeleteHeld:     {holds: true, format: "does not delete %[1]s until the new version is promoted, since the last good one would not"},
-	childset.ProtectionKept: {holds: true, format: "keeps %[1]s safe from what the new version applies, until that is promoted"},
+	childset.ProtectionKept: {holds: true, format: "keeps %[1]s safe from what the new version applies, until that is promoted; to keep it so, put the old version back"},
 	childset.PluginMissing: {holds: true, format: "prunes nothing, since plugin %[2]s made %[1]s and is not loaded; " +
 		"put it back, or delete its Plugin, which you may have to create first"},
 	childset.FieldsKept:   {format: "keeps %[1]s wider than it is applied, since otherwise it would %[2]s; to let it, remove its annotation stagehost.dev/widened"},

@@ -106,7 +106,7 @@ func ResolveKind(ctx context.Context, sess *session.Session, scope kube.Scope, k
 	}
 	switch {
 	case kube.IsNoKindMatch(err):
-		return plan.Kind{}, new(health.NotReady(health.ReasonKindNotServed, fmt.Sprintf("%v; install a CRD that serves %s", err, apiVersion))), nil
+		return plan.Kind{}, new(health.NotReady(health.ReasonKindNotServed, fmt.Sprintf("%v; check the spelling, or install a CRD that serves it", err))), nil
 	case kube.IsOutage(err) && isServed:
 		return plan.Kind{}, nil, err
 	case err != nil:

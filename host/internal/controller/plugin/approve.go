@@ -25,7 +25,7 @@ type Approval struct {
 }
 
 // Run passes what is to be approved to show, and then approves it.
-func (a Approval) Run(ctx context.Context, sess *session.Session, show func(version string, losses []string)) error {
+func (a Approval) Run(ctx context.Context, sess *session.Session, show func(wanted v1alpha1.Revision, losses []string)) error {
 	resource, err := typed.Resolve(ctx, sess, "Plugin")
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func (a Approval) Run(ctx context.Context, sess *session.Session, show func(vers
 	case !plugin.SameVersion(status.Wanted, status.Serving):
 		return fmt.Errorf("the wanted version of plugin %s is not the one that serves: %s", a.Plugin, health.Of(status.Conditions).Message)
 	}
-	show(plugin.NameRevision(*status.Wanted), status.AwaitingApproval)
+	show(*status.Wanted, status.AwaitingApproval)
 	if a.DryRun {
 		return nil
 	}

@@ -197,8 +197,13 @@ func (c *Controller) advance(ctx context.Context, sess *session.Session, obj *v1
 	own, others := c.options.Shard.Standing(obj.Status)
 	progress := c.options.Catalog.Advance(catalog.Step{
 		Plugin: obj, Offer: offer, SpecErr: specErr, Evidence: evidence, History: historyOf(obj, own), Others: others,
-		Prepare: func(wanted *plugin.Version) error {
-			err := c.prepareCRDs(ctx, sess, obj, last, wanted)
+		Prepare: func(wanted, lastGood *plugin.Version) (err error) {
+			if lastGood != nil && !plugin.SameVersion(own.Serving, &wanted.Revision) {
+				err = checkNewKinds(ctx, sess, wanted.Description, lastGood.Description)
+			}
+			if err == nil {
+				err = c.prepareCRDs(ctx, sess, obj, last, wanted)
+			}
 			if kube.IsTransient(err) {
 				transient = err
 			}

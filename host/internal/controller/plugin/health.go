@@ -26,6 +26,8 @@ func pluginHealth(obj *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Pr
 		awaited = health.ReasonGrantsMissing
 	} else if _, isUnreachable := errors.AsType[unreachable](progress.Refusal); isUnreachable {
 		awaited = health.ReasonWebhookUnreachable
+	} else if _, isUnknown := errors.AsType[unknownKind](progress.Refusal); isUnknown {
+		awaited = health.ReasonKindNotServed
 	} else if progress.Refusal != nil && offer.PullErr != nil && offer.Digest == "" {
 		awaited = source.ReasonOf(progress.Refusal)
 	}
