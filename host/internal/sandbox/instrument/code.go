@@ -89,6 +89,7 @@ type block struct {
 	costAt    int    // where a loop's cost is to be filled in, else 0
 	callCost  uint64 // the function's, at a loop's head
 	remaining int    // unread bytes at the block's head, which also tells it from any other
+	isPlain   bool   // whether it is no loop, and a branch to it carries no value
 }
 
 func (f *function) rewrite(t funcType, body buffer) buffer {

@@ -52,3 +52,21 @@ func (f *function) shortcut(label uint32) uint32 {
 	}
 	return uint32(len(f.blocks) - 1 - target)
 }
+
+// skipTableAtEntry goes before a br_table. A Go function begins with one on its first parameter, which is 0 unless a
+// goroutine resumes. A test for 0 costs each call much less than a jump through the table.
+func (f *function) skipTableAtEntry() {
+	const pc = 0
+	if f.recent[0] != (instruction{opLocalGet, pc}) {
+		return
+	}
+	ahead := *f.r
+	ahead.count()
+	first := ahead.index("label", uint32(len(f.blocks)))
+	if ahead.err != nil || !f.blocks[len(f.blocks)-1-int(first)].isPlain {
+		return
+	}
+	f.out.opIndex(opLocalGet, pc)
+	f.out.op(opI32Eqz)
+	f.out.opIndex(opBrIf, first)
+}

@@ -33,10 +33,12 @@ const (
 	opF32Const     = 0x43
 	opF64Const     = 0x44
 	opFirstNumeric = 0x45
+	opI32Eqz       = 0x45
 	opI32LtS       = 0x48
 	opI32Add       = 0x6a
 	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76
+	opI32WrapI64   = 0xa7
 	opLastNumeric  = 0xc4
 	opRefNull      = 0xd0
 	opRefIsNull    = 0xd1
@@ -100,7 +102,9 @@ func (f *function) instruction() {
 		out.signed(current.operand)
 	case opRefFunc:
 		out.opIndex(opGlobalGet, f.reference(r))
-	case opI64Const, opF32Const, opF64Const, opRefNull:
+	case opI64Const:
+		f.longConstant()
+	case opF32Const, opF64Const, opRefNull:
 		out.op(op)
 		f.copyConstant(op, r, out)
 	case opMisc:
@@ -117,8 +121,25 @@ func (f *function) instruction() {
 	}
 }
 
+// longConstant shortens one that is wrapped at once. Go writes addresses and the counts of rotations so, and wazero would
+// not see a constant in them.
+func (f *function) longConstant() {
+	value := f.r.signed(64)
+	if len(f.r.data) > 0 && f.r.data[0] == opI32WrapI64 {
+		f.r.byte()
+		f.out.op(opI32Const)
+		f.out.signed(int64(int32(value)))
+		return
+	}
+	f.out.op(opI64Const)
+	f.out.signed(value)
+}
+
 func (f *function) control(op byte) {
 	r, out, depth := f.r, &f.out, uint32(len(f.blocks))
+	if op == opBrTable {
+		f.skipTableAtEntry()
+	}
 	if op == opReturn {
 		out.opIndex(opBr, depth-1)
 	} else {
@@ -126,8 +147,9 @@ func (f *function) control(op byte) {
 	}
 	switch op {
 	case opBlock, opIf:
-		f.blocks = append(f.blocks, block{remaining: len(r.data)})
-		f.copyBlockType()
+		opened := block{remaining: len(r.data)}
+		opened.isPlain = f.copyBlockType()
+		f.blocks = append(f.blocks, opened)
 	case opLoop:
 		f.blocks = append(f.blocks, f.chargeLoop(f.copyBlockType()))
 	case opEnd:

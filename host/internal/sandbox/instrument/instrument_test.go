@@ -3,6 +3,7 @@ package instrument
 import (
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -60,6 +61,11 @@ func jumper(random *rand.Rand) []byte {
 		body.op(slices.Repeat([]byte{opEnd}, nested)...)
 	}
 	body.op(opEnd, opLocalGet, hash, opEnd)
+	return exporting(body)
+}
+
+// exporting returns a module whose export f has a body that returns an i32.
+func exporting(body buffer) []byte {
 	code, module := buffer{1}, buffer(slices.Clone(header))
 	code.bytes(body)
 	module.op(sectionType, 5, 1, typeFunc, 0, 1, typeI32, sectionFunction, 2, 1, 0, sectionExport, 5, 1, 1, 'f', externFunc, 0, sectionCode)
@@ -67,9 +73,10 @@ func jumper(random *rand.Rand) []byte {
 	return module
 }
 
-func TestRewritingKeepsTheMeaningOfJumps(t *testing.T) {
+// comparing returns a function that runs export f of a module before and after it is rewritten.
+func comparing(t *testing.T) (compare func(original []byte)) {
 	runtime := wazero.NewRuntimeWithConfig(t.Context(), wazero.NewRuntimeConfigInterpreter())
-	defer func() { _ = runtime.Close(t.Context()) }()
+	t.Cleanup(func() { _ = runtime.Close(context.Background()) })
 	host := runtime.NewHostModuleBuilder(RuntimeModule)
 	for _, name := range []string{Yield, MemoryGrow, TableGrow} {
 		host.NewFunctionBuilder().WithFunc(func(context.Context, uint32) uint32 { return 2000 }).Export(name)
@@ -88,9 +95,7 @@ func TestRewritingKeepsTheMeaningOfJumps(t *testing.T) {
 		}
 		return results[0]
 	}
-	random := rand.New(rand.NewPCG(1, 1))
-	for range 1000 {
-		original := jumper(random)
+	return func(original []byte) {
 		rewritten, err := Rewrite(original, nil)
 		if err != nil {
 			t.Fatal(err)
@@ -98,6 +103,27 @@ func TestRewritingKeepsTheMeaningOfJumps(t *testing.T) {
 		if want, got := run(original, "f"), run(rewritten.Wasm, GuestPrefix+"f"); got != want {
 			t.Fatalf("module %x gives %d, and %d once rewritten", original, want, got)
 		}
+	}
+}
+
+func TestRewritingKeepsTheMeaningOfJumps(t *testing.T) {
+	compare, random := comparing(t), rand.New(rand.NewPCG(1, 1))
+	for range 1000 {
+		compare(jumper(random))
+	}
+}
+
+func TestATableWhoseBranchesCarryAValueKeepsIt(t *testing.T) {
+	comparing(t)(exporting(buffer{1, 1, typeI32, opBlock, typeI32, opI32Const, 7, opLocalGet, 0, opBrTable, 1, 0, 0, opEnd, opEnd}))
+}
+
+func TestAWrappedConstantKeepsItsValue(t *testing.T) {
+	compare := comparing(t)
+	for _, value := range []int64{0, -1, -25, 1 << 31, 1<<32 + 5, -1<<40 - 3, math.MaxInt64, math.MinInt64} {
+		body := buffer{0, opI64Const}
+		body.signed(value)
+		body.op(opI32WrapI64, opEnd)
+		compare(exporting(body))
 	}
 }
 
