@@ -22,6 +22,8 @@ func TestTutorial(t *testing.T) {
 	r.must(err)
 	r.gets(ref{"example.com/v1", "Greeter", "default", "sample"}, ready, "True", "spec.to", "world")
 	r.gets(ref{"v1", "ConfigMap", "default", "sample"}, "data.to", "world")
+	blank := ref{"example.com/v1", "Greeter", "default", "blank"}
+	r.getsRefused(blank, obj{"spec": obj{"message": " "}}, `admission webhook "validate.stagehost.dev" denied the request: spec.message is blank`)
 
 	r.edit("--- main.go\n-func main() {}\n+func main() { mistake }\n")
 	r.sees("undefined: mistake")

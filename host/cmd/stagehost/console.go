@@ -12,7 +12,10 @@ import (
 )
 
 // redundant are the host's messages that the commands say in their own way.
-var redundant = []string{"Pass failed", "Pass ended", "Host is running", "Host has stopped", "Type is served", "Cannot watch a resource"}
+var redundant = []string{
+	"Pass failed", "Pass ended", "Type is served", "Cannot watch a resource",
+	"Host is running", "Host is draining", "Host has stopped",
+}
 
 // console is a log for people. A stack keeps its lines.
 type console struct {
