@@ -59,10 +59,10 @@ func TestAMistypedKindLeavesTheLastGoodVersionServing(t *testing.T) {
 	e.probation("0s")
 	e.proven(e.admitting().version("v1", nil), 1, nil)
 	mistyped := e.admitting().version("v2", nil)
-	mistyped.Provides[0].Kind = "Thnig"
+	mistyped.Provides[0].Kind = "Thinq"
 	e.drop(mistyped)
 	stillServes := func(name string) {
-		e.gets(plugin("things"), reason, "KindNotServed", message, "~provides Thnig in place of Thing", serving, "v1")
+		e.gets(plugin("things"), reason, "KindNotServed", message, "~provides Thinq in place of Thing", serving, "v1")
 		e.settles(e.scripted(name, nil), ready, "True")
 		e.getsRefused(e.thing("bad"), refusedByVet, "told to stop")
 	}
@@ -73,7 +73,7 @@ func TestAMistypedKindLeavesTheLastGoodVersionServing(t *testing.T) {
 	stillServes("after-a-restart")
 
 	// It was no mistake after all.
-	e.createJSON(encode(e.definition("Thnig")))
+	e.createJSON(encode(e.definition("Thinq")))
 	e.gets(plugin("things"), serving, "v2")
 }
 
