@@ -64,7 +64,7 @@ func TestTheREADMEsCommandsToTryItByHand(t *testing.T) {
 	r.save("examples/website/sample.yaml", r.page("examples/website/sample.yaml"))
 	_, section, _ := strings.Cut(r.page("README.md"), "## Try it by hand")
 	section, _, _ = strings.Cut(section, "\n## ")
-	r.follow(section)
+	r.follow(strings.ReplaceAll(section, "/tmp/", r.dir+"/"))
 	r.sees("deployment.apps/hello")
 }
 

@@ -97,7 +97,7 @@ func (e *env) createJSON(data []byte) {
 	e.until(func() error {
 		var object unstructured.Unstructured
 		e.must(object.UnmarshalJSON(data))
-		if err = e.cluster.Client.Create(e.Context(), &object); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+		if err = e.cluster.Client.Create(e.Context(), &object); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) || callsAnOldWebhook(err) {
 			return err
 		}
 		return nil
@@ -147,7 +147,19 @@ func (e *env) tryPatch(r ref, patch obj) error {
 
 func (e *env) patch(r ref, patch obj) {
 	e.Helper()
-	e.must(e.tryPatch(r, patch))
+	var err error
+	e.until(func() error {
+		if err = e.tryPatch(r, patch); callsAnOldWebhook(err) {
+			return err
+		}
+		return nil
+	})
+	e.must(err)
+}
+
+// callsAnOldWebhook is true until the API server has taken up the port of a host that was started again.
+func callsAnOldWebhook(err error) bool {
+	return refusalSays(err, "failed calling webhook", "connection refused") == nil
 }
 
 func (e *env) patchStatus(r ref, status obj) {
