@@ -18,7 +18,8 @@ GUEST_PACKAGES := ./api/abi/... ./sdk/... ./examples/... $(PLUGIN_PACKAGES) ./ho
 WASM := GOOS=wasip1 GOARCH=wasm
 # make lint runs go vet's checks. Within go test they would go through every dependency once more.
 GO_TEST := go test -vet=off
-WITH_PROGRESS := go run ./host/internal/testenv/cmd/with-progress
+# The wrapper runs on this machine, whichever platform the build is for.
+WITH_PROGRESS := GOOS= GOARCH= go run ./host/internal/testenv/cmd/with-progress env GOOS=$(GOOS) GOARCH=$(GOARCH)
 
 .PHONY: build env host cluster demo dist image test-image test-import test test-unit cover bench-unit soak test-race test-kubernetes bench fuzz lint compile vet generate check-generated clean npm-packages test-sdks lint-sdks $(GUESTS)
 
