@@ -79,8 +79,8 @@ func TestGraphInstanceFollowsItsGraph(t *testing.T) {
 	e.annotate(site, "kro.run/reconcile", nil)
 	e.gets(site, state, "ACTIVE", ready, "True")
 
-	requests := e.audit()
 	e.stop()
+	requests := e.audit()
 	passes := len(e.passes("s"))
 	e.start()
 	e.untilPasses("s", passes+1)

@@ -83,8 +83,8 @@ func TestDropUnknownFields(t *testing.T) {
 	e.settles(a, ready, "True")
 	e.has(service, "spec.ports.0.port", "80")
 
-	requests := e.audit()
 	e.stop()
+	requests := e.audit()
 	e.start()
 	e.poke(a)
 	if sent := objectWrites(requests()); len(sent) > 0 {
