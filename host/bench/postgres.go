@@ -29,7 +29,7 @@ func (b *bench) postgres() {
 		defer servers[method].Stop()
 		flags = append(flags, "--connect-to="+method+".default.svc:5432="+servers[method].Address)
 	}
-	w.drop("query.wasm", get(testenv.Guest{Package: "host/bench/guest/query"}.Build(b.ctx)))
+	w.drop("query.wasm", get(testenv.Guest{Package: "host/bench/guest/query", AsProject: true}.Build(b.ctx)))
 	w.startHost("Plugin is ready", flags...)
 
 	for _, method := range methods {

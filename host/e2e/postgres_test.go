@@ -50,7 +50,8 @@ func TestPostgresAgainstARealServer(t *testing.T) {
 	forward := e.listen("shop", &open, func(conn net.Conn) { relay(e.Context(), conn, server.Load()) })
 	metricsAt := e.freeAddress()
 	e.start(strings.Replace(forward, ":6379=", ":5432=", 1), "--metrics-bind-address="+metricsAt)
-	e.example("postgres")
+	e.write("postgres.wasm", guest(t, testenv.Guest{Package: "examples/postgres", AsProject: true}))
+	e.gets(plugin("postgres"), ready, "True")
 	e.slow = false
 
 	class := e.create(ref{"storage.k8s.io/v1", "StorageClass", "", e.ns}, obj{"provisioner": "none.test", "allowVolumeExpansion": true})

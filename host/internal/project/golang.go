@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -23,11 +22,9 @@ func goFilesIn(dir string) (paths []string) {
 // buildGo brings crd.yaml up to date first.
 func (b *Builder) buildGo(ctx context.Context, output string) (isCRDNew bool, _ error) {
 	isCRDNew, crdErr := b.syncCRD()
-	// With no paths and no commit in it, the same source gives the same digest anywhere. Stacks do not need the symbols.
-	build := exec.CommandContext(ctx, "go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", output, ".")
-	build.Dir, build.Env = b.Dir, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
+	messages, err := compileGo(ctx, b.Dir, output)
 	// The compiler explains best, also what kept the CRD from being made.
-	if messages, err := build.CombinedOutput(); err != nil && (crdErr == nil || !bytes.Contains(messages, []byte(crdFile))) {
+	if err != nil && (crdErr == nil || !bytes.Contains(messages, []byte(crdFile))) {
 		return isCRDNew, fmt.Errorf("%sgo build: %w", messages, err)
 	}
 	return isCRDNew, crdErr

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	extism "github.com/extism/go-sdk"
@@ -74,8 +75,11 @@ var envFunctions = map[string]function{
 	"log_error":     logAt(LogError),
 }
 
-// bulkFunctions copy between a block and the guest's own memory in one call, where a PDK takes one for 8 bytes.
-var bulkFunctions = map[string]function{
+// memoryFunctions work on the guest's own memory and on nothing outside the instance, so they need no grant and no recording.
+var memoryFunctions = map[string]function{
+	"pbkdf2_sha256": {slices.Repeat(i32, 6), i32, pbkdf2SHA256},
+
+	// These copy to and from a block in one call, where a PDK takes one for 8 bytes.
 	"bulk_load":  {bulkArgs, nil, func(in *Instance, s []uint64) { copy(in.guestSpan(s[1], s[2]), in.span(s[0], uint64(uint32(s[2])))) }},
 	"bulk_store": {bulkArgs, nil, func(in *Instance, s []uint64) { copy(in.span(s[0], uint64(uint32(s[2]))), in.guestSpan(s[1], s[2])) }},
 }
@@ -94,12 +98,12 @@ func hostFunctions(imports []instrument.Import) []extism.HostFunction {
 		add(instrument.RuntimeModule, name, meterFunctions[name])
 	}
 	for _, imported := range imports {
-		bulk, isBulk := bulkFunctions[imported.Name]
+		onMemory, isOnMemory := memoryFunctions[imported.Name]
 		switch {
 		case imported.Module == extismEnv:
 			add(ownEnv, imported.Name, envFunctions[imported.Name])
-		case imported.Module == extismUser && isBulk:
-			add(extismUser, imported.Name, bulk)
+		case imported.Module == extismUser && isOnMemory:
+			add(extismUser, imported.Name, onMemory)
 		case imported.Module == extismUser:
 			functions = append(functions, extism.NewHostFunctionWithStack(imported.Name,
 				func(ctx context.Context, _ *extism.CurrentPlugin, stack []uint64) {

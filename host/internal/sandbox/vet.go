@@ -56,7 +56,7 @@ func (e *Engine) vetImport(imported instrument.Import) error {
 	case extismEnv:
 		_, known = envFunctions[imported.Name]
 	case extismUser:
-		_, known = bulkFunctions[imported.Name]
+		_, known = memoryFunctions[imported.Name]
 		known = known || slices.Contains(e.options.Imports, imported.Name)
 	default:
 		return fmt.Errorf("it imports from %q, and the host has only WASI preview 1 and Extism; a Go plugin is built with %s",

@@ -49,6 +49,8 @@ type Guest struct {
 	Files map[string]string
 	// AsProgram leaves out -buildmode=c-shared, which is a mistake that people make.
 	AsProgram bool
+	// AsProject builds it as stagehost build does, which heeds none of the above.
+	AsProject bool
 }
 
 // Build returns the module.
@@ -59,7 +61,7 @@ func (g Guest) Build(ctx context.Context) ([]byte, error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	output := filepath.Join(dir, "guest.wasm")
-	if source := filepath.Join(Root(), g.Package); !isGo(source) {
+	if source := filepath.Join(Root(), g.Package); g.AsProject || !isGo(source) {
 		return buildProject(ctx, source, output)
 	}
 	args := []string{"-o", output}

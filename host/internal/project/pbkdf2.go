@@ -1,0 +1,44 @@
+package project
+
+import (
+	"bytes"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+)
+
+//go:embed pbkdf2.go.txt
+var keyFromHostSource []byte
+
+// lastLineOfKey follows all of pbkdf2.Key's checks. With a Go that lacks the line, plugins derive their keys themselves.
+const (
+	lastLineOfKey = "return pbkdf2.Key(fh, password, salt, iter, keyLength)"
+	askHostFirst  = "if key := keyFromHost(h, password, salt, iter, keyLength); key != nil { return key, nil }; "
+)
+
+// writePBKDF2Overlay returns a file for go build's -overlay, with which crypto/pbkdf2 has the host derive the key for a SCRAM login.
+// Database drivers call that package directly, so the SDK has no other way in. A plugin that does not use it is not changed.
+func writePBKDF2Overlay(dir, goRoot string) (string, error) {
+	packageDir := filepath.Join(goRoot, "src", "crypto", "pbkdf2")
+	original, err := os.ReadFile(filepath.Join(packageDir, "pbkdf2.go"))
+	if err != nil {
+		return "", err
+	}
+	edited := bytes.Replace(original, []byte(lastLineOfKey), []byte(askHostFirst+lastLineOfKey), 1)
+
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {
+		filepath.Join(packageDir, "pbkdf2.go"):    filepath.Join(dir, "pbkdf2.go"),
+		filepath.Join(packageDir, "stagehost.go"): filepath.Join(dir, "stagehost.go"),
+	}})
+	if err != nil {
+		return "", err
+	}
+	overlayFile := filepath.Join(dir, "overlay.json")
+	return overlayFile, errors.Join(
+		writeFile(filepath.Join(dir, "pbkdf2.go"), edited),
+		writeFile(filepath.Join(dir, "stagehost.go"), keyFromHostSource),
+		writeFile(overlayFile, overlay),
+	)
+}

@@ -1,0 +1,112 @@
+package project
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/pbkdf2"
+	"crypto/sha256"
+	"crypto/sha512"
+	"fmt"
+	"hash"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stagehost/stagehost/host/internal/sandbox"
+)
+
+func buildModule(t *testing.T, dir string) []byte {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it builds a module")
+	}
+	output := filepath.Join(t.TempDir(), "plugin.wasm")
+	if messages, err := compileGo(t.Context(), dir, output); err != nil {
+		t.Fatalf("%s%v", messages, err)
+	}
+	module, err := os.ReadFile(output)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return module
+}
+
+func TestKeysInAPluginAreThoseOfANativeProgram(t *testing.T) {
+	limits := sandbox.Limits{ModuleSize: 64 << 20, Memory: 64 << 20, Stack: 8 << 20, Output: 1 << 20, Logs: 64 << 10, Timeout: time.Minute}
+	engine := sandbox.NewEngine(sandbox.Options{})
+	defer engine.Close()
+	module, err := engine.Load(t.Context(), buildModule(t, "testdata/pbkdf2"), limits)
+	if err != nil {
+		t.Fatal(err)
+	}
+	instance, err := module.Instance(t.Context(), limits)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer instance.Close()
+
+	hashes := map[crypto.Hash]func() hash.Hash{crypto.SHA256: sha256.New, crypto.SHA224: sha256.New224, crypto.SHA512_256: sha512.New512_256}
+	for name, test := range map[string]struct {
+		hash               crypto.Hash
+		password, salt     string
+		iterations, length int
+	}{
+		"as SCRAM asks":              {crypto.SHA256, "pässword", "\x00\xff salt", 4096, 32},
+		"nothing to hash":            {crypto.SHA256, "", "", 1, 32},
+		"a password of two blocks":   {crypto.SHA256, strings.Repeat("p", 100), "salt", 2, 32},
+		"too long for the host":      {crypto.SHA256, strings.Repeat("p", 2000), "salt", 2, 32},
+		"too many iterations for it": {crypto.SHA256, "p", "salt", 70_000, 32},
+		"negative iterations":        {crypto.SHA256, "p", "salt", 5 - 1<<32, 32},
+		"a short key":                {crypto.SHA256, "p", "salt", 2, 16},
+		"a long key":                 {crypto.SHA256, "p", "salt", 2, 64},
+		"no key":                     {crypto.SHA256, "p", "salt", 2, 0},
+		"a hash of the same type":    {crypto.SHA224, "p", "salt", 2, 32},
+		"a hash of the same size":    {crypto.SHA512_256, "p", "salt", 2, 32},
+	} {
+		key, err := pbkdf2.Key(hashes[test.hash], test.password, []byte(test.salt), test.iterations, test.length)
+		want := fmt.Sprintf("%x %v", key, err)
+		input := fmt.Appendf(nil, "%s %q %q %d %d", test.hash, test.password, test.salt, test.iterations, test.length)
+		got, err := instance.Run(t.Context(), input, nil)
+		if err != nil || string(got) != want {
+			t.Errorf("%s: got %s, %v; want %s", name, got, err, want)
+		}
+	}
+}
+
+func TestOnlyAPluginThatDerivesKeysImportsPBKDF2(t *testing.T) {
+	for dir, want := range map[string]bool{"testdata/pbkdf2": true, "../../../examples/bare-pdk": false} {
+		if got := bytes.Contains(buildModule(t, dir), []byte("pbkdf2_sha256")); got != want {
+			t.Errorf("%s imports it: %v, want %v", dir, got, want)
+		}
+	}
+}
+
+func TestADownloadedGoBuildsTheSameModule(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"go.mod":  "module example.com/keys\n\ngo 1.24\n",
+		"main.go": `package main; import ("crypto/pbkdf2"; "crypto/sha256"); func main() { pbkdf2.Key(sha256.New, "", nil, 1, 32) }`,
+	} {
+		if err := writeFile(filepath.Join(dir, name), []byte(text)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want := buildModule(t, dir)
+
+	goRoot, err := findGoRoot(t.Context(), dir, t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	moduleCache := t.TempDir()
+	downloaded := filepath.Join(moduleCache, "toolchain")
+	if err := os.Symlink(goRoot, downloaded); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("GOMODCACHE", moduleCache)
+	t.Setenv("GOROOT", downloaded)
+	if !bytes.Equal(buildModule(t, dir), want) {
+		t.Error("the modules differ")
+	}
+}
