@@ -19,10 +19,13 @@ const (
 )
 
 // writePBKDF2Overlay returns a file for go build's -overlay, with which crypto/pbkdf2 has the host derive the key for a SCRAM login.
-// Database drivers call that package directly, so the SDK has no other way in. A plugin that does not use it is not changed.
+// Database drivers call that package directly, so the SDK has no other way in. A plugin that does not import it is not changed.
 func writePBKDF2Overlay(dir, goRoot string) (string, error) {
 	packageDir := filepath.Join(goRoot, "src", "crypto", "pbkdf2")
 	original, err := os.ReadFile(filepath.Join(packageDir, "pbkdf2.go"))
+	if errors.Is(err, os.ErrNotExist) {
+		return "", nil // this Go is too old for any plugin, which go build says best
+	}
 	if err != nil {
 		return "", err
 	}

@@ -52,21 +52,22 @@ func TestKeysInAPluginAreThoseOfANativeProgram(t *testing.T) {
 		hash               crypto.Hash
 		password, salt     string
 		iterations, length int
+		isHashedInGuest    bool
 	}{
-		"as SCRAM asks":              {crypto.SHA256, "pässword", "\x00\xff salt", 4096, 32},
-		"nothing to hash":            {crypto.SHA256, "", "", 1, 32},
-		"a password of two blocks":   {crypto.SHA256, strings.Repeat("p", 100), "salt", 2, 32},
-		"too long for the host":      {crypto.SHA256, strings.Repeat("p", 2000), "salt", 2, 32},
-		"too many iterations for it": {crypto.SHA256, "p", "salt", 70_000, 32},
-		"negative iterations":        {crypto.SHA256, "p", "salt", 5 - 1<<32, 32},
-		"a short key":                {crypto.SHA256, "p", "salt", 2, 16},
-		"a long key":                 {crypto.SHA256, "p", "salt", 2, 64},
-		"no key":                     {crypto.SHA256, "p", "salt", 2, 0},
-		"a hash of the same type":    {crypto.SHA224, "p", "salt", 2, 32},
-		"a hash of the same size":    {crypto.SHA512_256, "p", "salt", 2, 32},
+		"as SCRAM asks":              {crypto.SHA256, "pässword", "\x00\xff salt", 4096, 32, false},
+		"nothing to hash":            {crypto.SHA256, "", "", 1, 32, false},
+		"a password of two blocks":   {crypto.SHA256, strings.Repeat("p", 100), "salt", 2, 32, false},
+		"too long for the host":      {crypto.SHA256, strings.Repeat("p", 2000), "salt", 2, 32, true},
+		"too many iterations for it": {crypto.SHA256, "p", "salt", 70_000, 32, true},
+		"negative iterations":        {crypto.SHA256, "p", "salt", 5 - 1<<32, 32, true},
+		"a short key":                {crypto.SHA256, "p", "salt", 2, 16, true},
+		"a long key":                 {crypto.SHA256, "p", "salt", 2, 64, true},
+		"no key":                     {crypto.SHA256, "p", "salt", 2, 0, false},
+		"a hash of the same type":    {crypto.SHA224, "p", "salt", 2, 32, true},
+		"a hash of the same size":    {crypto.SHA512_256, "p", "salt", 2, 32, true},
 	} {
 		key, err := pbkdf2.Key(hashes[test.hash], test.password, []byte(test.salt), test.iterations, test.length)
-		want := fmt.Sprintf("%x %v", key, err)
+		want := fmt.Sprintf("%x %v %v", key, err, test.isHashedInGuest)
 		input := fmt.Appendf(nil, "%s %q %q %d %d", test.hash, test.password, test.salt, test.iterations, test.length)
 		got, err := instance.Run(t.Context(), input, nil)
 		if err != nil || string(got) != want {
@@ -95,7 +96,7 @@ func TestADownloadedGoBuildsTheSameModule(t *testing.T) {
 	}
 	want := buildModule(t, dir)
 
-	goRoot, err := findGoRoot(t.Context(), dir, t.TempDir())
+	goRoot, err := findGoRoot(t.Context(), dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -106,7 +107,26 @@ func TestADownloadedGoBuildsTheSameModule(t *testing.T) {
 	}
 	t.Setenv("GOMODCACHE", moduleCache)
 	t.Setenv("GOROOT", downloaded)
+	link, err := findGoRoot(t.Context(), dir)
+	if err != nil || link == downloaded {
+		t.Fatalf("Go is reached at %s: %v", link, err)
+	}
+	t.Cleanup(func() { _ = os.Remove(link) })
 	if !bytes.Equal(buildModule(t, dir), want) {
+		t.Error("the modules differ")
+	}
+}
+
+func TestAProjectBuildsThroughALink(t *testing.T) {
+	target, err := filepath.Abs("testdata/pbkdf2")
+	if err != nil {
+		t.Fatal(err)
+	}
+	link := filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink(target, link); err != nil {
+		t.Fatal(err)
+	}
+	if !bytes.Equal(buildModule(t, link), buildModule(t, target)) {
 		t.Error("the modules differ")
 	}
 }

@@ -24,7 +24,7 @@ func pbkdf2SHA256(in *Instance, stack []uint64) {
 
 // deriveKey returns nil if it leaves the work to the guest.
 func deriveKey(password, salt []byte, iterations uint32) []byte {
-	if iterations > maxPBKDF2Iterations || len(password) > maxPBKDF2Input || len(salt) > maxPBKDF2Input {
+	if iterations == 0 || iterations > maxPBKDF2Iterations || len(password) > maxPBKDF2Input || len(salt) > maxPBKDF2Input {
 		return nil
 	}
 	key, err := pbkdf2.Key(sha256.New, string(password), salt, int(iterations), sha256.Size)

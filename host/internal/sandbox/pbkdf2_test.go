@@ -14,6 +14,7 @@ func TestTheHostDerivesOnlyKeysThatTakeLittleTime(t *testing.T) {
 		want           string
 	}{
 		"RFC 7914, section 11": {"passwd", "salt", 1, "55ac046e56e3089fec1691c22544b605f94185216dde0465e68b9d57c20dacbc"},
+		"no iterations":        {"passwd", "salt", 0, ""},
 		"many iterations":      {"passwd", "salt", maxPBKDF2Iterations + 1, ""},
 		"a long password":      {long, "salt", 1, ""},
 		"a long salt":          {"passwd", long, 1, ""},

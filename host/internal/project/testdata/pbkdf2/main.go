@@ -9,11 +9,15 @@ import (
 	"crypto/sha512"
 	"fmt"
 	"hash"
+	"runtime"
 
 	"github.com/extism/go-pdk"
 )
 
 var hashes = map[string]func() hash.Hash{"SHA-256": sha256.New, "SHA-224": sha256.New224, "SHA-512/256": sha512.New512_256}
+
+// allocationsOfHMAC are itself, two hashes and two pads. They show that the plugin did the work, and not the host.
+const allocationsOfHMAC = 5
 
 func main() {}
 
@@ -27,7 +31,11 @@ func run() int32 {
 	if _, err := fmt.Sscanf(pdk.InputString(), "%s %q %q %d %d", &name, &password, &salt, &iterations, &length); err != nil {
 		panic(err)
 	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
 	key, err := pbkdf2.Key(hashes[name], password, []byte(salt), iterations, length)
-	pdk.OutputString(fmt.Sprintf("%x %v", key, err))
+	runtime.ReadMemStats(&after)
+	hasHashed := after.Mallocs-before.Mallocs >= allocationsOfHMAC
+	pdk.OutputString(fmt.Sprintf("%x %v %v", key, err, hasHashed))
 	return 0
 }
