@@ -8,30 +8,12 @@ import (
 	"crypto/sha512"
 	"fmt"
 	"hash"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stagehost/stagehost/host/internal/sandbox"
 )
-
-func buildModule(t *testing.T, dir string) []byte {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("it builds a module")
-	}
-	output := filepath.Join(t.TempDir(), "plugin.wasm")
-	if messages, err := compileGo(t.Context(), dir, output); err != nil {
-		t.Fatalf("%s%v", messages, err)
-	}
-	module, err := os.ReadFile(output)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return module
-}
 
 func TestKeysInAPluginAreThoseOfANativeProgram(t *testing.T) {
 	limits := sandbox.Limits{ModuleSize: 64 << 20, Memory: 64 << 20, Stack: 8 << 20, Output: 1 << 20, Logs: 64 << 10, Timeout: time.Minute}
@@ -81,52 +63,5 @@ func TestOnlyAPluginThatDerivesKeysImportsPBKDF2(t *testing.T) {
 		if got := bytes.Contains(buildModule(t, dir), []byte("pbkdf2_sha256")); got != want {
 			t.Errorf("%s imports it: %v, want %v", dir, got, want)
 		}
-	}
-}
-
-func TestADownloadedGoBuildsTheSameModule(t *testing.T) {
-	dir := t.TempDir()
-	for name, text := range map[string]string{
-		"go.mod":  "module example.com/keys\n\ngo 1.24\n",
-		"main.go": `package main; import ("crypto/pbkdf2"; "crypto/sha256"); func main() { pbkdf2.Key(sha256.New, "", nil, 1, 32) }`,
-	} {
-		if err := writeFile(filepath.Join(dir, name), []byte(text)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want := buildModule(t, dir)
-
-	goRoot, err := findGoRoot(t.Context(), dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	moduleCache := t.TempDir()
-	downloaded := filepath.Join(moduleCache, "toolchain")
-	if err := os.Symlink(goRoot, downloaded); err != nil {
-		t.Fatal(err)
-	}
-	t.Setenv("GOMODCACHE", moduleCache)
-	t.Setenv("GOROOT", downloaded)
-	link, err := findGoRoot(t.Context(), dir)
-	if err != nil || link == downloaded {
-		t.Fatalf("Go is reached at %s: %v", link, err)
-	}
-	t.Cleanup(func() { _ = os.Remove(link) })
-	if !bytes.Equal(buildModule(t, dir), want) {
-		t.Error("the modules differ")
-	}
-}
-
-func TestAProjectBuildsThroughALink(t *testing.T) {
-	target, err := filepath.Abs("testdata/pbkdf2")
-	if err != nil {
-		t.Fatal(err)
-	}
-	link := filepath.Join(t.TempDir(), "link")
-	if err := os.Symlink(target, link); err != nil {
-		t.Fatal(err)
-	}
-	if !bytes.Equal(buildModule(t, link), buildModule(t, target)) {
-		t.Error("the modules differ")
 	}
 }

@@ -12,10 +12,21 @@ import (
 	"strings"
 )
 
+// goEnv is what go env says in a project, where go.mod may ask for another Go than that on the PATH.
+type goEnv struct{ GOROOT, GOMODCACHE, GOCACHE, GOFLAGS string }
+
 // compileGo returns the compiler's messages with its error.
 func compileGo(ctx context.Context, dir, output string) (messages []byte, _ error) {
 	// Go looks for go.mod and go.work above the path that it is given.
 	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return nil, err
+	}
+	env, err := readGoEnv(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	goRoot, err := env.rootForOverlays()
 	if err != nil {
 		return nil, err
 	}
@@ -24,43 +35,42 @@ func compileGo(ctx context.Context, dir, output string) (messages []byte, _ erro
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
-	goRoot, err := findGoRoot(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
-	overlay, err := writePBKDF2Overlay(work, goRoot)
-	if err != nil {
-		return nil, err
-	}
 
 	// With no paths and no commit in it, the same source gives the same digest anywhere. Stacks do not need the symbols.
-	build := exec.CommandContext(ctx, filepath.Join(goRoot, "bin", "go"), "build",
-		"-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-overlay", overlay, "-o", output, ".")
+	args := []string{"build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", output}
+	if !strings.Contains(env.GOFLAGS, "-overlay") { // Go takes one only, and the author's matters more
+		overlay, err := writePBKDF2Overlay(work, goRoot)
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, "-overlay", overlay)
+	}
+	build := exec.CommandContext(ctx, filepath.Join(goRoot, "bin", "go"), append(args, ".")...)
 	build.Dir = dir
 	build.Env = append(build.Environ(), "GOOS=wasip1", "GOARCH=wasm", "GOROOT="+goRoot, "GOTOOLCHAIN=local")
 	return build.CombinedOutput()
 }
 
-// findGoRoot returns the directory of the Go that a project asks for. One that the go command has downloaded lies in its
-// module cache, where it allows no overlay, so that one is reached through a link.
-func findGoRoot(ctx context.Context, dir string) (string, error) {
+func readGoEnv(ctx context.Context, dir string) (env goEnv, _ error) {
 	var messages strings.Builder
-	cmd := exec.CommandContext(ctx, "go", "env", "-json", "GOROOT", "GOMODCACHE", "GOCACHE")
+	cmd := exec.CommandContext(ctx, "go", "env", "-json", "GOROOT", "GOMODCACHE", "GOCACHE", "GOFLAGS")
 	cmd.Dir, cmd.Stderr = dir, &messages
 	output, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s%w", &messages, err)
+		return env, fmt.Errorf("%s%w", &messages, err)
 	}
-	var env struct{ GOROOT, GOMODCACHE, GOCACHE string }
-	if err := json.Unmarshal(output, &env); err != nil {
-		return "", err
-	}
-	if !strings.HasPrefix(env.GOROOT, filepath.Clean(env.GOMODCACHE)) {
-		return env.GOROOT, nil
+	err = json.Unmarshal(output, &env)
+	return env, err
+}
+
+// rootForOverlays returns GOROOT, or a link to one that the go command has downloaded, since it allows no overlay in its module cache.
+func (e goEnv) rootForOverlays() (string, error) {
+	if !strings.HasPrefix(e.GOROOT, filepath.Clean(e.GOMODCACHE)) {
+		return e.GOROOT, nil
 	}
 	// Go indexes packages by their path, so the link is the same in every build.
-	link := filepath.Join(env.GOCACHE, fmt.Sprintf("stagehost-goroot-%.8x", sha256.Sum256([]byte(env.GOROOT))))
-	if err := os.Symlink(env.GOROOT, link); err != nil && !errors.Is(err, os.ErrExist) {
+	link := filepath.Join(e.GOCACHE, fmt.Sprintf("stagehost-goroot-%.8x", sha256.Sum256([]byte(e.GOROOT))))
+	if err := os.Symlink(e.GOROOT, link); err != nil && !errors.Is(err, os.ErrExist) {
 		return "", err
 	}
 	return link, nil
