@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/google/cel-go/cel"
@@ -47,10 +48,7 @@ func Check(request abi.CELRequest, budget *int64) (abi.CELChecked, error) {
 	if err != nil {
 		return checked, err
 	}
-	looseEnv, err := base.Extend(loose...)
-	if err != nil {
-		return checked, err
-	}
+	looseEnv := sync.OnceValues(func() (*cel.Env, error) { return base.Extend(loose...) }) // few requests need it
 
 	for _, text := range request.Expressions {
 		*budget -= checkCost + int64(len(text))
@@ -59,7 +57,11 @@ func Check(request abi.CELRequest, budget *int64) (abi.CELChecked, error) {
 		}
 		compiled, issues := typedEnv.Compile(text)
 		if issues.Err() != nil && isAboutObjects(issues) {
-			compiled, issues = looseEnv.Compile(text)
+			env, err := looseEnv()
+			if err != nil {
+				return checked, err
+			}
+			compiled, issues = env.Compile(text)
 		}
 		if issues.Err() != nil {
 			checked.Results = append(checked.Results, abi.CELType{Error: describe(issues).Error()})

@@ -192,14 +192,20 @@ func (s *schema) conversions() *schema {
 	if s == nil || s.Type == "number" || s.Format != "" {
 		return s
 	}
-	part := &schema{Type: s.Type, Items: s.Items.conversions(), Values: s.Values.conversions(), Properties: map[string]*schema{}}
+	items, values := s.Items.conversions(), s.Values.conversions()
+	var properties map[string]*schema
 	for name, property := range s.Properties {
-		if kept := property.conversions(); kept != nil {
-			part.Properties[name] = kept
+		kept := property.conversions()
+		if kept == nil {
+			continue
 		}
+		if properties == nil {
+			properties = map[string]*schema{}
+		}
+		properties[name] = kept
 	}
-	if part.Items == nil && part.Values == nil && len(part.Properties) == 0 {
+	if items == nil && values == nil && properties == nil {
 		return nil
 	}
-	return part
+	return &schema{Type: s.Type, Items: items, Values: values, Properties: properties}
 }
