@@ -103,6 +103,7 @@ func (g *Group[P]) review(ctx context.Context, phase Phase[P], s *shape) abi.Run
 	changed, err := g.runReview(ctx, phase, s)
 	out := outputOf(err)
 	out.Warnings = g.warnings
+	out.SetLabels, out.SetAnnotations = g.labels, g.annotations // the host says that mutate cannot use them
 	switch {
 	case changed == "" || changed == g.call.object.Raw:
 	case g.call.stage == string(abi.StageConvert):

@@ -25,7 +25,37 @@ func (c CEL) Check(expressions []string, variables ...abi.CELVariable) (abi.CELC
 	if err != nil {
 		return checked, err
 	}
-	return checked, decode(result, &checked)
+	checked.Results = []abi.CELType{}
+	for _, item := range result.Get("results").Array() {
+		checked.Results = append(checked.Results, celTypeOf(item))
+	}
+	eachField(result.Get("schemas"), func(name, schema gjson.Result) {
+		checked.Schemas = withEntry(checked.Schemas, name.Str, json.RawMessage(schema.Raw))
+	})
+	return checked, nil
+}
+
+func celTypeOf(item gjson.Result) (checked abi.CELType) {
+	eachField(item, func(key, field gjson.Result) {
+		switch key.Str {
+		case "schema":
+			checked.Schema = json.RawMessage(field.Raw)
+		case "error":
+			checked.Error = field.Str
+		case "variables":
+			checked.Variables = stringsOf(field)
+		case "functions":
+			checked.Functions = stringsOf(field)
+		}
+	})
+	return checked
+}
+
+func stringsOf(list gjson.Result) (texts []string) {
+	for _, item := range list.Array() {
+		texts = append(texts, item.Str)
+	}
+	return texts
 }
 
 // Eval returns the value of each expression.

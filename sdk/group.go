@@ -34,11 +34,12 @@ type Group[P any] struct {
 	CEL     CEL
 	Log     *slog.Logger
 
-	call           *call
-	conditions     []abi.Condition
-	removed        []string
-	warnings       []string
-	omitHostStatus bool
+	call                *call
+	conditions          []abi.Condition
+	removed             []string
+	warnings            []string
+	omitHostStatus      bool
+	labels, annotations map[string]string
 }
 
 func newGroup[P any](c *call) *Group[P] {
@@ -62,6 +63,7 @@ func (p Phase[P]) handler(h handler) handler {
 		}
 		patch, err := g.run(ctx, p, status)
 		out := abi.RunOutput{Status: patch, Conditions: g.conditions, RemoveConditions: g.removed, OmitHostStatus: g.omitHostStatus}
+		out.SetLabels, out.SetAnnotations = g.labels, g.annotations
 		if err != nil {
 			out.Outcome, out.Reason = OutcomeOf(err)
 			out.Message = err.Error() + sandboxHint(err.Error())
@@ -107,7 +109,13 @@ func (g *Group[P]) run(ctx context.Context, phase Phase[P], status func(P) any) 
 }
 
 func decodeObject[P any](object gjson.Result, into *P) error {
-	if err := decode(object, into); err != nil {
+	var target any = into
+	if t := reflect.TypeFor[P](); t.Kind() == reflect.Pointer && object.IsObject() {
+		// A pointer to the pointer would hide from decode that the type decodes itself.
+		target = reflect.New(t.Elem()).Convert(t).Interface()
+		*into = target.(P)
+	}
+	if err := decode(object, target); err != nil {
 		return fmt.Errorf("the object does not fit the plugin's type %T: %w", *into, err)
 	}
 	return nil
@@ -150,6 +158,23 @@ func (g *Group[P]) SetConditionUnknown(conditionType, reason, message string) {
 func (g *Group[P]) RemoveCondition(conditionType string) {
 	g.conditions = slices.DeleteFunc(g.conditions, func(c abi.Condition) bool { return c.Type == conditionType })
 	g.removed = append(g.removed, conditionType)
+}
+
+// SetLabel is for a provider's preflight phase. Once that stage has passed, the host stores the label on the object, in the
+// request that adds the finalizer, which saves a write. Other phases use [Kube.MergePatch].
+func (g *Group[P]) SetLabel(key, value string) { g.labels = withEntry(g.labels, key, value) }
+
+// SetAnnotation is [Group.SetLabel] for an annotation.
+func (g *Group[P]) SetAnnotation(key, value string) {
+	g.annotations = withEntry(g.annotations, key, value)
+}
+
+func withEntry[V any](entries map[string]V, key string, value V) map[string]V {
+	if entries == nil {
+		entries = map[string]V{}
+	}
+	entries[key] = value
+	return entries
 }
 
 // OmitHostStatus keeps the host from setting observedGeneration and the conditions Ready and Stalled in this pass. It is

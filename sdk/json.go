@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"unsafe"
@@ -64,6 +65,10 @@ func decode(value gjson.Result, into any) error {
 			})
 			return nil
 		}
+	case json.Unmarshaler:
+		if value.IsObject() {
+			return into.UnmarshalJSON([]byte(value.Raw))
+		}
 	}
 	return json.Unmarshal([]byte(value.Raw), into)
 }
@@ -71,20 +76,35 @@ func decode(value gjson.Result, into any) error {
 // appendJSON leaves raw JSON for the host to check.
 func appendJSON(out []byte, value any) ([]byte, error) {
 	switch value := value.(type) {
+	case *json.RawMessage:
+		if value != nil {
+			return appendJSON(out, *value)
+		}
 	case json.RawMessage:
-		if len(value) > 0 {
+		if len(bytes.TrimSpace(value)) > 0 { // a blank one would vanish from a list
 			return append(out, value...), nil
 		}
 	case []json.RawMessage:
 		if len(value) > 0 {
-			separator := byte('[')
-			for _, item := range value {
-				out, _ = appendJSON(append(out, separator), item) // raw JSON cannot fail
-				separator = ','
-			}
-			return append(out, ']'), nil
+			return appendList(out, value)
+		}
+	case []any:
+		if len(value) > 0 {
+			return appendList(out, value)
 		}
 	}
 	encoded, err := json.Marshal(value)
 	return append(out, encoded...), err
+}
+
+func appendList[T any](out []byte, items []T) (_ []byte, err error) {
+	separator := byte('[')
+	for _, item := range items {
+		out, err = appendJSON(append(out, separator), item)
+		if err != nil {
+			return nil, err
+		}
+		separator = ','
+	}
+	return append(out, ']'), nil
 }

@@ -68,14 +68,29 @@ func (k Kube) Apply(ctx context.Context, objects ...any) error {
 
 type applyRequest struct {
 	Cluster  string `json:"cluster,omitempty"`
-	Objects  []any  `json:"objects"`
 	NoResult bool   `json:"noResult,omitempty"`
 	abi.ApplyOptions
 }
 
+// encodeWith takes objects that are raw JSON past encoding/json.
+func (r applyRequest) encodeWith(objects []any) ([]byte, error) {
+	request, err := appendJSON([]byte(`{"objects":`), objects)
+	if err != nil {
+		return nil, err
+	}
+	others, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	if len(others) > len("{}") {
+		request = append(request, ',')
+	}
+	return append(request, others[len("{"):]...), nil
+}
+
 // ApplyWith is [Kube.Apply] with options.
 func (k Kube) ApplyWith(_ context.Context, options abi.ApplyOptions, objects ...any) error {
-	request, err := json.Marshal(applyRequest{k.cluster, objects, !slices.ContainsFunc(objects, isPointer), options})
+	request, err := applyRequest{k.cluster, !slices.ContainsFunc(objects, isPointer), options}.encodeWith(objects)
 	if err != nil {
 		// The host refuses this, and so keeps the phase's children even if the error is ignored.
 		_, _ = askJSON(k.host, kubeApplyImport, []byte(`{"objects":"unencodable"}`))
@@ -110,11 +125,13 @@ func (k Kube) ApplyState(_ context.Context, options abi.ApplyOptions, key string
 
 // Children returns this plugin's children of the reconciled object.
 func (k Kube) Children(_ context.Context) ([]Metadata, error) {
-	var result struct {
-		Items []Metadata `json:"items"`
+	result, err := ask(k.host, kubeChildrenImport, Object{"cluster": k.cluster})
+	if err != nil {
+		return nil, err
 	}
-	err := invoke(k.host, kubeChildrenImport, Object{"cluster": k.cluster}, &result)
-	return result.Items, err
+	var children []Metadata
+	err = decode(result.Get("items"), &children)
+	return children, err
 }
 
 // Create creates an object that the host does not track. A pointer is replaced by what is stored.
@@ -133,14 +150,16 @@ func (k Kube) Patch(_ context.Context, request abi.PatchRequest, into any) error
 	return invoke(k.host, kubePatchImport, request, into)
 }
 
+type mergePatchRequest struct {
+	abi.ObjectRef
+	Type  abi.PatchType `json:"type"`
+	Patch any           `json:"patch"`
+}
+
 // MergePatch is [Kube.Patch] with a value as the merge patch, and no result.
 func (k Kube) MergePatch(_ context.Context, ref abi.ObjectRef, patch any) error {
 	ref.Cluster = cmp.Or(ref.Cluster, k.cluster)
-	return invoke(k.host, kubePatchImport, struct {
-		abi.ObjectRef
-		Type  abi.PatchType `json:"type"`
-		Patch any           `json:"patch"`
-	}{ref, abi.PatchMerge, patch}, nil)
+	return invoke(k.host, kubePatchImport, mergePatchRequest{ref, abi.PatchMerge, patch}, nil)
 }
 
 // Delete deletes an object, and reports whether it is gone. If it is not, the object gets a pass when it goes.

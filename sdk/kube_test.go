@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"encoding/json"
 	"log/slog"
 	"math"
 	"slices"
@@ -25,5 +26,22 @@ func TestTheHostHearsOfAnApplyThatCannotBeEncoded(t *testing.T) {
 	}
 	if want := []string{`kube_apply {"objects":"unencodable"}`}; !slices.Equal(host.calls, want) {
 		t.Errorf("the calls are %q, want %q", host.calls, want)
+	}
+}
+
+func TestWhatAnApplySends(t *testing.T) {
+	raw := json.RawMessage(`{"kind": "A"}`)
+	for want, objects := range map[string][]any{
+		`{"objects":null,"noResult":true}`:                         nil,
+		`{"objects":[{"kind": "A"},{"kind":"B"}],"noResult":true}`: {raw, Object{"kind": "B"}},
+		`{"objects":[{"kind": "A"}]}`:                              {&raw},
+		// An empty list would have the host prune the phase's children.
+		`{"objects":"unencodable"}`: {json.RawMessage("\n")},
+	} {
+		host := &refusingHost{}
+		err := Kube{host: host}.Apply(t.Context(), objects...)
+		if err == nil || !slices.Equal(host.calls, []string{"kube_apply " + want}) {
+			t.Errorf("the calls are %q, want %s: %v", host.calls, want, err)
+		}
 	}
 }

@@ -103,7 +103,7 @@ func (r *registry) describe() ([]byte, error) {
 func (r *registry) warm() {
 	for _, value := range []any{
 		abi.RunOutput{}, abi.Error{}, abi.Previous{}, abi.ObjectRef{}, abi.ListRequest{}, abi.PatchRequest{},
-		abi.DeleteRequest{}, abi.RequeueRequest{}, abi.EventRequest{}, abi.ApplyRequest{}, applyRequest{}, keyRequest{}, Metadata{},
+		abi.DeleteRequest{}, abi.RequeueRequest{}, abi.EventRequest{}, abi.ApplyRequest{}, applyRequest{}, mergePatchRequest{}, keyRequest{}, []Metadata{{}},
 		abi.CELVariable{}, abi.UserInfo{}, abi.FieldError{},
 		Object{"": []any{Object{}, map[string]any{}, map[string]string{}, []string{}, []Object{}, "", 0, int32(0), int64(0), 0.0, true}},
 	} {

@@ -40,6 +40,11 @@ type RunOutput struct {
 	// OmitHostStatus keeps the host from setting observedGeneration and the conditions Ready and Stalled in this pass,
 	// and from mending the reasons of Conditions.
 	OmitHostStatus bool `json:"omitHostStatus,omitempty"`
+	// SetLabels are for a provider's preflight phase. Once that stage has passed, the host stores them on the object, in the
+	// request that adds the finalizer.
+	SetLabels map[string]string `json:"setLabels,omitempty"`
+	// SetAnnotations are stored in the same way as the labels.
+	SetAnnotations map[string]string `json:"setAnnotations,omitempty"`
 
 	// Warnings are shown to whoever made the request, in the stages mutate and validate.
 	Warnings []string `json:"warnings,omitempty"`

@@ -158,7 +158,7 @@ func (c conformance) checkLifecycle() {
 	probe := c.create(c.object("v2", "parent"), obj{
 		"metadata": obj{"labels": obj{"linger": "yes"}}, "spec": obj{"do": "nothing", "items": []obj{{"name": "first"}, {"name": "second"}}},
 	})
-	c.settles(probe, ready, "True", "status.items", "2")
+	c.settles(probe, ready, "True", "status.items", "2", "metadata.labels", `{"linger":"yes","probed":"yes"}`, `metadata.annotations.example\.com/probed`, "once")
 	c.has(second, "data.v", "configured")
 	c.patch(probe, obj{"spec": obj{"items": []obj{{"name": "first"}}}})
 	c.goes(second)
@@ -181,7 +181,7 @@ func (c conformance) checkOutcomes() {
 	c.gets(c.does("fail"), reason, "Forbidden", ended, "retry in end", message, "~secrets")
 	skipped := c.does("skip")
 	c.untilLogged(c.name + " skips")
-	c.has(skipped, finalizers, "", ready, "")
+	c.has(skipped, finalizers, "", ready, "", "metadata.labels.probed", "")
 
 	before, _, _ := strings.Cut(c.env.file(testenv.Root(), conformanceDir, c.name, c.conformer.file), `"it was asked to"`)
 	place := fmt.Sprint(filepath.Base(c.conformer.file), ":", strings.Count(before, "\n")+1, ")")

@@ -87,6 +87,42 @@ func TestFinalizerWaitsForPreflight(t *testing.T) {
 	e.settles(a, "status.saved.seen", hostFinalizer)
 }
 
+// isNotOfStatus leaves out a pass's last write, which a test may see before the audit log has it.
+func isNotOfStatus(r testenv.Request) bool { return r.ObjectRef.Subresource != "status" }
+
+func TestPreflightStoresMetadataWithTheFinalizer(t *testing.T) {
+	e := newEnv(t)
+	e.serve(e.provider())
+	e.settles(e.scripted("warm", nil))
+	marking := output(obj{"setLabels": obj{"example.com/tier": "web"}, "setAnnotations": obj{"note": "kept"}})
+	const labels, lastApplied = "metadata.labels", "kubectl.kubernetes.io/last-applied-configuration"
+
+	// Caches leave kubectl's annotation out, and the patch must not take the object for one with no annotations.
+	requests := e.audit()
+	a := e.create(e.thing("a"), obj{
+		"metadata": obj{"annotations": obj{lastApplied: "{}"}},
+		"spec":     obj{"script": script{"check": {marking}, "make": {saving("seen", "object."+labels, puppet.Step{})}}},
+	})
+	e.settles(a, finalizers, hostFinalizer, "status.saved.seen", `{"example.com/tier":"web"}`, "metadata.annotations", `{"`+lastApplied+`":"{}","note":"kept"}`)
+	if writes := only(objectWrites(requests()), isNotOfStatus); len(writes) != 1 {
+		t.Errorf("the finalizer and the metadata took writes %v", writes)
+	}
+	e.patch(a, obj{"metadata": obj{"labels": obj{"example.com/tier": "db", "own": "kept"}}})
+	e.gets(a, labels, `{"example.com/tier":"web","own":"kept"}`)
+
+	for name, c := range map[string]struct {
+		script script
+		want   string
+	}{
+		"waiting":  {script{"check": {output(obj{"outcome": "wait", "message": "not yet", "setLabels": obj{"a": "b"}})}}, "not yet"},
+		"late":     {script{"make": {marking}}, "~only the provider's preflight phases"},
+		"reserved": {script{"check": {output(obj{"setLabels": obj{"stagehost.dev/shard": "1"}})}}, "~begins with stagehost.dev/"},
+		"invalid":  {script{"check": {output(obj{"setLabels": obj{"a": "not valid"}})}}, `~metadata.labels: Invalid value: "not valid"`},
+	} {
+		e.gets(e.scripted(name, c.script), ready, "False", message, c.want, labels, "")
+	}
+}
+
 func TestFinalizerOnlyWhereOwnerReferencesFallShort(t *testing.T) {
 	e := newEnv(t)
 	e.serve(e.provider().withoutDelete())
@@ -118,6 +154,7 @@ func TestFinalizerOnlyWhereOwnerReferencesFallShort(t *testing.T) {
 		}
 		e.goes(c.child)
 	}
+	e.settles(e.scripted("labelled", script{"check": {output(obj{"setLabels": obj{"a": "b"}})}}), "metadata.labels.a", "b", finalizers, "")
 }
 
 func TestFinalizerStaysUntilChildrenAreGone(t *testing.T) {

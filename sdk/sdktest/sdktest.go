@@ -13,7 +13,7 @@ import (
 
 	"github.com/stagehost/stagehost/api/abi"
 	"github.com/stagehost/stagehost/internal/memo"
-	_ "github.com/stagehost/stagehost/sdk" // sets bridge.Run
+	"github.com/stagehost/stagehost/sdk"
 	"github.com/stagehost/stagehost/sdk/internal/bridge"
 )
 
@@ -137,11 +137,8 @@ func (h *Host) Run(stage abi.Stage, phase string, object any) Result {
 	var output abi.RunOutput
 	h.decode(raw, &output)
 	output.Outcome = cmp.Or(output.Outcome, abi.OutcomeContinue)
-	if output.Status != nil {
-		patch := h.encode(map[string]json.RawMessage{"status": output.Status})
-		if h.objects[run.self], err = jsonpatch.MergePatch(h.objects[run.self], patch); err != nil {
-			h.t.Fatal(err)
-		}
+	if h.objects[run.self], err = jsonpatch.MergePatch(h.objects[run.self], h.encode(changesOf(stage, output))); err != nil {
+		h.t.Fatal(err)
 	}
 	h.decode(h.objects[run.self], object)
 	if stage != abi.StageStatus {
@@ -151,4 +148,16 @@ func (h *Host) Run(stage abi.Stage, phase string, object any) Result {
 	run.result.Conditions = output.Conditions
 	run.result.RemovedConditions = output.RemoveConditions
 	return run.result
+}
+
+// changesOf returns what the host would store of an output, as a merge patch.
+func changesOf(stage abi.Stage, output abi.RunOutput) sdk.Object {
+	changes := sdk.Object{}
+	if output.Status != nil {
+		changes["status"] = output.Status
+	}
+	if stage == abi.StagePreflight && output.Outcome == abi.OutcomeContinue && len(output.SetLabels)+len(output.SetAnnotations) > 0 {
+		changes["metadata"] = sdk.ObjectMeta{Labels: output.SetLabels, Annotations: output.SetAnnotations}
+	}
+	return changes
 }

@@ -205,6 +205,9 @@ func (i *Invoker) call(ctx context.Context, request Request, host *guestHost, ob
 	} else {
 		r.output, err = pipeline.ParseOutput(r.raw)
 	}
+	if err == nil {
+		err = r.output.CheckMetadata(request.Step.Stage, request.Step.Plugin == i.Calls.Provider)
+	}
 	if err != nil {
 		return r, &sandbox.Fault{Kind: sandbox.Crashed, Message: "gave bad output: " + err.Error()}
 	}

@@ -1,13 +1,11 @@
 package kube
 
 import (
-	"encoding/json"
 	"strings"
 	"unique"
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // Managers is what the caches keep of an object's managedFields.
@@ -88,15 +86,14 @@ const (
 	Tripped
 )
 
-// FinalizersPatch replaces those of an object, if it is still at that version. With watchOrphans it also sets up the
-// [OrphanWatch], in the same request.
-func FinalizersPatch(object *Object, finalizers []string, watchOrphans bool) Patch {
-	type operation struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value any    `json:"value"`
-	}
-	operations := []operation{{"add", "/metadata/finalizers", append([]string{}, finalizers...)}}
+// FinalizersPatch replaces those of an object, if it is still at that version.
+func FinalizersPatch(object *Object, finalizers []string) Patch {
+	return HoldPatch(object, finalizers, false, Metadata{})
+}
+
+// HoldPatch is a [FinalizersPatch] that also stores metadata, and with watchOrphans sets up the [OrphanWatch].
+func HoldPatch(object *Object, finalizers []string, watchOrphans bool, metadata Metadata) Patch {
+	operations := append(metadata.operationsFor(object), patchOperation{"add", "/metadata/finalizers", append([]string{}, finalizers...)})
 	entry := metav1.ManagedFieldsEntry{
 		Manager:    orphanWatcher,
 		Operation:  metav1.ManagedFieldsOperationApply,
@@ -107,10 +104,9 @@ func FinalizersPatch(object *Object, finalizers []string, watchOrphans bool) Pat
 	switch {
 	case !watchOrphans || object.Managers.OrphanWatch == Watching:
 	case object.Managers.count == 0:
-		operations = append(operations, operation{"add", "/metadata/managedFields", []metav1.ManagedFieldsEntry{entry}})
+		operations = append(operations, patchOperation{"add", "/metadata/managedFields", []metav1.ManagedFieldsEntry{entry}})
 	default: // of two entries with one name, the API server keeps the later
-		operations = append(operations, operation{"add", "/metadata/managedFields/-", entry})
+		operations = append(operations, patchOperation{"add", "/metadata/managedFields/-", entry})
 	}
-	data, _ := json.Marshal(operations) // API types
-	return Patch{Type: types.JSONPatchType, Data: data, IfVersion: object.ResourceVersion}
+	return jsonPatchOf(object, operations)
 }

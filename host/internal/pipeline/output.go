@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -23,10 +24,11 @@ type Output struct {
 	// Review is set by [ParseReviewOutput].
 	Review ReviewOutput
 
-	patch          map[string]any
-	conditions     []abi.Condition
-	removed        []string
-	omitHostStatus bool
+	patch               map[string]any
+	conditions          []abi.Condition
+	removed             []string
+	omitHostStatus      bool
+	labels, annotations map[string]string
 	// plugin is set once the output is part of a [Status].
 	plugin string
 }
@@ -35,12 +37,13 @@ type Output struct {
 func ParseOutput(data []byte) (Output, error) {
 	// The fields of reviews are left out, since in a pass they may hold anything.
 	var raw struct {
-		Outcome          abi.Outcome
-		Reason, Message  string
-		Status           json.RawMessage
-		Conditions       []abi.Condition
-		RemoveConditions []string
-		OmitHostStatus   bool
+		Outcome                   abi.Outcome
+		Reason, Message           string
+		Status                    json.RawMessage
+		Conditions                []abi.Condition
+		RemoveConditions          []string
+		OmitHostStatus            bool
+		SetLabels, SetAnnotations map[string]string
 	}
 	if len(bytes.TrimSpace(data)) > 0 {
 		if err := json.Unmarshal(data, &raw); err != nil {
@@ -49,6 +52,7 @@ func ParseOutput(data []byte) (Output, error) {
 	}
 	out := Output{Outcome: cmp.Or(raw.Outcome, abi.OutcomeContinue), Reason: raw.Reason, Message: raw.Message, conditions: raw.Conditions, removed: raw.RemoveConditions}
 	out.omitHostStatus = raw.OmitHostStatus
+	out.labels, out.annotations = raw.SetLabels, raw.SetAnnotations
 	if err := checkOutcome(out.Outcome); err != nil {
 		return Output{}, err
 	}
@@ -59,6 +63,20 @@ func ParseOutput(data []byte) (Output, error) {
 		return Output{}, errors.New("a condition has no type")
 	}
 	return out, nil
+}
+
+// CheckMetadata refuses labels and annotations from a phase that may not set them, and those that only the host may set.
+func (o Output) CheckMetadata(stage abi.Stage, isProvider bool) error {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(o.labels)), maps.Keys(o.annotations))
+	switch {
+	case len(keys) == 0:
+		return nil
+	case stage != abi.StagePreflight || !isProvider:
+		return errors.New("only the provider's preflight phases may use setLabels and setAnnotations; in another, patch the object")
+	case slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, markPrefix) }):
+		return errors.New("it sets a label or an annotation that begins with " + markPrefix)
+	}
+	return nil
 }
 
 func checkOutcome(outcome abi.Outcome) error {
@@ -90,6 +108,9 @@ func ParseReviewOutput(stage abi.Stage, data, object []byte) (out Output, err er
 	}
 	out = Output{Outcome: cmp.Or(raw.Outcome, abi.OutcomeContinue), Reason: raw.Reason, Message: raw.Message}
 	out.Review = ReviewOutput{Warnings: raw.Warnings, Fields: raw.Fields}
+	if stage == abi.StageMutate { // for CheckMetadata to refuse. A validate phase may well be a preflight phase too
+		out.labels, out.annotations = raw.SetLabels, raw.SetAnnotations
+	}
 	isSet := func(value json.RawMessage) bool { return len(value) > 0 && string(value) != "null" }
 	switch {
 	case out.Outcome != abi.OutcomeContinue && out.Outcome != abi.OutcomeSkip:

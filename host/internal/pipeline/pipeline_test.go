@@ -60,8 +60,8 @@ type scripted struct {
 func (w *scripted) RunPhase(_ context.Context, step Step, _ *Status, _ *abi.Previous) PhaseResult {
 	return PhaseResult{Output: w.outputs[step.Name]}
 }
-func (w *scripted) Admit(context.Context) *Verdict  { return nil }
-func (w *scripted) Finish(context.Context) *Verdict { return nil }
+func (w *scripted) Admit(context.Context, map[string]string, map[string]string) *Verdict { return nil }
+func (w *scripted) Finish(context.Context) *Verdict                                      { return nil }
 func (w *scripted) Prune(context.Context, func(PhaseID) bool) *Verdict {
 	w.pruned = true
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/stagehost/stagehost/api/abi"
@@ -26,8 +27,8 @@ const (
 type World interface {
 	// RunPhase gives the phase the object with status applied to it.
 	RunPhase(ctx context.Context, step Step, status *Status, previous *abi.Previous) PhaseResult
-	// Admit follows a passed preflight: it stores the finalizer if one is due.
-	Admit(ctx context.Context) *Verdict
+	// Admit follows a passed preflight: it stores the finalizer if one is due, and what that stage has set on the object.
+	Admit(ctx context.Context, labels, annotations map[string]string) *Verdict
 	// Prune deletes the children that the pass did not apply, except those of the phases that keep picks.
 	Prune(ctx context.Context, keep func(PhaseID) bool) *Verdict
 	// Finish follows the delete phases: it deletes the children, and drops the finalizer once they are gone.
@@ -87,18 +88,22 @@ type pass struct {
 	world World
 	Result
 	kept map[PhaseID]bool
+	// labels and annotations are those that preflight has set.
+	labels, annotations map[string]string
 }
 
 func (p *Pipeline) begin(world World) *pass {
-	return &pass{Pipeline: p, world: world, kept: map[PhaseID]bool{}, Result: Result{
-		Verdict: Verdict{Outcome: abi.OutcomeContinue, Reason: ReasonReconciled}, Status: &Status{},
-	}}
+	return &pass{
+		Pipeline: p, world: world, kept: map[PhaseID]bool{},
+		labels: map[string]string{}, annotations: map[string]string{},
+		Result: Result{Verdict: Verdict{Outcome: abi.OutcomeContinue, Reason: ReasonReconciled}, Status: &Status{}},
+	}
 }
 
 // Reconcile runs a pass for a live object.
 func (p *Pipeline) Reconcile(ctx context.Context, world World) Result {
 	r := p.begin(world)
-	_ = r.stage(ctx, abi.StagePreflight) && r.host(world.Admit(ctx)) &&
+	_ = r.stage(ctx, abi.StagePreflight) && r.host(world.Admit(ctx, r.labels, r.annotations)) &&
 		r.stage(ctx, abi.StageNormal) && r.host(world.Prune(ctx, r.keeps))
 	r.report(ctx)
 	return r.Result
@@ -166,6 +171,8 @@ func (r *pass) phase(ctx context.Context, step Step, previous *abi.Previous) boo
 		r.keep(step)
 	}
 	if result.Outcome == abi.OutcomeContinue {
+		maps.Copy(r.labels, result.labels)
+		maps.Copy(r.annotations, result.annotations)
 		r.Next.within(result.Requeue)
 		return true
 	}

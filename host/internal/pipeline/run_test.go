@@ -30,7 +30,13 @@ func (s *notingWorld) note(step string) *Verdict {
 	return nil
 }
 
-func (s *notingWorld) Admit(context.Context) *Verdict  { return s.note("admit") }
+func (s *notingWorld) Admit(_ context.Context, labels, annotations map[string]string) *Verdict {
+	if len(labels)+len(annotations) > 0 {
+		return s.note(fmt.Sprint("admit", labels, annotations))
+	}
+	return s.note("admit")
+}
+
 func (s *notingWorld) Finish(context.Context) *Verdict { return s.note("finish") }
 
 func (s *notingWorld) Prune(_ context.Context, keep func(PhaseID) bool) *Verdict {
@@ -135,5 +141,42 @@ func BenchmarkReconcile(b *testing.B) {
 	for b.Loop() {
 		result := p.Reconcile(b.Context(), &notingWorld{TB: b, outputs: outputs})
 		stored = result.Final(stored, Stamp{})
+	}
+}
+
+func TestWhoMaySetMetadata(t *testing.T) {
+	for name, c := range map[string]struct {
+		output      string
+		stage       abi.Stage
+		isExtension bool
+		want        string
+	}{
+		"nothing set":        {output: `{"setLabels":{}}`, stage: abi.StageNormal},
+		"preflight":          {output: `{"setLabels":{"a":"b"}}`, stage: abi.StagePreflight},
+		"a later stage":      {output: `{"setAnnotations":{"a":"b"}}`, stage: abi.StageStatus, want: "only the provider's preflight"},
+		"an extension":       {output: `{"setLabels":{"a":"b"}}`, stage: abi.StagePreflight, isExtension: true, want: "only the provider's preflight"},
+		"the host's own key": {output: `{"setAnnotations":{"stagehost.dev/paused":"true"}}`, stage: abi.StagePreflight, want: "begins with stagehost.dev/"},
+		"mutate":             {output: `{"setLabels":{"a":"b"}}`, stage: abi.StageMutate, want: "only the provider's preflight"},
+		"validate":           {output: `{"setLabels":{"a":"b"}}`, stage: abi.StageValidate},
+	} {
+		output, err := ParseOutput([]byte(c.output))
+		if IsReview(c.stage) {
+			output, err = ParseReviewOutput(c.stage, []byte(c.output), []byte("{}"))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = output.CheckMetadata(c.stage, !c.isExtension)
+		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, want %q", name, err, c.want)
+		}
+	}
+}
+
+func TestWhatPreflightSetsIsAdmittedWithIt(t *testing.T) {
+	world := &notingWorld{TB: t, outputs: map[string]string{"check": `{"setLabels":{"a":"1"},"setAnnotations":{"b":"2"}}`}}
+	fourStages().Reconcile(t.Context(), world)
+	if got := world.steps[1]; got != "admitmap[a:1] map[b:2]" {
+		t.Errorf("the second step is %q", got)
 	}
 }

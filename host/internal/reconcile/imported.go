@@ -146,6 +146,9 @@ func (p *pass) runAlone(ctx context.Context) (Result, error) {
 // aloneWorld takes none of the host's own steps.
 type aloneWorld struct{ dryWorld }
 
+func (aloneWorld) Admit(context.Context, map[string]string, map[string]string) *pipeline.Verdict {
+	return nil
+}
 func (aloneWorld) Prune(context.Context, func(pipeline.PhaseID) bool) *pipeline.Verdict { return nil }
 
 // runImported gives the outcome of the last reconcile, unless another is due.

@@ -28,7 +28,9 @@ type parent struct {
 	finalizers []string
 	// watchOrphans is set until the pass has had its one try at the watch for --cascade=orphan.
 	watchOrphans bool
-	log          logr.Logger
+	// metadata is what preflight has set, from when that stage has passed until it is stored.
+	metadata kube.Metadata
+	log      logr.Logger
 }
 
 func (p *parent) object() *kube.Object { return p.calls.Object }
@@ -48,7 +50,7 @@ func (p *parent) addFinalizer(ctx context.Context) error {
 		if hasFinalizer && (!watchOrphans || object.Managers.OrphanWatch == kube.Watching) {
 			return nil
 		}
-		return new(kube.FinalizersPatch(object, finalizers, watchOrphans))
+		return new(kube.HoldPatch(object, finalizers, watchOrphans, p.metadata))
 	})
 	if hasFinalizer && kube.IsRefusal(err) { // such as by a webhook. The object is served all the same
 		p.log.V(1).Info("Cannot watch an object for --cascade=orphan", "object", p.ref.Key, "cause", err.Error())
@@ -57,12 +59,19 @@ func (p *parent) addFinalizer(ctx context.Context) error {
 	return err
 }
 
+// storeMetadata sends whatever has not gone along with the finalizer.
+func (p *parent) storeMetadata(ctx context.Context) error {
+	err := p.edit(ctx, func(object *kube.Object) *kube.Patch { return kube.MetadataPatch(object, p.metadata) })
+	p.metadata = kube.Metadata{}
+	return err
+}
+
 func (p *parent) removeFinalizer(ctx context.Context) error {
 	err := p.edit(ctx, func(object *kube.Object) *kube.Patch {
 		if !object.HasAnyFinalizer(p.finalizers) {
 			return nil
 		}
-		return new(kube.FinalizersPatch(object, object.FinalizersWithout(p.finalizers), false))
+		return new(kube.FinalizersPatch(object, object.FinalizersWithout(p.finalizers)))
 	})
 	if apierrors.IsNotFound(err) {
 		return nil

@@ -254,7 +254,8 @@ func (p *pass) invoke(ctx context.Context, request invoke.Request) invoke.Result
 }
 
 // Admit is part of [pipeline.World].
-func (p *pass) Admit(ctx context.Context) *pipeline.Verdict {
+func (p *pass) Admit(ctx context.Context, labels, annotations map[string]string) *pipeline.Verdict {
+	p.parent.metadata = kube.Metadata{Labels: labels, Annotations: annotations}
 	found, _ := p.children.Children(ctx) // Prune reports a kind that cannot be read
 	object := p.parent.object()
 	// Owner references would delete the children that are to be orphaned, and do not cover all others.
@@ -266,6 +267,12 @@ func (p *pass) Admit(ctx context.Context) *pipeline.Verdict {
 		if err := p.parent.addFinalizer(ctx); err != nil {
 			return p.verdictOn(fmt.Errorf("storing finalizer %s: %w", p.assembly.Finalizer, err), "FinalizerFailed")
 		}
+	}
+	if err := p.parent.storeMetadata(ctx); err != nil {
+		return p.verdictOn(fmt.Errorf("storing labels and annotations: %w", err), "MetadataFailed")
+	}
+	if p.versions.isDryRun {
+		return nil
 	}
 	return p.verdictOn(p.children.Repair(ctx, found), "RepairFailed")
 }

@@ -165,8 +165,7 @@ func (p *pass) dryRun(ctx context.Context, other *plan.Assembly) *dryRun {
 	return &dryRun{writes: request.Session.Writes(), faults: dry.faults}
 }
 
-// dryWorld runs phases and prunes, and takes none of the host's other steps.
+// dryWorld leaves the children and the finalizer of an object that is being deleted.
 type dryWorld struct{ pipeline.World }
 
-func (dryWorld) Admit(context.Context) *pipeline.Verdict  { return nil }
 func (dryWorld) Finish(context.Context) *pipeline.Verdict { return nil }

@@ -886,6 +886,12 @@ pub struct RunOutput {
     /// RemoveConditions are the types to take off the object, before Conditions are set.
     #[serde(skip_serializing_if = "is_default")]
     pub remove_conditions: Vec<String>,
+    /// SetAnnotations are stored in the same way as the labels.
+    #[serde(skip_serializing_if = "is_default")]
+    pub set_annotations: BTreeMap<String, String>,
+    /// SetLabels are for a provider's preflight phase. Once that stage has passed, the host stores them on the object, in the request that adds the finalizer.
+    #[serde(skip_serializing_if = "is_default")]
+    pub set_labels: BTreeMap<String, String>,
     /// Status is a JSON merge patch to the object's status.
     #[serde(skip_serializing_if = "is_default")]
     pub status: Value,

@@ -70,6 +70,16 @@ impl<'a, T> Context<'a, T> {
         self.output.remove_conditions.push(r#type.into());
     }
 
+    /// For a provider's preflight phase. Once that stage has passed, the host stores the label, in the request that adds the finalizer.
+    pub fn set_label(&mut self, key: &str, value: &str) {
+        self.output.set_labels.insert(key.into(), value.into());
+    }
+
+    /// As [`Self::set_label`], for an annotation.
+    pub fn set_annotation(&mut self, key: &str, value: &str) {
+        self.output.set_annotations.insert(key.into(), value.into());
+    }
+
     /// Keeps the host from setting `observedGeneration`, Ready and Stalled in this pass.
     pub fn omit_host_status(&mut self) {
         self.output.omit_host_status = true;

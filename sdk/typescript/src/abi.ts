@@ -547,6 +547,10 @@ export interface RunOutput {
   reason?: string;
   /** RemoveConditions are the types to take off the object, before Conditions are set. */
   removeConditions?: string[];
+  /** SetAnnotations are stored in the same way as the labels. */
+  setAnnotations?: Record<string, string>;
+  /** SetLabels are for a provider's preflight phase. Once that stage has passed, the host stores them on the object, in the request that adds the finalizer. */
+  setLabels?: Record<string, string>;
   /** Status is a JSON merge patch to the object's status. */
   status?: unknown;
   /** Warnings are shown to whoever made the request, in the stages mutate and validate. */

@@ -30,6 +30,9 @@ export interface Context<T> {
   /** The host adds the time and the generation. Setting Ready overrides the host's own. */
   readonly setCondition: (type: string, status: boolean | "Unknown", reason: string, message?: string) => void;
   readonly removeCondition: (type: string) => void;
+  /** For a provider's preflight phase. Once that stage has passed, the host stores the label, in the request that adds the finalizer. */
+  readonly setLabel: (key: string, value: string) => void;
+  readonly setAnnotation: (key: string, value: string) => void;
   /** Keeps the host from setting observedGeneration, Ready and Stalled in this pass. */
   readonly omitHostStatus: () => void;
   /** Asks for another pass within the delay. If this phase ends the pass, that takes the place of its outcome's delay. */
@@ -69,6 +72,12 @@ export function newContext(input: abi.RunInput, output: abi.RunOutput): Context<
     removeCondition(type) {
       output.conditions = output.conditions?.filter((condition) => condition.type !== type);
       (output.removeConditions ??= []).push(type);
+    },
+    setLabel(key, value) {
+      (output.setLabels ??= {})[key] = value;
+    },
+    setAnnotation(key, value) {
+      (output.setAnnotations ??= {})[key] = value;
     },
     omitHostStatus() {
       output.omitHostStatus = true;

@@ -93,7 +93,7 @@ func (r Release) release(ctx context.Context, sess *session.Session, resource ku
 		if object == nil || r.DryRun {
 			return nil
 		}
-		_, err := sess.Patch(ctx, ref, kube.FinalizersPatch(object, object.FinalizersWithout(finalizers), false))
+		_, err := sess.Patch(ctx, ref, kube.FinalizersPatch(object, object.FinalizersWithout(finalizers)))
 		return err
 	})
 	if apierrors.IsNotFound(err) {

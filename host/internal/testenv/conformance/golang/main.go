@@ -104,6 +104,8 @@ func check(_ context.Context, g *group) error {
 }
 
 func end(_ context.Context, g *group) error {
+	g.SetLabel("probed", "yes")
+	g.SetAnnotation("example.com/probed", "once")
 	g.Object.Status.Items = len(g.Object.Spec.Items)
 	switch g.Object.Spec.Do {
 	case "wait":

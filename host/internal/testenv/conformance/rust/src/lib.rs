@@ -101,6 +101,8 @@ fn check(cx: &mut Context<Probe>) -> Result {
 }
 
 fn end(cx: &mut Context<Probe>) -> Result {
+    cx.set_label("probed", "yes");
+    cx.set_annotation("example.com/probed", "once");
     cx.object.status.items = cx.object.spec.items.len();
     match cx.object.spec.r#do.as_str() {
         "wait" => Err(Error::wait("Asked", "it waits")),

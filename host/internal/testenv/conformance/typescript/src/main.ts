@@ -26,7 +26,9 @@ function check({ object, old, warning }: ProbeContext) {
   }
 }
 
-async function end({ object, kube }: ProbeContext) {
+async function end({ object, kube, setLabel, setAnnotation }: ProbeContext) {
+  setLabel("probed", "yes");
+  setAnnotation("example.com/probed", "once");
   object.status.items = object.spec.items?.length ?? 0;
   switch (object.spec.do) {
     case "wait":
