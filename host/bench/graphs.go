@@ -90,7 +90,7 @@ func (b *bench) graphs() {
 
 func (b *bench) definitions() {
 	plugin := get(testenv.Guest{Package: "plugins/resource-graph"}.Build(b.ctx))
-	for _, size := range []struct{ count, runs int }{{100, 3}, {1000, 1}} {
+	for _, size := range []struct{ count, runs int }{{100, 9}, {1000, 1}} {
 		var resident float64
 		results := alternate(size.runs, func() time.Duration {
 			w := b.newWorld(false)
@@ -117,7 +117,7 @@ func (b *bench) definitions() {
 // instances gives resource-graph the children that the throughput plugin has.
 func (b *bench) instances() {
 	plugin := get(testenv.Guest{Package: "plugins/resource-graph"}.Build(b.ctx))
-	results := alternate(3, func() time.Duration {
+	results := alternate(5, func() time.Duration {
 		w := b.newWorld(false)
 		defer w.close()
 		w.drop("resource-graph.wasm", plugin)

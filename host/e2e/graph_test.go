@@ -42,6 +42,21 @@ const siteGraph = `
 		includeWhen: ["${schema.spec.extra}"]
 		template: {apiVersion: v1, kind: ConfigMap, metadata: {name: extra}, data: {first: "${pages[0].metadata.name}"}}`
 
+const inventoryKinds = `metadata.annotations.applyset\.kubernetes\.io/contains-group-kinds`
+
+func TestGraphMarksAnInstanceWithItsFinalizer(t *testing.T) {
+	e := newEnv(t)
+	e.serveGraphs()
+	e.settles(e.define("note", simpleGraph("Note", "", "text")), state, "Active")
+	e.settles(e.instance("Note", "warm", obj{}), state, "ACTIVE")
+
+	requests := e.audit()
+	e.settles(e.instance("Note", "n", obj{}), state, "ACTIVE", finalizers, `["kro.run/finalizer"]`, inventoryKinds, "ConfigMap", `metadata.labels.kro\.run/owned`, "true")
+	if writes := only(objectWrites(requests()), isNotOfStatus); len(writes) != 2 {
+		t.Errorf("the finalizer, the marks and the ConfigMap took writes %v", writes)
+	}
+}
+
 func TestGraphInstanceFollowsItsGraph(t *testing.T) {
 	e := newEnv(t)
 	e.serveGraphs()
@@ -51,6 +66,7 @@ func TestGraphInstanceFollowsItsGraph(t *testing.T) {
 
 	site := e.instance("Site", "s", obj{"pages": []obj{{"name": "a"}, {"name": "b"}}})
 	e.settles(site, state, "IN_PROGRESS", message, "~ConfigMap s-gate does not exist yet", "status.peers", "[]", "status.gate", "")
+	e.has(site, inventoryKinds, "") // though the guess that went with the finalizer named ConfigMaps
 	gate := e.create(e.configMap("s-gate"), obj{"data": obj{"open": "no"}})
 	e.gets(site, state, "IN_PROGRESS", "status.gate", `{"text":"is no","value":"no"}`, "status.count", "")
 	e.isAbsent(e.configMap("a-en"))

@@ -51,10 +51,26 @@ func configOf[P any](g *sdk.Group[P]) (c config, bound gjson.Result, _ error) {
 	return c, bound, nil
 }
 
+// lastGraph spares the later phases of a pass the decoding.
+var lastGraph struct {
+	text    string
+	decoded *graph.Graph
+}
+
+// graphOf returns a graph that must not be changed.
 func graphOf(bound gjson.Result) (*graph.Graph, error) {
+	text := bound.Get("graph").Str
+	if lastGraph.decoded != nil && lastGraph.text == text {
+		return lastGraph.decoded, nil
+	}
 	var stored graph.Graph
-	if err := json.Unmarshal([]byte(bound.Get("graph").Str), &stored); err != nil || !stored.Upgrade() {
+	if err := json.Unmarshal([]byte(text), &stored); err != nil || !stored.Upgrade() {
 		return nil, sdk.Stop(reasonNoGraph, "the binding holds no graph in format %d or older; only a ResourceGraphDefinition can make one", graph.Format)
 	}
+	lastGraph.text, lastGraph.decoded = text, &stored
 	return &stored, nil
+}
+
+func isBoundAsVersion01(stored *graph.Graph, bound gjson.Result) bool {
+	return stored.Format == 1 || bound.Get("asVersion01").Bool()
 }

@@ -42,6 +42,19 @@ type definition struct {
 	Status definitionStatus `json:"status"`
 }
 
+// UnmarshalJSON takes the spec past encoding/json, since each phase is given it and few read it.
+func (d *definition) UnmarshalJSON(data []byte) error {
+	fields := gjson.ParseBytes(data).Map()
+	d.APIVersion, d.Kind = fields["apiVersion"].Str, fields["kind"].Str
+	d.Spec = json.RawMessage(fields["spec"].Raw)
+	if status := fields["status"]; status.Exists() {
+		if err := json.Unmarshal([]byte(status.Raw), &d.Status); err != nil {
+			return err
+		}
+	}
+	return json.Unmarshal([]byte(fields["metadata"].Raw), &d.ObjectMeta)
+}
+
 type definitionStatus struct {
 	State              string           `json:"state,omitempty"`
 	ObservedGeneration int64            `json:"observedGeneration,omitempty"`

@@ -19,6 +19,8 @@ const (
 	keyUnready = "unready"
 	// keyValues holds the resources that the definition's own conditions use, by id.
 	keyValues = "values"
+	// keyGuessed is set if the instance's inventory is this pass's guess.
+	keyGuessed = "guessed"
 )
 
 // The reasons that phases end with.
@@ -29,6 +31,8 @@ const (
 	reasonNotReady   = "NotReady"
 	reasonSuspended  = "ReconciliationSuspended"
 	reasonDeleting   = "ResourceDeleting"
+	// reasonNoFinalizer is the host's own.
+	reasonNoFinalizer = "FinalizerFailed"
 )
 
 // instance is an object of any kind that a definition made.
@@ -50,8 +54,16 @@ func (i *instance) UnmarshalJSON(data []byte) error {
 
 type instanceGroup = sdk.Group[*instance]
 
+// suspension is empty unless the instance is to be left as it is.
+func (i *instance) suspension() string {
+	if mode := strings.ToLower(i.Annotations["kro.run/reconcile"]); mode == "suspended" || mode == "disabled" {
+		return mode
+	}
+	return ""
+}
+
 func resolve(ctx context.Context, g *instanceGroup) error {
-	if mode := strings.ToLower(g.Object.Annotations["kro.run/reconcile"]); mode == "suspended" || mode == "disabled" {
+	if mode := g.Object.suspension(); mode != "" {
 		return sdk.Wait(reasonSuspended, "annotation kro.run/reconcile is %s", mode)
 	}
 	w, err := newWalk(ctx, g)

@@ -61,6 +61,7 @@ func init() {
 		sdk.Provider[*instance]{
 			Name: instanceProvider, Finalizer: finalizer,
 			ConvertWith:     convert,
+			PreflightChecks: sdk.Phases(sdk.Named("mark", markAhead)),
 			ReconcileNormal: sdk.Phases(sdk.Named("resolve", resolve)),
 			ReportStatus:    sdk.Phases(sdk.Named("report", reportInstance)),
 			ReconcileDelete: sdk.Phases(sdk.Named("unwind", unwind)),

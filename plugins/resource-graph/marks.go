@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,6 +24,7 @@ const (
 	labelInstanceID = "kro.run/instance-id"
 	// ourTooling follows kro's name and version in the ApplySet's tooling, so that kro can take an instance back.
 	ourTooling = "+stagehost"
+	newTooling = "kro/" + kroVersion + ourTooling
 )
 
 func (i *instance) applySetID() string { return applyset.ID(i.APIVersion, i.Kind, i.Namespace, i.Name) }
@@ -96,7 +99,20 @@ func withEntries(object json.RawMessage, path string, entries map[string]string)
 		merged[key] = value.Str
 	}
 	maps.Copy(merged, entries)
-	return sjson.SetBytes(object, path, merged)
+	return sjson.SetRawBytes(object, path, encodeEntries(merged))
+}
+
+// encodeEntries spares encoding/json, since it runs twice for each resource in each pass.
+func encodeEntries(entries map[string]string) json.RawMessage {
+	encoded := append(make([]byte, 0, 64*len(entries)), '{')
+	for i, key := range slices.Sorted(maps.Keys(entries)) {
+		if i > 0 {
+			encoded = append(encoded, ',')
+		}
+		encoded = append(gjson.AppendJSONString(encoded, key), ':')
+		encoded = gjson.AppendJSONString(encoded, entries[key])
+	}
+	return append(encoded, '}')
 }
 
 // noteMembers adds applied objects of one kind to the inventory.
@@ -116,15 +132,43 @@ func groupKindOf(object json.RawMessage) string {
 	return applyset.GroupKind(gjson.GetBytes(object, "apiVersion").Str, gjson.GetBytes(object, "kind").Str)
 }
 
+// markAhead has the host store a new instance's marks along with its finalizer. It guesses that the inventory will hold the kinds
+// that no condition leaves out, and where that is so [walk.markInstance] has nothing to write.
+func markAhead(_ context.Context, g *instanceGroup) error {
+	i := g.Object
+	if slices.Contains(i.Finalizers, finalizer) || i.Annotations[applyset.AnnotationTooling] != "" || i.suspension() != "" {
+		return nil
+	}
+	_, bound, _ := configOf(g) // resolve reports what is wrong with these
+	stored, _ := graphOf(bound)
+	if stored == nil || isBoundAsVersion01(stored, bound) {
+		return nil
+	}
+	guess := applyset.Inventory{Tooling: newTooling}
+	for _, node := range stored.Nodes {
+		if !node.External && len(node.IncludeWhen) == 0 {
+			guess.GroupKinds = append(guess.GroupKinds, groupKindOf(node.Template))
+		}
+	}
+	labels := labelsOf(i, stored)
+	for key, value := range labels {
+		g.SetLabel(key, value)
+	}
+	for key, value := range guess.Annotations(labels[applyset.LabelID]) {
+		g.SetAnnotation(key, value)
+	}
+	return g.State.Set(keyGuessed, true)
+}
+
 // markInstance comes after the walk, so that one write does. Unless the walk was complete, the inventory only grows.
 func (w *walk) markInstance(isComplete bool) error {
 	i, inventory := w.g.Object, w.members
 	old := applyset.Read(i.Annotations)
-	inventory.Tooling = cmp.Or(old.Tooling, "kro/"+kroVersion+ourTooling)
+	inventory.Tooling = cmp.Or(old.Tooling, newTooling)
 	if isComplete && i.isKros() {
 		inventory.Tooling += ourTooling
 	}
-	if !isComplete {
+	if !isComplete && !w.isGuessed() {
 		inventory.GroupKinds = append(inventory.GroupKinds, old.GroupKinds...)
 		inventory.Namespaces = append(inventory.Namespaces, old.Namespaces...)
 	}
@@ -139,6 +183,11 @@ func (w *walk) markInstance(isComplete bool) error {
 		return sdk.Retry(reasonUnmarked, "%w", err)
 	}
 	return nil
+}
+
+func (w *walk) isGuessed() bool {
+	isSet, _ := w.g.State.Get(keyGuessed, nil) // in doubt the inventory only grows
+	return isSet
 }
 
 func hasAll(entries, wanted map[string]string) bool {

@@ -60,7 +60,7 @@ func newWalk(ctx context.Context, g *instanceGroup) (*walk, error) {
 		return nil, err
 	}
 	w := &walk{
-		evaluator: evaluator{cel: g.CEL, graph: stored, asVersion01: stored.Format == 1 || bound.Get("asVersion01").Bool()},
+		evaluator: evaluator{cel: g.CEL, graph: stored, asVersion01: isBoundAsVersion01(stored, bound)},
 		ctx:       ctx, g: g, config: c, labels: labelsOf(g.Object, stored),
 		progress: map[string]progress{graph.Instance: ready}, claimed: map[abi.ObjectRef]string{}, applied: map[string]bool{},
 	}
