@@ -115,33 +115,34 @@ func (c *connection) providerTypes(ctx context.Context) ([]v1alpha1.ProviderType
 var errNoHostYet = errors.New("the cluster does not have Stagehost's CRDs, so no host has run in it")
 
 // completeType completes the first argument with the names of the cluster's ProviderTypes.
-func (c *connection) completeType(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
-	defer cancel()
-	c.overrides.Timeout = completionTimeout.String()
-	if len(args) == 0 {
-		types, _ := c.providerTypes(ctx)
-		for _, t := range types {
-			names = append(names, t.Name)
-		}
+func (c *connection) completeType(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return c.completeNames(v1alpha1.GroupVersion.WithKind("ProviderType"))(cmd, args, typed)
 }
 
 // completeNames completes with the names of the objects of a cluster-scoped kind.
 func (c *connection) completeNames(kind schema.GroupVersionKind) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-		c.overrides.Timeout = completionTimeout.String()
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(kind)
-		if cluster, err := c.client(); err == nil {
-			_ = cluster.List(cmd.Context(), &list) // a shell has no place for an error
-		}
-		for _, object := range list.Items {
-			names = append(names, object.Name)
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
+	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return c.namesToComplete(cmd.Context(), kind, ""), cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// namesToComplete returns none if it fails, since a shell has no place for an error.
+func (c *connection) namesToComplete(ctx context.Context, kind schema.GroupVersionKind, namespace string) (names []string) {
+	c.overrides.Timeout = completionTimeout.String()
+	cluster, err := c.client()
+	if err != nil {
+		return nil
+	}
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(kind)
+	_ = cluster.List(ctx, &list, client.InNamespace(namespace))
+	for _, object := range list.Items {
+		names = append(names, object.Name)
+	}
+	return names
 }
 
 // session lasts until ctx ends.

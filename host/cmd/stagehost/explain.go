@@ -221,14 +221,12 @@ func (c *connection) completeObject(cmd *cobra.Command, _ []string, typed string
 		}
 		return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 	}
-	var list metav1.PartialObjectMetadataList
-	kind, kindErr := c.kindOf(cmd.Context(), kindName)
-	if cluster, err := c.client(); err == nil && kindErr == nil {
-		list.SetGroupVersionKind(kind.GroupVersionKind)
-		_ = cluster.List(cmd.Context(), &list, client.InNamespace(c.namespace()))
+	kind, err := c.kindOf(cmd.Context(), kindName)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	for _, object := range list.Items {
-		choices = append(choices, kindName+"/"+object.Name)
+	for _, name := range c.namesToComplete(cmd.Context(), kind.GroupVersionKind, c.namespace()) {
+		choices = append(choices, kindName+"/"+name)
 	}
 	return choices, cobra.ShellCompDirectiveNoFileComp
 }

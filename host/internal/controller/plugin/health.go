@@ -24,10 +24,8 @@ func pluginHealth(obj *v1alpha1.Plugin, offer catalog.Offer, progress catalog.Pr
 	var awaited string // the reason, if the module is not at fault
 	if _, ungranted := errors.AsType[*plugin.MissingGrants](progress.Refusal); ungranted {
 		awaited = health.ReasonGrantsMissing
-	} else if _, isUnreachable := errors.AsType[unreachable](progress.Refusal); isUnreachable {
-		awaited = health.ReasonWebhookUnreachable
-	} else if _, isUnknown := errors.AsType[unknownKind](progress.Refusal); isUnknown {
-		awaited = health.ReasonKindNotServed
+	} else if lack, isLack := errors.AsType[clusterLack](progress.Refusal); isLack {
+		awaited = lack.reason
 	} else if progress.Refusal != nil && offer.PullErr != nil && offer.Digest == "" {
 		awaited = source.ReasonOf(progress.Refusal)
 	}
@@ -124,3 +122,12 @@ func absentMessage(obj *v1alpha1.Plugin) string {
 	return fmt.Sprintf("%s no longer holds this plugin or is gone from the plugin directory, so its phases do not run and its children are kept; "+
 		"put the file back, or finish the removal with: kubectl delete plugin %s", obj.Status.File, obj.Name)
 }
+
+// clusterLack refuses a version for something that the cluster does not have, such as a kind, or a way to call the host.
+type clusterLack struct {
+	// reason is that of the Plugin's Ready condition.
+	reason string
+	error
+}
+
+func (l clusterLack) Unwrap() error { return l.error }

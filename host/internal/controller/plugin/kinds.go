@@ -6,15 +6,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stagehost/stagehost/api/abi"
+	"github.com/stagehost/stagehost/host/internal/health"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 )
-
-// unknownKind is a version that gives up a type for a kind that the cluster does not have.
-type unknownKind struct{ error }
-
-func (u unknownKind) Unwrap() error { return u.error }
 
 // checkNewKinds catches a mistyped kind. Such a version could be neither promoted nor rolled back, and the right kind would
 // have no passes and no webhooks for as long as it served.
@@ -24,7 +20,7 @@ func checkNewKinds(ctx context.Context, sess *session.Session, wanted, lastGood 
 		_, err := sess.Resolve(ctx, entry.APIVersion, entry.Kind)
 		if kube.IsNoKindMatch(err) {
 			const format = "it provides %s in place of %s, and %v; check the spelling, or install a CRD that serves it"
-			return unknownKind{kube.Errorf(metav1.StatusReasonBadRequest, format, entry.Kind, dropped.Kind, err)}
+			return clusterLack{health.ReasonKindNotServed, kube.Errorf(metav1.StatusReasonBadRequest, format, entry.Kind, dropped.Kind, err)}
 		}
 		if err != nil {
 			return err

@@ -13,17 +13,13 @@ import (
 	"github.com/stagehost/stagehost/host/internal/catalog"
 	"github.com/stagehost/stagehost/host/internal/crd"
 	"github.com/stagehost/stagehost/host/internal/crd/installer"
+	"github.com/stagehost/stagehost/host/internal/health"
 	"github.com/stagehost/stagehost/host/internal/kube"
 	"github.com/stagehost/stagehost/host/internal/kube/session"
 	"github.com/stagehost/stagehost/host/internal/plan"
 	"github.com/stagehost/stagehost/host/internal/plugin"
 	"github.com/stagehost/stagehost/host/internal/rollout"
 )
-
-// unreachable is a version that cannot serve since the API server cannot call the host.
-type unreachable struct{ error }
-
-func (u unreachable) Unwrap() error { return u.error }
 
 func (c *Controller) installer(sess *session.Session, name string) installer.Installer {
 	return installer.ForPlugin(sess, name).ConvertingAt(c.options.Registrar.Conversion(name))
@@ -46,7 +42,7 @@ func convertsAny(crds []crd.Shipped) bool {
 func (c *Controller) prepareWebhooks(ctx context.Context, sess *session.Session, obj *v1alpha1.Plugin, wanted *plugin.Version) error {
 	if wanted.NeedsWebhooks() {
 		if err := c.options.Registrar.Reach().Err; err != nil {
-			return unreachable{kube.Errorf(metav1.StatusReasonBadRequest, "it has phases for the API server, and %v", err)}
+			return clusterLack{health.ReasonWebhookUnreachable, kube.Errorf(metav1.StatusReasonBadRequest, "it has phases for the API server, and %v", err)}
 		}
 	}
 	install := c.installer(sess, obj.Name)
