@@ -95,15 +95,14 @@ func TestPreflightStoresMetadataWithTheFinalizer(t *testing.T) {
 	e.serve(e.provider())
 	e.settles(e.scripted("warm", nil))
 	marking := output(obj{"setLabels": obj{"example.com/tier": "web"}, "setAnnotations": obj{"note": "kept"}})
-	const labels, lastApplied = "metadata.labels", "kubectl.kubernetes.io/last-applied-configuration"
+	const labels = "metadata.labels"
 
-	// Caches leave kubectl's annotation out, and the patch must not take the object for one with no annotations.
 	requests := e.audit()
 	a := e.create(e.thing("a"), obj{
-		"metadata": obj{"annotations": obj{lastApplied: "{}"}},
+		"metadata": obj{"annotations": obj{"own": "kept"}},
 		"spec":     obj{"script": script{"check": {marking}, "make": {saving("seen", "object."+labels, puppet.Step{})}}},
 	})
-	e.settles(a, finalizers, hostFinalizer, "status.saved.seen", `{"example.com/tier":"web"}`, "metadata.annotations", `{"`+lastApplied+`":"{}","note":"kept"}`)
+	e.settles(a, finalizers, hostFinalizer, "status.saved.seen", `{"example.com/tier":"web"}`, "metadata.annotations", `{"note":"kept","own":"kept"}`)
 	if writes := only(objectWrites(requests()), isNotOfStatus); len(writes) != 1 {
 		t.Errorf("the finalizer and the metadata took writes %v", writes)
 	}
@@ -117,6 +116,7 @@ func TestPreflightStoresMetadataWithTheFinalizer(t *testing.T) {
 		"waiting":  {script{"check": {output(obj{"outcome": "wait", "message": "not yet", "setLabels": obj{"a": "b"}})}}, "not yet"},
 		"late":     {script{"make": {marking}}, "~only the provider's preflight phases"},
 		"reserved": {script{"check": {output(obj{"setLabels": obj{"stagehost.dev/shard": "1"}})}}, "~begins with stagehost.dev/"},
+		"null":     {script{"check": {output(obj{"setLabels": obj{"a": nil}})}}, "~is null"},
 		"invalid":  {script{"check": {output(obj{"setLabels": obj{"a": "not valid"}})}}, `~metadata.labels: Invalid value: "not valid"`},
 	} {
 		e.gets(e.scripted(name, c.script), ready, "False", message, c.want, labels, "")

@@ -135,6 +135,23 @@ func TestObjectsThatCrashEveryVersionCauseNoRollback(t *testing.T) {
 	}
 }
 
+func TestTheLastGoodVersionIsTriedWithWhatItsPreflightSets(t *testing.T) {
+	e := newEnv(t)
+	e.probation("1h")
+	e.serve(e.tagged("v1"))
+	e.serve(e.tagged("v2"))
+	for i := range 3 {
+		e.settles(e.scripted(fmt.Sprint("o", i), script{
+			"check": {output(obj{"setLabels": obj{"poisoned": "true"}})},
+			"more":  {when("object.metadata.labels.poisoned", do(puppet.Panic))},
+		}), reason, "PluginCrashed")
+	}
+	for i := range 3 { // a pass that begins shows that the one before has been judged
+		e.untilPasses(fmt.Sprint("o", i), 4)
+	}
+	e.gets(plugin("things"), reason, "Probation", message, "~/o0: plugin things, phase more")
+}
+
 func TestAnOutageCausesNoRollback(t *testing.T) {
 	e := newEnv(t)
 	e.probation("1h")

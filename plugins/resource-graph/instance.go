@@ -31,8 +31,9 @@ const (
 	reasonNotReady   = "NotReady"
 	reasonSuspended  = "ReconciliationSuspended"
 	reasonDeleting   = "ResourceDeleting"
-	// reasonNoFinalizer is the host's own.
+	// These are the host's own.
 	reasonNoFinalizer = "FinalizerFailed"
+	reasonNoMetadata  = "MetadataFailed"
 )
 
 // instance is an object of any kind that a definition made.

@@ -48,7 +48,7 @@ func standingAfter(ended abi.Previous, isDeleted bool) standing {
 		state, resources.Reason = "IN_PROGRESS", reasonDeleting
 	case ended.Outcome == abi.OutcomeWait:
 		state = "IN_PROGRESS"
-	case ended.Reason == reasonUnmarked, ended.Reason == reasonNoFinalizer:
+	case ended.Reason == reasonUnmarked, ended.Reason == reasonNoFinalizer, ended.Reason == reasonNoMetadata:
 		managed.Status, managed.Reason, managed.Message, worst = "False", reasonUnmarked, ended.Message, &managed
 	case ended.Reason == reasonNoGraph:
 		resolved.Status, resolved.Reason, resolved.Message, worst = "False", reasonUnresolved, ended.Message, &resolved

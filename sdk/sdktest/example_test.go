@@ -31,7 +31,11 @@ func init() {
 	sdk.Register(sdk.Plugin{Name: "greeter"},
 		sdk.Provider[*Greeting]{APIVersion: "example.com/v1", Kind: "Greeting", ReconcileNormal: sdk.Phases(sdk.Named("publish", publish))},
 		sdk.Provider[sdk.Object]{APIVersion: "v1", Kind: "ConfigMap", ReconcileNormal: sdk.Phases(sdk.Named("later", later))},
-		sdk.Provider[*sdk.Metadata]{APIVersion: "v1", Kind: "Service", PreflightChecks: sdk.Phases(sdk.Named("label", label))},
+		sdk.Provider[*sdk.Metadata]{
+			APIVersion: "v1", Kind: "Service",
+			PreflightChecks: sdk.Phases(sdk.Named("label", label)),
+			ReconcileNormal: sdk.Phases(sdk.Named("expire", expire)),
+		},
 	)
 }
 

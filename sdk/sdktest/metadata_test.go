@@ -24,3 +24,19 @@ func TestWhatPreflightSetsIsOnTheObject(t *testing.T) {
 		t.Errorf("it has %s", got)
 	}
 }
+
+func expire(ctx context.Context, g *sdk.Group[*sdk.Metadata]) error {
+	_, err := g.Kube.Delete(ctx, abi.DeleteRequest{ObjectRef: g.Ref()})
+	return err
+}
+
+func TestAPhaseMayDeleteItsOwnObject(t *testing.T) {
+	service := &sdk.Metadata{APIVersion: "v1", Kind: "Service"}
+	service.Namespace, service.Name = "default", "a"
+	host := sdktest.New(t)
+	result := host.Run(abi.StageNormal, "expire", service)
+	isLeft := host.Get(abi.ObjectRef{APIVersion: "v1", Kind: "Service", Namespace: "default", Name: "a"}, &sdk.Metadata{})
+	if result.Outcome != abi.OutcomeContinue || isLeft {
+		t.Errorf("got %+v, and the object is left: %v", result, isLeft)
+	}
+}

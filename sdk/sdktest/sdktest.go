@@ -137,8 +137,13 @@ func (h *Host) Run(stage abi.Stage, phase string, object any) Result {
 	var output abi.RunOutput
 	h.decode(raw, &output)
 	output.Outcome = cmp.Or(output.Outcome, abi.OutcomeContinue)
-	if h.objects[run.self], err = jsonpatch.MergePatch(h.objects[run.self], h.encode(changesOf(stage, output))); err != nil {
-		h.t.Fatal(err)
+	if stage != abi.StagePreflight && setsMetadata(output) {
+		h.t.Fatalf("%s phase %s calls SetLabel or SetAnnotation, which the host allows only in preflight", stage, phase)
+	}
+	if changes := changesOf(output); len(changes) > 0 && h.objects[run.self] != nil { // the phase may have deleted it
+		if h.objects[run.self], err = jsonpatch.MergePatch(h.objects[run.self], h.encode(changes)); err != nil {
+			h.t.Fatal(err)
+		}
 	}
 	h.decode(h.objects[run.self], object)
 	if stage != abi.StageStatus {
@@ -151,13 +156,17 @@ func (h *Host) Run(stage abi.Stage, phase string, object any) Result {
 }
 
 // changesOf returns what the host would store of an output, as a merge patch.
-func changesOf(stage abi.Stage, output abi.RunOutput) sdk.Object {
+func changesOf(output abi.RunOutput) sdk.Object {
 	changes := sdk.Object{}
 	if output.Status != nil {
 		changes["status"] = output.Status
 	}
-	if stage == abi.StagePreflight && output.Outcome == abi.OutcomeContinue && len(output.SetLabels)+len(output.SetAnnotations) > 0 {
+	if output.Outcome == abi.OutcomeContinue && setsMetadata(output) {
 		changes["metadata"] = sdk.ObjectMeta{Labels: output.SetLabels, Annotations: output.SetAnnotations}
 	}
 	return changes
+}
+
+func setsMetadata(output abi.RunOutput) bool {
+	return len(output.SetLabels)+len(output.SetAnnotations) > 0
 }

@@ -22,7 +22,7 @@ type patchOperation struct {
 
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
-// MetadataPatch returns nil if the object, which must have its body, has all of it already.
+// MetadataPatch returns nil if the object has all of it already.
 func MetadataPatch(object *Object, metadata Metadata) *Patch {
 	operations := metadata.operationsFor(object)
 	if len(operations) == 0 {
@@ -41,7 +41,7 @@ func addEntries(body []byte, field string, entries map[string]string) (operation
 		return nil
 	}
 	stored := gjson.GetBytes(body, "metadata."+field).Map()
-	if len(stored) == 0 {
+	if len(stored) == 0 && body != nil { // with no body, this could replace what is stored
 		return []patchOperation{{"add", "/metadata/" + field, entries}}
 	}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {

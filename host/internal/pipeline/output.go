@@ -53,6 +53,9 @@ func ParseOutput(data []byte) (Output, error) {
 	out := Output{Outcome: cmp.Or(raw.Outcome, abi.OutcomeContinue), Reason: raw.Reason, Message: raw.Message, conditions: raw.Conditions, removed: raw.RemoveConditions}
 	out.omitHostStatus = raw.OmitHostStatus
 	out.labels, out.annotations = raw.SetLabels, raw.SetAnnotations
+	if len(out.labels)+len(out.annotations) > 0 && hasNull(data, "setLabels", "setAnnotations") {
+		return Output{}, errors.New("a value in setLabels or setAnnotations is null; to remove one, patch the object")
+	}
 	if err := checkOutcome(out.Outcome); err != nil {
 		return Output{}, err
 	}
@@ -65,16 +68,35 @@ func ParseOutput(data []byte) (Output, error) {
 	return out, nil
 }
 
+// hasNull looks into the objects at some paths. encoding/json takes a null for an empty string.
+func hasNull(data []byte, paths ...string) bool {
+	for _, object := range gjson.GetManyBytes(data, paths...) {
+		for _, value := range object.Map() {
+			if value.Type == gjson.Null {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // CheckMetadata refuses labels and annotations from a phase that may not set them, and those that only the host may set.
 func (o Output) CheckMetadata(stage abi.Stage, isProvider bool) error {
+	const rule = "only the provider's preflight phases may use setLabels and setAnnotations"
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(o.labels)), maps.Keys(o.annotations))
+	slices.Sort(keys)
 	switch {
 	case len(keys) == 0:
 		return nil
+	case stage == abi.StageMutate:
+		return errors.New(rule + "; change the object that the phase is given")
 	case stage != abi.StagePreflight || !isProvider:
-		return errors.New("only the provider's preflight phases may use setLabels and setAnnotations; in another, patch the object")
-	case slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, markPrefix) }):
-		return errors.New("it sets a label or an annotation that begins with " + markPrefix)
+		return errors.New(rule + "; patch the object instead")
+	}
+	for _, key := range keys {
+		if strings.HasPrefix(key, markPrefix) {
+			return fmt.Errorf("it sets %.80q, and only the host may set a key that begins with %s", key, markPrefix)
+		}
 	}
 	return nil
 }

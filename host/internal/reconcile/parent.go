@@ -61,9 +61,35 @@ func (p *parent) addFinalizer(ctx context.Context) error {
 
 // storeMetadata sends whatever has not gone along with the finalizer.
 func (p *parent) storeMetadata(ctx context.Context) error {
-	err := p.edit(ctx, func(object *kube.Object) *kube.Patch { return kube.MetadataPatch(object, p.metadata) })
+	metadata := p.metadata
 	p.metadata = kube.Metadata{}
-	return err
+	if p.calls.DryRun {
+		return p.simulateMetadata(metadata)
+	}
+	return p.edit(ctx, func(object *kube.Object) *kube.Patch { return kube.MetadataPatch(object, metadata) })
+}
+
+// simulateMetadata sends nothing. A dry run has the object as it was before the real pass, so its patch would conflict.
+func (p *parent) simulateMetadata(metadata kube.Metadata) error {
+	patch := kube.MetadataPatch(p.object(), metadata)
+	if patch == nil {
+		return nil
+	}
+	body, err := patch.ApplyTo(p.object().Body)
+	if err != nil {
+		return err
+	}
+	patched, err := kube.ParseObject(p.ref.Resource, body)
+	if err != nil {
+		return err
+	}
+	p.setObject(patched)
+	return nil
+}
+
+func (p *parent) setObject(object *kube.Object) {
+	p.calls.Object = object
+	p.calls.Children.SetParent(object)
 }
 
 func (p *parent) removeFinalizer(ctx context.Context) error {
@@ -114,8 +140,7 @@ func (p *parent) edit(ctx context.Context, patchFor func(*kube.Object) *kube.Pat
 		if err != nil {
 			return err
 		}
-		p.calls.Object = patched
-		p.calls.Children.SetParent(patched)
+		p.setObject(patched)
 		return nil
 	})
 }

@@ -264,7 +264,11 @@ func (p *pass) Admit(ctx context.Context, labels, annotations map[string]string)
 		mayWantOrphans(object) ||
 		slices.ContainsFunc(found, childset.Child.NeedsFinalizer)
 	if needsFinalizer {
-		if err := p.parent.addFinalizer(ctx); err != nil {
+		err := p.parent.addFinalizer(ctx)
+		if err != nil && len(labels)+len(annotations) > 0 {
+			return p.verdictOn(fmt.Errorf("storing labels, annotations and finalizer %s: %w", p.assembly.Finalizer, err), "MetadataFailed")
+		}
+		if err != nil {
 			return p.verdictOn(fmt.Errorf("storing finalizer %s: %w", p.assembly.Finalizer, err), "FinalizerFailed")
 		}
 	}

@@ -116,6 +116,20 @@ func TestEveryCopyOfWhatAPassWritesIsMasked(t *testing.T) {
 	}
 }
 
+func TestALabelThatPreflightSetsIsMasked(t *testing.T) {
+	const before, after = `{"kind":"Thing","metadata":{"name":"a"}}`, `{"kind":"Thing","metadata":{"name":"a","labels":{"sum":"derived","own":"the user's"}}}`
+	tape := NewTape(nil)
+	tape.Begin(abi.StagePreflight, "p", "check", []byte(before))
+	tape.End(v1alpha1.PhaseReport{}, []byte(`{"setLabels":{"sum":"derived"}}`))
+	tape.Begin(abi.StageNormal, "p", "make", []byte(after))
+	r := &Recording{Object: []byte(before)}
+	tape.Fill(r)
+	r.Redact(true)
+	if text, _ := json.Marshal(r); bytes.Contains(text, []byte("derived")) || !bytes.Contains(text, []byte("the user's")) {
+		t.Errorf("got %s", text)
+	}
+}
+
 func TestAnImportedOperatorKeepsItsObjectAndOnlyTheNamesOfOthers(t *testing.T) {
 	thing := func(more string) string {
 		return `{"kind":"Thing","metadata":{"name":"mine"},"spec":{"k":"the user's"` + more + `},"status":{"sum":"derived-1"}}`

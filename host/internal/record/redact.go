@@ -104,17 +104,21 @@ func (x *redactor) findWrites(r *Recording) {
 		return identity{gjson.GetBytes(data, kind).Str, gjson.GetBytes(data, name).Str}
 	}
 	x.parent, x.patched, x.written = idAt(r.Object, "kind", "metadata.name"), map[string]bool{}, map[identity]bool{}
+	notePatched := func(patch gjson.Result) {
+		mapTexts("", patch.Value(), func(_, text string) string {
+			x.patched[text] = true
+			return text
+		})
+	}
 	for _, phase := range r.Phases {
+		notePatched(gjson.GetBytes(phase.Output, "{setLabels,setAnnotations}"))
 		for _, call := range phase.Calls {
 			switch id := idAt(call.Request, "kind", "name"); {
 			case call.Import == abi.ImportKubeCreate:
 				x.written[idAt(call.Request, "object.kind", "object.metadata.name")] = true
 				x.written[idAt(call.Response, "result.kind", "result.metadata.name")] = true // the server may have named it
 			case call.Import == abi.ImportKubePatch && id == x.parent:
-				mapTexts("", gjson.GetBytes(call.Request, "patch").Value(), func(_, text string) string {
-					x.patched[text] = true
-					return text
-				})
+				notePatched(gjson.GetBytes(call.Request, "patch"))
 			case call.Import == abi.ImportKubePatch:
 				x.written[id] = true
 			case call.Import == wire.ImportWrite && idAt(call.Response, "result.body.kind", "result.body.metadata.name") == x.parent:
