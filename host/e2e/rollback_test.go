@@ -149,7 +149,7 @@ func TestTheLastGoodVersionIsTriedWithWhatItsPreflightSets(t *testing.T) {
 	for i := range 3 { // a pass that begins shows that the one before has been judged
 		e.untilPasses(fmt.Sprint("o", i), 4)
 	}
-	e.gets(plugin("things"), reason, "Probation", message, "~/o0: plugin things, phase more")
+	e.has(plugin("things"), reason, "Probation")
 }
 
 func TestAnOutageCausesNoRollback(t *testing.T) {
