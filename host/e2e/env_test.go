@@ -143,7 +143,8 @@ func (e *env) until(check func() error) {
 	if e.slow || underRace() {
 		timeout *= 10
 	}
-	e.must(testenv.Until(e.Context(), timeout, func() error {
+	const longestPause = 150 * time.Millisecond // most checks are requests, and the suite is short of CPU
+	e.must(testenv.Poll(e.Context(), timeout, longestPause, func() error {
 		if e.host != nil && e.host.Exited() {
 			e.Fatal("the host has exited")
 		}

@@ -45,6 +45,8 @@ func TestAProjectInAnotherLanguage(t *testing.T) {
 			r := newReader(t)
 			r.slow = true
 			r.variables = append(r.variables, "CARGO_TARGET_DIR="+filepath.Join(testenv.Root(), "bin", "cargo")) // which has serde built
+			// Optimising would take most of this test's time, and the examples are built with it.
+			r.variables = append(r.variables, "CARGO_PROFILE_RELEASE_LTO=off", "CARGO_PROFILE_RELEASE_OPT_LEVEL=0")
 			r.run("stagehost new greeter --language " + string(language))
 			r.run("cd greeter")
 			r.run("stagehost build . -o ../plugins/")

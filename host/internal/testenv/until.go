@@ -14,7 +14,12 @@ import (
 // Until polls until check returns nil, and otherwise returns its last error. The timeout runs more slowly while the
 // machine is overloaded, so that a short one can serve both a single test and a whole suite.
 func Until(ctx context.Context, timeout time.Duration, check func() error) error {
-	pause := wait.Backoff{Duration: 2 * time.Millisecond, Factor: 2, Steps: math.MaxInt, Cap: 50 * time.Millisecond}.DelayFunc()
+	return Poll(ctx, timeout, 50*time.Millisecond, check)
+}
+
+// Poll is [Until] with a choice of the longest pause between two checks.
+func Poll(ctx context.Context, timeout, longestPause time.Duration, check func() error) error {
+	pause := wait.Backoff{Duration: 2 * time.Millisecond, Factor: 2, Steps: math.MaxInt, Cap: longestPause}.DelayFunc()
 	for {
 		began := time.Now()
 		err := check()
