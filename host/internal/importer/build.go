@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +21,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/stagehost/stagehost/host/internal/operator/wire"
+	"github.com/stagehost/stagehost/host/internal/project"
 )
 
 // supported are the minor versions of controller-runtime that the edits are tested with.
@@ -108,11 +108,7 @@ func (b *build) goCommand(ctx context.Context, args ...string) ([]byte, error) {
 
 // link returns a link to a directory. Its path is the same each time, since the module names it.
 func (b *build) link(name, target string) (string, error) {
-	link := filepath.Join(b.cacheDir(), fmt.Sprintf("%s-%.4x", filepath.Base(name), sha256.Sum256([]byte(target))))
-	if err := os.Symlink(target, link); err != nil && !errors.Is(err, os.ErrExist) {
-		return "", err
-	}
-	return link, nil
+	return project.LinkForOverlay(b.cacheDir(), filepath.Base(name), target)
 }
 
 func (b *build) list(ctx context.Context) error {
@@ -229,7 +225,7 @@ func (b *build) compile(ctx context.Context, launch wire.Launch, groups []string
 	if err != nil {
 		return nil, err
 	}
-	overlayFile, err := b.write(files)
+	overlayFile, err := project.WriteOverlay(b.work, files)
 	if err != nil {
 		return nil, err
 	}
@@ -258,27 +254,6 @@ func encodeWords(words []string) string {
 		encoded = append(encoded, '.')
 	}
 	return string(encoded)
-}
-
-// write stores the files, and returns the one that go build -overlay takes.
-func (b *build) write(files overlay) (string, error) {
-	replacements := map[string]string{}
-	for name, text := range files {
-		if text == nil {
-			replacements[name] = ""
-			continue
-		}
-		replacements[name] = filepath.Join(b.work, fmt.Sprint(len(replacements), "-", filepath.Base(name)))
-		if err := os.WriteFile(replacements[name], text, 0o600); err != nil {
-			return "", err
-		}
-	}
-	list, err := json.Marshal(map[string]any{"Replace": replacements})
-	if err != nil {
-		return "", err
-	}
-	name := filepath.Join(b.work, "overlay.json")
-	return name, os.WriteFile(name, list, 0o600)
 }
 
 func (b *build) replaceModules() error {

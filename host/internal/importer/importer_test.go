@@ -23,7 +23,7 @@ rules:
 	program = "package main\nfunc main() {}\n"
 )
 
-func project(t *testing.T, files map[string]string) Options {
+func writeProject(t *testing.T, files map[string]string) Options {
 	options := Options{Dir: t.TempDir(), CacheDir: t.TempDir(), Note: t.Logf}
 	for name, text := range files {
 		path := filepath.Join(options.Dir, name)
@@ -49,7 +49,7 @@ func TestWhatCannotBeImportedIsNamed(t *testing.T) {
 		"uses controller-runtime v0.26.0": {"go.mod": goMod("v0.26.0"), "main.go": program, "config/rbac/role.yaml": role},
 		"does not require":                {"go.mod": "module example.com/op\n", "main.go": program, "config/rbac/role.yaml": role},
 	} {
-		if _, err := Build(t.Context(), project(t, files)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Build(t.Context(), writeProject(t, files)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -75,7 +75,7 @@ webhooks:
 		`"IgnoresFailure":true,"Selector":"a=b","Unsupported":["namespaceSelector","operation DELETE"]}]`
 	asSaved := func(text string) string { return "\ufeff---\r\n" + strings.ReplaceAll(text, "\n", "\r\n") + "---\r\n" }
 	for _, save := range []func(string) string{strings.Clone, asSaved} {
-		c, err := readConfig(project(t, map[string]string{"config/rbac/role.yaml": save(role), "config/webhook/manifests.yaml": save(hooks)}))
+		c, err := readConfig(writeProject(t, map[string]string{"config/rbac/role.yaml": save(role), "config/webhook/manifests.yaml": save(hooks)}))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -113,7 +113,7 @@ func (r *Reconciler) Reconcile(ctx Context, request Request) (ctrl.Result, error
 }
 func notify() { go func() { <-time.After(1) }() }
 func fanOut() { go work(); group.Wait() }`
-	dir := project(t, map[string]string{"p.go": source}).Dir
+	dir := writeProject(t, map[string]string{"p.go": source}).Dir
 	findings, err := findState([][]string{{filepath.Join(dir, "p.go")}}, dir)
 	var got []string
 	for _, finding := range findings {
@@ -156,7 +156,7 @@ func TestAnEditKeepsLinesAndDropsUnusedImports(t *testing.T) {
 }
 
 func TestAnEditThatDoesNotFitIsAnError(t *testing.T) {
-	p := &goPackage{ImportPath: "example.com/p", Dir: project(t, map[string]string{"p.go": library}).Dir, GoFiles: []string{"p.go"}}
+	p := &goPackage{ImportPath: "example.com/p", Dir: writeProject(t, map[string]string{"p.go": library}).Dir, GoFiles: []string{"p.go"}}
 	for _, e := range []edit{{function: "Missing", body: "return"}, {function: "Other", swap: [2]string{"absent", ""}}} {
 		if err := (overlay{}).apply(p, e); err == nil || !strings.Contains(err.Error(), "cannot be imported") {
 			t.Errorf("%+v gives %v", e, err)

@@ -3,7 +3,6 @@ package project
 import (
 	"bytes"
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -29,19 +28,8 @@ func writePBKDF2Overlay(dir, goRoot string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	edited := bytes.Replace(original, []byte(lastLineOfKey), []byte(askHostFirst+lastLineOfKey), 1)
-
-	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {
-		filepath.Join(packageDir, "pbkdf2.go"):    filepath.Join(dir, "pbkdf2.go"),
-		filepath.Join(packageDir, "stagehost.go"): filepath.Join(dir, "stagehost.go"),
-	}})
-	if err != nil {
-		return "", err
-	}
-	overlayFile := filepath.Join(dir, "overlay.json")
-	return overlayFile, errors.Join(
-		writeFile(filepath.Join(dir, "pbkdf2.go"), edited),
-		writeFile(filepath.Join(dir, "stagehost.go"), keyFromHostSource),
-		writeFile(overlayFile, overlay),
-	)
+	return WriteOverlay(dir, map[string][]byte{
+		filepath.Join(packageDir, "pbkdf2.go"):    bytes.Replace(original, []byte(lastLineOfKey), []byte(askHostFirst+lastLineOfKey), 1),
+		filepath.Join(packageDir, "stagehost.go"): keyFromHostSource,
+	})
 }

@@ -2,9 +2,7 @@ package project
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -63,15 +61,10 @@ func readGoEnv(ctx context.Context, dir string) (env goEnv, _ error) {
 	return env, err
 }
 
-// rootForOverlays returns GOROOT, or a link to one that the go command has downloaded, since it allows no overlay in its module cache.
+// rootForOverlays returns GOROOT, or a link to one that the go command has downloaded.
 func (e goEnv) rootForOverlays() (string, error) {
 	if !strings.HasPrefix(e.GOROOT, filepath.Clean(e.GOMODCACHE)) {
 		return e.GOROOT, nil
 	}
-	// Go indexes packages by their path, so the link is the same in every build.
-	link := filepath.Join(e.GOCACHE, fmt.Sprintf("stagehost-goroot-%.8x", sha256.Sum256([]byte(e.GOROOT))))
-	if err := os.Symlink(e.GOROOT, link); err != nil && !errors.Is(err, os.ErrExist) {
-		return "", err
-	}
-	return link, nil
+	return LinkForOverlay(e.GOCACHE, "stagehost-goroot", e.GOROOT)
 }

@@ -4,15 +4,15 @@ package testenv
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
+
+	"github.com/stagehost/stagehost/host/internal/project"
 )
 
 // Root returns the directory of the repository.
@@ -92,22 +92,11 @@ func (g Guest) overlay(dir string) (string, error) {
 			return "", fmt.Errorf("%s does not hold %q", original, g.Edits[i])
 		}
 	}
-	files := map[string]string{original: strings.NewReplacer(g.Edits...).Replace(string(source))}
-	maps.Copy(files, g.Files)
-	replace := map[string]string{}
-	for path, content := range files {
-		standIn := filepath.Join(dir, filepath.Base(path))
-		replace[filepath.Join(Root(), path)] = standIn
-		if err := os.WriteFile(standIn, []byte(content), 0o600); err != nil {
-			return "", err
-		}
+	files := map[string][]byte{filepath.Join(Root(), original): []byte(strings.NewReplacer(g.Edits...).Replace(string(source)))}
+	for path, content := range g.Files {
+		files[filepath.Join(Root(), path)] = []byte(content)
 	}
-	overlay := filepath.Join(dir, "overlay.json")
-	data, err := json.Marshal(map[string]map[string]string{"Replace": replace})
-	if err != nil {
-		return "", err
-	}
-	return overlay, os.WriteFile(overlay, data, 0o600)
+	return project.WriteOverlay(dir, files)
 }
 
 // ClusterBinary returns the path of stagehost-cluster in the user's cache, building it if its sources are new.
