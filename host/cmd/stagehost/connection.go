@@ -131,6 +131,8 @@ func (c *connection) completeNames(kind schema.GroupVersionKind) cobra.Completio
 
 // namesToComplete returns none if it fails, since a shell has no place for an error.
 func (c *connection) namesToComplete(ctx context.Context, kind schema.GroupVersionKind, namespace string) (names []string) {
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
+	defer cancel()
 	c.overrides.Timeout = completionTimeout.String()
 	cluster, err := c.client()
 	if err != nil {
