@@ -13,6 +13,9 @@ import (
 // Metadata are labels and annotations that an object is to have, besides any others.
 type Metadata struct{ Labels, Annotations map[string]string }
 
+// IsEmpty reports whether there are none.
+func (m Metadata) IsEmpty() bool { return len(m.Labels)+len(m.Annotations) == 0 }
+
 // patchOperation is one step of a JSON patch.
 type patchOperation struct {
 	Op    string `json:"op"`

@@ -28,15 +28,18 @@ type parent struct {
 	finalizers []string
 	// watchOrphans is set until the pass has had its one try at the watch for --cascade=orphan.
 	watchOrphans bool
-	// metadata is what preflight has set, from when that stage has passed until it is stored.
-	metadata kube.Metadata
-	log      logr.Logger
+	log          logr.Logger
 }
 
 func (p *parent) object() *kube.Object { return p.calls.Object }
 
 // addFinalizer stores the finalizer, in place of any that count as it, and with it the watch for --cascade=orphan.
 func (p *parent) addFinalizer(ctx context.Context) error {
+	return p.addFinalizerWith(ctx, kube.Metadata{})
+}
+
+// addFinalizerWith sends metadata along, if there is anything else to send.
+func (p *parent) addFinalizerWith(ctx context.Context, metadata kube.Metadata) error {
 	if p.calls.DryRun || p.object().DeletionTimestamp != nil {
 		return nil
 	}
@@ -50,7 +53,7 @@ func (p *parent) addFinalizer(ctx context.Context) error {
 		if hasFinalizer && (!watchOrphans || object.Managers.OrphanWatch == kube.Watching) {
 			return nil
 		}
-		return new(kube.HoldPatch(object, finalizers, watchOrphans, p.metadata))
+		return new(kube.HoldPatch(object, finalizers, watchOrphans, metadata))
 	})
 	if hasFinalizer && kube.IsRefusal(err) { // such as by a webhook. The object is served all the same
 		p.log.V(1).Info("Cannot watch an object for --cascade=orphan", "object", p.ref.Key, "cause", err.Error())
@@ -60,11 +63,9 @@ func (p *parent) addFinalizer(ctx context.Context) error {
 }
 
 // storeMetadata sends whatever has not gone along with the finalizer.
-func (p *parent) storeMetadata(ctx context.Context) error {
-	metadata := p.metadata
-	p.metadata = kube.Metadata{}
-	if p.calls.DryRun {
-		return p.simulateMetadata(metadata)
+func (p *parent) storeMetadata(ctx context.Context, metadata kube.Metadata) error {
+	if metadata.IsEmpty() {
+		return nil
 	}
 	return p.edit(ctx, func(object *kube.Object) *kube.Patch { return kube.MetadataPatch(object, metadata) })
 }

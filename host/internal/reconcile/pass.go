@@ -255,7 +255,10 @@ func (p *pass) invoke(ctx context.Context, request invoke.Request) invoke.Result
 
 // Admit is part of [pipeline.World].
 func (p *pass) Admit(ctx context.Context, labels, annotations map[string]string) *pipeline.Verdict {
-	p.parent.metadata = kube.Metadata{Labels: labels, Annotations: annotations}
+	metadata := kube.Metadata{Labels: labels, Annotations: annotations}
+	if p.versions.isDryRun {
+		return p.verdictOn(p.parent.simulateMetadata(metadata), "MetadataFailed")
+	}
 	found, _ := p.children.Children(ctx) // Prune reports a kind that cannot be read
 	object := p.parent.object()
 	// Owner references would delete the children that are to be orphaned, and do not cover all others.
@@ -264,19 +267,16 @@ func (p *pass) Admit(ctx context.Context, labels, annotations map[string]string)
 		mayWantOrphans(object) ||
 		slices.ContainsFunc(found, childset.Child.NeedsFinalizer)
 	if needsFinalizer {
-		err := p.parent.addFinalizer(ctx)
-		if err != nil && len(labels)+len(annotations) > 0 {
+		err := p.parent.addFinalizerWith(ctx, metadata)
+		if err != nil && !metadata.IsEmpty() {
 			return p.verdictOn(fmt.Errorf("storing labels, annotations and finalizer %s: %w", p.assembly.Finalizer, err), "MetadataFailed")
 		}
 		if err != nil {
 			return p.verdictOn(fmt.Errorf("storing finalizer %s: %w", p.assembly.Finalizer, err), "FinalizerFailed")
 		}
 	}
-	if err := p.parent.storeMetadata(ctx); err != nil {
+	if err := p.parent.storeMetadata(ctx, metadata); err != nil {
 		return p.verdictOn(fmt.Errorf("storing labels and annotations: %w", err), "MetadataFailed")
-	}
-	if p.versions.isDryRun {
-		return nil
 	}
 	return p.verdictOn(p.children.Repair(ctx, found), "RepairFailed")
 }
